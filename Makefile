@@ -1,0 +1,71 @@
+# Variables:
+#   PYTHON=...  use this interpreter as it is, and install nothing; by default .venv is made
+#   TORCH=...   the torch to install into a new .venv
+#   CUDA=1|0    build the CUDA kernels or not; by default, if there is a GPU and nvcc
+#   ARGS=...    passed on to the demo, the benchmark or pytest
+
+TORCH ?= torch==2.11.0
+GPUS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9.]+$$' | sort -u)
+CUDA ?= $(if $(GPUS),auto,0)
+TORCH_CUDA_ARCH_LIST ?= $(or $(GPUS),9.0)
+BUILD ?= build/dev
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+
+ifeq ($(origin PYTHON),undefined)
+PYTHON := .venv/bin/python
+ENVIRONMENT := .venv/.installed
+endif
+
+NATIVE_SOURCES = $(shell find csrc tests/cpp -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+# Workers share the cores, and a GPU if there is one.
+PYTEST = $(PYTHON) -m pytest $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo -n auto --maxprocesses 8)
+compile = TORCH_OPS_CUDA=$(CUDA) TORCH_CUDA_ARCH_LIST="$(TORCH_CUDA_ARCH_LIST)" \
+	CMAKE_ARGS="$(1) $(CMAKE_ARGS)" $(PYTHON) setup.py -q build_ext --inplace --build-temp $(BUILD)
+
+.PHONY: demo test test-large test-packaging bench build build-tests lint format sanitize clean
+
+demo: build
+	PYTHONPATH=. $(PYTHON) docs/examples/demo.py $(ARGS)
+
+test: build-tests
+	$(BUILD)/tests/cpp/torch_ops_tests --gtest_brief=1
+	$(PYTEST) $(ARGS)
+
+test-large: build
+	$(PYTHON) -m pytest -m large $(ARGS)
+
+test-packaging: $(ENVIRONMENT)
+	$(PYTHON) -m pytest -m packaging $(ARGS)
+
+bench: build
+	$(PYTHON) -m benchmarks $(ARGS)
+
+build: $(ENVIRONMENT)
+	$(call compile)
+
+build-tests: $(ENVIRONMENT)
+	$(call compile,-DTORCH_OPS_TESTS=ON)
+
+lint: build-tests
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+	$(CLANG_FORMAT) --dry-run --Werror $(NATIVE_SOURCES)
+	$(PYTHON) tools/tidy.py $(CLANG_TIDY) $(BUILD)
+
+format: $(ENVIRONMENT)
+	$(PYTHON) -m ruff check --fix-only .
+	$(PYTHON) -m ruff format .
+	$(CLANG_FORMAT) -i $(NATIVE_SOURCES)
+
+sanitize: build
+	PYTHON=$(PYTHON) tools/sanitize.sh $(ARGS)
+
+clean:
+	rm -rf build dist torch_ops/lib torch_ops/include
+
+.venv/.installed: requirements-dev.txt
+	python3 -m venv .venv
+	.venv/bin/python -m pip install --quiet --no-compile "$(TORCH)" -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,125 @@
+"""The benchmark's inputs. All are random and seeded."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from torch_ops import Ragged, Strings
+
+from .measure import Bench
+
+
+def _uniform(low: int, high: int, count: int, device: str) -> Tensor:
+    return torch.randint(low, high + 1, (count,), device=device)
+
+
+# Each gives enough lengths for `n` items.
+LIST_SHAPES: dict[str, Callable[[int, str], Tensor]] = {
+    "events": lambda n, d: torch.poisson(torch.full((n // 3 + 99,), 4.0, device=d)).long(),
+    "fixed8": lambda n, d: torch.full((n // 8 + 1,), 8, device=d),
+    "medium": lambda n, d: _uniform(0, 128, n // 48 + 99, d),
+    "long": lambda n, d: torch.full((n // 4096 + 1,), 4096, device=d),
+    "skewed": lambda n, d: (1 / torch.rand(n // 4 + 99, device=d).double()).clamp_max(1e7).long(),
+    "sparse": lambda n, d: _uniform(1, 39, n + 999, d) * (torch.rand(n + 999, device=d) < 0.1),
+    "single": lambda n, d: torch.full((1,), n, device=d),
+}
+
+
+def item_count(bench: Bench) -> int:
+    return int(2 ** (27 if bench.on_gpu else 24) * bench.scale)
+
+
+class Lists:
+    """Lists of one shape. Parts are made when first used, so a filtered run skips the rest."""
+
+    def __init__(self, shape: str, items: int, device: str, columns: tuple[int, ...] = ()) -> None:
+        self.shape, self.items, self.device, self.columns = shape, items, device, columns
+
+    @cached_property
+    def offsets(self) -> Tensor:
+        torch.manual_seed(0)
+        ends = LIST_SHAPES[self.shape](self.items, self.device).cumsum(0)
+        ends = ends[: int(torch.searchsorted(ends, self.items)) + 1].clamp_max(self.items)
+        assert ends[-1] == self.items
+        return torch.cat((ends.new_zeros(1), ends))
+
+    @cached_property
+    def values(self) -> Tensor:
+        torch.manual_seed(1)
+        return torch.randn(self.items, *self.columns, device=self.device)
+
+    @cached_property
+    def valid(self) -> Tensor:
+        torch.manual_seed(2)
+        return torch.rand(self.items, device=self.device) >= 0.3
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        return self.offsets.diff()
+
+    @cached_property
+    def parents(self) -> Tensor:
+        positions = torch.arange(self.items, device=self.device)
+        return torch.searchsorted(self.offsets, positions, right=True) - 1
+
+    def sums(self, values: Tensor) -> Tensor:
+        """A reference in 64 bits."""
+        wide = values.double() if values.is_floating_point() else values.long()
+        if wide.dim() > 1:
+            return torch.stack([self.sums(column) for column in wide.T], 1)
+        return torch.cat((wide.new_zeros(1), wide.cumsum(0)))[self.offsets].diff()
+
+    def extremes(self, which: str) -> Tensor:
+        """A reference. Long lists go in two steps, since segment_reduce is very slow on them."""
+        cuts = torch.cat((self.offsets, torch.arange(0, self.items, 4096, device=self.device))).unique()
+        pieces = torch.segment_reduce(self.values, which, offsets=cuts, unsafe=True)
+        return torch.segment_reduce(pieces, which, offsets=torch.searchsorted(cuts, self.offsets), unsafe=True)
+
+    def awkward(self) -> Any:
+        import awkward as ak
+
+        return ak.to_backend(Ragged(self.values, self.offsets).to_awkward(), self.device)
+
+
+class Keys(NamedTuple):
+    queries: Strings
+    vocab: Strings
+    codes: Tensor
+
+
+# Queries, vocabulary size, and the shortest and longest key.
+STRING_SHAPES = {
+    "labels": (2**24, 1000, 6, 24),
+    "ids": (2**24, 2**20, 8, 24),
+    "wide": (2**22, 100_000, 128, 128),
+}
+
+
+def with_int32_offsets(strings: Strings) -> Strings:
+    packed = strings.compact()
+    return Strings(packed.data, packed.offsets.int())
+
+
+def random_strings(count: int, shortest: int, longest: int, device: str, prefix: int = 0) -> Strings:
+    """Printable keys, whose first `prefix` bytes are all the same."""
+    cells = torch.randint(33, 127, (count, longest), dtype=torch.uint8, device=device)
+    cells[:, :prefix] = ord("x")
+    starts = torch.arange(count, device=device) * longest
+    stops = starts + _uniform(shortest, longest, count, device)
+    return with_int32_offsets(Strings.from_ranges(cells.flatten(), starts, stops))
+
+
+def make_keys(bench: Bench, shape: str, scale: float = 1, prefix: int = 0, zipf: bool = False) -> Keys:
+    """A tenth of the queries are unknown."""
+    torch.manual_seed(3)
+    count, size, shortest, longest = STRING_SHAPES[shape]
+    count = int(count * scale * bench.scale) // (1 if bench.on_gpu else 4)
+    pool = random_strings(2 * size, shortest, longest, bench.device, prefix)
+    draws = torch.rand(count, device=bench.device, dtype=torch.float64)
+    rows = ((size + 1) ** draws - 1 if zipf else size * draws).long().clamp_max(size - 1)
+    unknown = torch.rand(count, device=bench.device) < 0.1
+    queries = with_int32_offsets(pool[rows + size * unknown])
+    return Keys(queries, with_int32_offsets(pool[:size]), torch.where(unknown, -1, rows))

@@ -1,0 +1,168 @@
+"""Timing, memory, and the record of a run. All times are in microseconds."""
+
+import os
+
+os.environ.setdefault("POLARS_MAX_THREADS", "1")  # it is read once, on import
+
+import re
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+Call = Callable[[], Any]
+Peer = Callable[[], Call]
+"""Sets a peer up, outside the timing, and returns what to time."""
+
+SECONDS_PER_TIMING = 0.25
+
+
+def nbytes(*tensors: Any) -> int:
+    return sum(t.nbytes for t in pytree.tree_leaves(tensors) if isinstance(t, torch.Tensor))
+
+
+def require_close(actual: Any, expected: Any, tolerance: float = 0) -> None:
+    torch.testing.assert_close(
+        actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True, check_dtype=False
+    )
+
+
+def host_time(call: Call, most: int = 15) -> float:
+    """The median wall time after a warm-up, which alone stands for a call of over a second."""
+
+    def once() -> float:
+        start = time.perf_counter()
+        call()
+        return time.perf_counter() - start
+
+    first = once()
+    if first > 1:
+        return first * 1e6
+    repeats = min(max(int(SECONDS_PER_TIMING / first), 3), most)
+    return statistics.median(once() for _ in range(repeats)) * 1e6
+
+
+def device_time(call: Call) -> float:
+    """The median time between events around calls that are queued back to back."""
+
+    def timed(repeats: int) -> float:
+        marks = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
+        marks[0].record()
+        for mark in marks[1:]:
+            call()
+            mark.record()
+        torch.cuda.synchronize()
+        return statistics.median(a.elapsed_time(b) for a, b in pairwise(marks)) * 1e3
+
+    first = timed(1)
+    return timed(1 if first > 1e5 else 3 if first > 5e3 else 21)
+
+
+class Bench:
+    def __init__(self, device: str, pattern: str, scale: float, with_peers: bool, events: Path | None) -> None:
+        self.device = device
+        self.on_gpu = device == "cuda"
+        self.scale = scale
+        self.with_peers = with_peers
+        self.events = events
+        self.suite = ""
+        self.rows: list[dict[str, Any]] = []
+        self.peers_not_run: dict[str, str] = {}
+        self._pattern = re.compile(pattern)
+        if not self.on_gpu:
+            torch.set_num_threads(1)
+        source = torch.rand(2**28 if self.on_gpu else 2**25, device=device)
+        target = torch.empty_like(source)
+        self.bandwidth = 2 * source.nbytes / self.time(lambda: target.copy_(source))
+
+    def wants(self, name: str, shape: str) -> bool:
+        return self._pattern.search(f"{self.suite}/{name}/{shape}") is not None
+
+    def time(self, call: Call) -> float:
+        return device_time(call) if self.on_gpu else host_time(call)
+
+    def latency(self, call: Call, repeats: int = 400) -> float:
+        """The median wall time of one warm call, from an idle device until it is idle again."""
+        wait = torch.cuda.synchronize if self.on_gpu else lambda: None
+        times = []
+        for _ in range(repeats):
+            wait()
+            start = time.perf_counter()
+            call()
+            wait()
+            times.append(time.perf_counter() - start)
+        return statistics.median(times[repeats // 4 :]) * 1e6
+
+    def peak_bytes(self, call: Call) -> tuple[int, int]:
+        """The most GPU memory that a call holds at once, and how much of it is not its result."""
+        before = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        result = call()
+        peak, held = torch.cuda.max_memory_allocated(), torch.cuda.memory_allocated()
+        del result
+        return peak - before, peak - held
+
+    def time_peers(self, peers: Mapping[str, Peer], timer: Callable[[Call], float] | None = None) -> dict[str, float]:
+        times = {}
+        for name, set_up in peers.items() if self.with_peers else ():
+            if name in self.peers_not_run:
+                continue
+            try:
+                times[name] = (timer or self.time)(set_up())
+            except Exception as error:  # a peer may be missing or broken in any way
+                first_line = str(error).strip().partition("\n")[0]
+                self.peers_not_run[name] = f"{type(error).__name__}: {first_line}"[:120]
+        return times
+
+    def record(
+        self,
+        name: str,
+        shape: str,
+        micros: float,
+        *,
+        target: str = "",
+        met: bool | None = None,
+        moved: int | None = None,
+        peers: Mapping[str, float] | None = None,
+        **further: float,
+    ) -> None:
+        row = {"suite": self.suite, "name": name, "shape": shape, "us": round(micros, 1)}
+        if moved is not None:
+            row["floor_us"] = round(moved / self.bandwidth, 1)
+        row["peers"] = {peer: round(time, 1) for peer, time in (peers or {}).items()}
+        self.rows.append({**row, **further, "target": target, "met": met})
+        share = "" if moved is None else f"{self.share(moved, micros):4.0%}"
+        verdict = {None: "", True: "met", False: "MISSED"}[met]
+        details = " ".join(f"{key}={value:.0f}" for key, value in {**further, **(peers or {})}.items())
+        print(f"{name:26} {shape:10} {micros:9.1f} us {share:4} {verdict:6} {details}", flush=True)
+
+    def share(self, moved: int, micros: float) -> float:
+        return moved / self.bandwidth / micros
+
+    def against_floor(
+        self, name: str, shape: str, call: Call, moved: int, share: float, peers: Mapping[str, Peer] | None = None
+    ) -> None:
+        """A row whose target, on the GPU, is a share of the floor."""
+        micros = self.time(call)
+        self.record(
+            name,
+            shape,
+            micros,
+            moved=moved,
+            peers=self.time_peers(peers or {}),
+            target=f"≥ {share:.0%} of the floor" if self.on_gpu else "",
+            met=self.share(moved, micros) >= share if self.on_gpu else None,
+        )
+
+    def against_peers(
+        self, name: str, shape: str, micros: float, peers: Mapping[str, float], factor: float, moved: int | None = None
+    ) -> None:
+        """A row whose target is to be `factor` times as fast as the best of `peers`."""
+        met = micros * factor <= min(peers.values()) if peers else None
+        target = f"≥ {factor:.3g} x the best peer"
+        self.record(name, shape, micros, peers=peers, moved=moved, target=target, met=met)

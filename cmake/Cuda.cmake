@@ -1,0 +1,52 @@
+# Decides whether CUDA is built (torch_ops_with_cuda), and for which GPUs. A GPU need not be present.
+
+set(TORCH_OPS_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF or AUTO")
+set(TORCH_CUDA_ARCH_LIST "$ENV{TORCH_CUDA_ARCH_LIST}" CACHE STRING
+  "Compute capabilities, such as 8.0;9.0+PTX. Empty: all that are supported")
+
+set(torch_ops_with_cuda OFF)
+if(NOT TORCH_OPS_CUDA)
+  set(_reason "CUDA was switched off")
+elseif(NOT LibTorch_HAS_CUDA)
+  set(_reason "this torch has no CUDA support")
+else()
+  find_program(CMAKE_CUDA_COMPILER nvcc HINTS "$ENV{CUDA_HOME}/bin" PATHS /usr/local/cuda/bin)
+  if(CMAKE_CUDA_COMPILER)
+    set(torch_ops_with_cuda ON)
+  endif()
+  set(_reason "nvcc was not found; put it on the PATH or set CUDA_HOME")
+endif()
+
+if(NOT torch_ops_with_cuda)
+  if(TORCH_OPS_CUDA AND NOT TORCH_OPS_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "torch_ops: CUDA was asked for, but ${_reason}.")
+  endif()
+  message(STATUS "torch_ops: building for the CPU only, since ${_reason}.")
+  return()
+endif()
+
+enable_language(CUDA)
+# CMake learnt these only in 3.25.2, after the version that Debian 12 ships.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+find_package(CUDAToolkit 12.4 REQUIRED)
+
+set(_capabilities "${TORCH_CUDA_ARCH_LIST}")
+if(_capabilities STREQUAL "" AND CUDAToolkit_VERSION VERSION_LESS 12.8)
+  set(_capabilities "7.5;8.0;9.0+PTX")
+elseif(_capabilities STREQUAL "")
+  set(_capabilities "7.5;8.0;9.0;10.0;12.0+PTX")
+endif()
+string(REPLACE " " ";" _capabilities "${_capabilities}")
+set(CMAKE_CUDA_ARCHITECTURES "")
+foreach(_capability IN LISTS _capabilities)
+  if(NOT _capability MATCHES "^([0-9]+)\\.([0-9])[af]?(\\+PTX)?$")
+    message(FATAL_ERROR
+      "torch_ops: TORCH_CUDA_ARCH_LIST takes numbers such as 9.0 or 9.0+PTX, but has '${_capability}'.")
+  elseif(CMAKE_MATCH_3)
+    list(APPEND CMAKE_CUDA_ARCHITECTURES "${CMAKE_MATCH_1}${CMAKE_MATCH_2}")
+  else()
+    list(APPEND CMAKE_CUDA_ARCHITECTURES "${CMAKE_MATCH_1}${CMAKE_MATCH_2}-real")
+  endif()
+endforeach()
+message(STATUS "torch_ops: building CUDA kernels for ${CMAKE_CUDA_ARCHITECTURES}.")

@@ -1,0 +1,48 @@
+# Finds LibTorch under LibTorch_ROOT or CMAKE_PREFIX_PATH: a LibTorch folder, or torch's package folder.
+#
+# Unlike find_package(Torch), this needs no CUDA Toolkit for a CUDA build of torch, so the usual wheel
+# can be built against on a machine that has none.
+#
+# Defines the targets LibTorch::cpu, LibTorch::all and, if LibTorch_HAS_CUDA, LibTorch::c10_cuda; and
+# LibTorch_VERSION (major.minor).
+
+find_path(LibTorch_INCLUDE_DIR torch/library.h PATH_SUFFIXES include)
+find_library(LibTorch_CPU_LIBRARY torch_cpu PATH_SUFFIXES lib)
+get_filename_component(_libtorch_dir "${LibTorch_CPU_LIBRARY}" DIRECTORY)
+
+foreach(_header torch/csrc/api/include/torch/version.h torch/headeronly/version.h)
+  if(EXISTS "${LibTorch_INCLUDE_DIR}/${_header}")
+    file(READ "${LibTorch_INCLUDE_DIR}/${_header}" _text)
+    if(_text MATCHES "TORCH_VERSION_MAJOR +([0-9]+).*TORCH_VERSION_MINOR +([0-9]+)")
+      set(LibTorch_VERSION "${CMAKE_MATCH_1}.${CMAKE_MATCH_2}")
+    endif()
+  endif()
+endforeach()
+
+include(FindPackageHandleStandardArgs)
+find_package_handle_standard_args(LibTorch
+  REQUIRED_VARS LibTorch_CPU_LIBRARY LibTorch_INCLUDE_DIR
+  VERSION_VAR LibTorch_VERSION
+  REASON_FAILURE_MESSAGE "Add a LibTorch folder, or torch's package folder, to CMAKE_PREFIX_PATH.")
+
+set(LibTorch_HAS_CUDA OFF)
+if(EXISTS "${_libtorch_dir}/libc10_cuda.so")
+  set(LibTorch_HAS_CUDA ON)
+endif()
+
+if(LibTorch_FOUND AND NOT TARGET LibTorch::cpu)
+  add_library(LibTorch::cpu INTERFACE IMPORTED)
+  target_include_directories(LibTorch::cpu INTERFACE
+    "${LibTorch_INCLUDE_DIR}" "${LibTorch_INCLUDE_DIR}/torch/csrc/api/include")
+  target_link_libraries(LibTorch::cpu INTERFACE "${LibTorch_CPU_LIBRARY}" "${_libtorch_dir}/libc10.so")
+
+  # A program needs libtorch's registrations, its CUDA kernels among them, though it calls no symbol.
+  add_library(LibTorch::all INTERFACE IMPORTED)
+  target_link_libraries(LibTorch::all INTERFACE LibTorch::cpu
+    "-Wl,--push-state,--no-as-needed,${_libtorch_dir}/libtorch.so,--pop-state")
+
+  if(LibTorch_HAS_CUDA)
+    add_library(LibTorch::c10_cuda INTERFACE IMPORTED)
+    target_link_libraries(LibTorch::c10_cuda INTERFACE "${_libtorch_dir}/libc10_cuda.so")
+  endif()
+endif()

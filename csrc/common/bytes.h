@@ -1,0 +1,77 @@
+// Word-wide loads from byte buffers at any alignment.
+#pragma once
+
+#include "common/host_device.h"
+
+namespace torch_ops {
+
+template <int kWords>
+struct Words {
+  uint64_t at[kWords];
+};
+
+// The bytes [begin, end) of a buffer of `size`, little-endian, cut or padded with zeros to kWords.
+// No load leaves the buffer, which may end at a page boundary.
+template <int kWords>
+TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64_t begin,
+                                      int64_t end) {
+  constexpr int kBytes = 8 * kWords;
+  const int wanted = static_cast<int>(lesser<int64_t>(end - begin, kBytes));
+  const uint8_t* first = buffer + begin;
+  Words<kWords> words;
+  if (begin < 8 || begin > size - kBytes - 8) {
+    TORCH_OPS_UNROLL
+    for (int w = 0; w < kWords; ++w) {
+      words.at[w] = 0;
+      for (int byte = lesser(wanted, 8 * w + 8) - 1; byte >= 8 * w; --byte) {
+        words.at[w] = words.at[w] << 8 | first[byte];
+      }
+    }
+    return words;
+  }
+#ifdef __CUDA_ARCH__
+  const int skipped = static_cast<int>(reinterpret_cast<uintptr_t>(first) % 8);
+  const auto* aligned = reinterpret_cast<const uint2*>(first - skipped);
+  uint32_t halves[2 * kWords + 2];
+  TORCH_OPS_UNROLL
+  for (int w = 0; w <= kWords; ++w) {
+    const uint2 pair = aligned[w];
+    halves[2 * w] = pair.x;
+    halves[2 * w + 1] = pair.y;
+  }
+  TORCH_OPS_UNROLL
+  for (int h = 0; h <= 2 * kWords; ++h) {
+    halves[h] = skipped >= 4 ? halves[h + 1] : halves[h];
+  }
+  TORCH_OPS_UNROLL
+  for (int h = 0; h < 2 * kWords; ++h) {
+    const uint32_t keep = __funnelshift_lc(~0U, 0, greater(8 * wanted - 32 * h, 0));
+    halves[h] = __funnelshift_r(halves[h], halves[h + 1], 8 * skipped) & keep;
+  }
+  TORCH_OPS_UNROLL
+  for (int w = 0; w < kWords; ++w) {
+    words.at[w] = uint64_t{halves[2 * w + 1]} << 32 | halves[2 * w];
+  }
+#else
+  // A window into this table masks the tail without a branch on the length.
+  static constexpr auto kKeep = [] {
+    Words<2 * kWords> table{};
+    for (int w = 0; w < kWords; ++w) {
+      table.at[w] = ~uint64_t{0};
+    }
+    return table;
+  }();
+  const auto* keep = reinterpret_cast<const uint8_t*>(kKeep.at) + kBytes - wanted;
+  TORCH_OPS_UNROLL
+  for (int64_t w = 0; w < kWords; ++w) {
+    uint64_t word = 0;
+    uint64_t mask = 0;
+    memcpy(&word, first + 8 * w, 8);
+    memcpy(&mask, keep + 8 * w, 8);
+    words.at[w] = word & mask;
+  }
+#endif
+  return words;
+}
+
+}  // namespace torch_ops

@@ -1,0 +1,249 @@
+// The segmented reduce on the CPU. Tiles are fixed by the data alone, so threads share skewed lists
+// evenly and the result does not depend on how many there are.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "common/cpu/parallel.h"
+#include "common/reduction.h"
+#include "common/tiling.h"
+
+namespace torch_ops::cpu {
+
+// A functor may specialize this to reduce whole segments of plain 1-D items with vector code:
+//   static void fold(const Item* items, int readable, const int* bounds, int segments, State* out)
+// Positions count from each segment's start. `shift(state, n)` adds n to them.
+template <class Functor>
+struct VectorFold {};
+
+template <class Functor, class Item>
+class SegmentedReduce {
+ public:
+  SegmentedReduce(const ReduceInput& in, const ReduceOutput& out)
+      : in_(in),
+        out_(out),
+        width_(static_cast<int>(lesser<int64_t>(in.values.columns, kMaxColumns))),
+        tiling_(Tiling::of(in.lists, greater(kTileCells / width_, kMinRows), 1)),
+        filtered_(in.valid.exists() || (in.skip_nan && kHasNan<Item>)),
+        in_place_(in.values.stores<Item>() &&
+                  (in.values.columns == 1 ? in.values.row_stride : in.values.column_stride) == 1),
+        heads_(tiling_.tiles * in.values.columns),
+        tails_(tiling_.tiles * in.values.columns),
+        spanning_(tiling_.tiles) {}
+
+  void run() {
+    parallel_for(tiling_.tiles, 2, [&](int64_t begin, int64_t end) {
+      Buffers buffers;
+      Cut first = tiling_.cut(begin);
+      for (int64_t index = begin; index < end; ++index) {
+        const Cut next = tiling_.cut(index + 1);
+        reduce_tile(index, tiling_.between(first, next), buffers);
+        first = next;
+      }
+    });
+    finish_spanning_lists();
+  }
+
+ private:
+  using State = typename Functor::State;
+
+  static constexpr int kTileCells = 16384;
+  static constexpr int kMinRows = 1024;
+  static constexpr int kMaxColumns = 256;
+  static constexpr int kChain = 32;  // the most items that one accumulator adds in a row
+  static constexpr int kLanes = 4;
+  static constexpr int kBatch = 256;  // states held between folding and finishing
+
+  struct Buffers {
+    std::vector<Item> items;
+    std::vector<int> bounds;
+  };
+
+  // Some columns of a tile.
+  struct Block {
+    Rows<Item> items;
+    int columns;
+    int64_t first_item;
+  };
+
+  Block load(const Tile& tile, int64_t first_column, std::vector<Item>& buffer) const {
+    const Values& values = in_.values;
+    const auto columns = static_cast<int>(lesser<int64_t>(values.columns - first_column, width_));
+    const int64_t start = tile.first.item * values.row_stride + first_column * values.column_stride;
+    if (in_place_) {
+      return {{static_cast<const Item*>(values.data) + start, values.row_stride},
+              columns,
+              tile.first.item};
+    }
+    buffer.resize(int64_t{tile.rows} * columns);
+    visit_dtype(values.dtype, [&]<class Stored>(Tag<Stored>) {
+      if constexpr (can_read<Item, Stored>()) {
+        const Stored* from = static_cast<const Stored*>(values.data) + start;
+        Item* to = buffer.data();
+        for (int64_t row = 0; row < tile.rows; ++row) {
+          for (int64_t column = 0; column < columns; ++column) {
+            *to++ = read_as<Item>(from[row * values.row_stride + column * values.column_stride]);
+          }
+        }
+      }
+    });
+    return {{buffer.data(), columns}, columns, tile.first.item};
+  }
+
+  // Folds rows [begin, end) of a single column. Row r is at position `origin + r` of its list.
+  State fold_column(const Block& block, int begin, int end, int64_t origin) const {
+    if (end - begin > kChain * (filtered_ ? 1 : kLanes)) {
+      const int middle = begin + (end - begin) / 2;
+      return Functor::combine(fold_column(block, begin, middle, origin),
+                              fold_column(block, middle, end, origin));
+    }
+    State state = Functor::identity();
+    int row = begin;
+    if (!filtered_ && end - begin >= 4 * kLanes) {
+      std::array<State, kLanes> lanes;
+      lanes.fill(state);
+      for (; row + kLanes <= end; row += kLanes) {
+        for (int lane = 0; lane < kLanes; ++lane) {
+          lanes[lane] = Functor::add(lanes[lane], block.items(row + lane, 0), origin + row + lane);
+        }
+      }
+      for (const State& lane : lanes) {
+        state = Functor::combine(state, lane);
+      }
+    }
+    for (; row < end; ++row) {
+      const Item item = block.items(row, 0);
+      if (!filtered_ || (in_.valid[block.first_item + row] && !(in_.skip_nan && is_nan(item)))) {
+        state = Functor::add(state, item, origin + row);
+      }
+    }
+    return state;
+  }
+
+  void fold_columns(const Block& block, int begin, int end, int64_t origin,
+                    State* __restrict states) const {
+    const int columns = block.columns;
+    if (end - begin > kChain) {
+      const int middle = begin + (end - begin) / 2;
+      std::array<State, kMaxColumns> later;
+      fold_columns(block, begin, middle, origin, states);
+      fold_columns(block, middle, end, origin, later.data());
+      for (int column = 0; column < columns; ++column) {
+        states[column] = Functor::combine(states[column], later[column]);
+      }
+      return;
+    }
+    std::fill_n(states, columns, Functor::identity());
+    const bool skip_nan = in_.skip_nan;
+    for (int row = begin; row < end; ++row) {
+      if (!in_.valid[block.first_item + row]) {
+        continue;
+      }
+      for (int column = 0; column < columns; ++column) {
+        const Item item = block.items(row, column);
+        if (!(skip_nan && is_nan(item))) {
+          states[column] = Functor::add(states[column], item, origin + row);
+        }
+      }
+    }
+  }
+
+  // Fills states[segment, column] for `segments` segments, the first with `carried` items behind
+  // it.
+  void fold(const Block& block, const int* bounds, int segments, int64_t carried, int readable,
+            State* states) const {
+    if constexpr (requires { VectorFold<Functor>::fold; }) {
+      if (in_.values.columns == 1 && !filtered_) {
+        VectorFold<Functor>::fold(block.items.data, readable, bounds, segments, states);
+        VectorFold<Functor>::shift(states[0], carried);
+        return;
+      }
+    }
+    for (int k = 0; k < segments; ++k, carried = 0) {
+      if (block.columns == 1) {
+        states[k] = fold_column(block, bounds[k], bounds[k + 1], carried - bounds[k]);
+      } else {
+        fold_columns(block, bounds[k], bounds[k + 1], carried - bounds[k],
+                     states + int64_t{k} * block.columns);
+      }
+    }
+  }
+
+  void reduce_tile(int64_t index, const Tile tile, Buffers& buffers) {
+    buffers.bounds.resize(tile.ends + 2);
+    int* const bounds = buffers.bounds.data();
+    bounds[0] = 0;
+    in_.lists.offsets.specialize([&](const auto offsets) {
+      for (int k = 1, bound = 0; k <= tile.ends; ++k) {
+        bounds[k] = bound = greater(bound, row_in(tile, offsets[tile.first.list + k]));
+      }
+    });
+    bounds[tile.ends + 1] = tile.rows;
+    const int64_t carried = tiling_.items_carried_into(tile);
+    spanning_[index] = tiling_.spanning_list(tile, index, carried);
+    const int first_whole = spanning_[index].tiles_before > 0 ? 1 : 0;
+
+    const int64_t all_columns = in_.values.columns;
+    const ReduceOutput out = out_;
+    std::array<State, kBatch> states;
+    for (int64_t column = 0; column < all_columns; column += width_) {
+      const Block block = load(tile, column, buffers.items);
+      const auto readable = static_cast<int>(
+          in_place_ ? lesser<int64_t>(in_.lists.items - tile.first.item, INT32_MAX) : tile.rows);
+      const auto fold_from = [&](int first, int count, State* into) {
+        fold(block, bounds + first, count, first == 0 ? carried : 0, readable, into);
+      };
+      if (first_whole == 1) {
+        fold_from(0, 1, &heads_[index * all_columns + column]);
+      }
+      const int batch = kBatch / block.columns;
+      for (int first = first_whole; first < tile.ends; first += batch) {
+        const int count = lesser(batch, tile.ends - first);
+        fold_from(first, count, states.data());
+        // Unless columns were split, the batch's results are one run of slots.
+        const int runs = block.columns == all_columns ? 1 : count;
+        const int run_length = count * block.columns / runs;
+        for (int run = 0; run < runs; ++run) {
+          const int64_t slot = (tile.first.list + first + run) * all_columns + column;
+          for (int i = 0; i < run_length; ++i) {
+            Functor::finish(states[run * run_length + i], out, slot + i);
+          }
+        }
+      }
+      fold_from(tile.ends, 1, &tails_[index * all_columns + column]);
+    }
+  }
+
+  void finish_spanning_lists() const {
+    const int64_t columns = in_.values.columns;
+    for (int64_t index = 0; index < tiling_.tiles; ++index) {
+      const auto [list, span] = spanning_[index];
+      for (int64_t column = 0; span > 0 && column < columns; ++column) {
+        const State before = fold_states<Functor>(&tails_[column], columns, index - span, index, 1);
+        Functor::finish(Functor::combine(before, heads_[index * columns + column]), out_,
+                        list * columns + column);
+      }
+    }
+  }
+
+  const ReduceInput in_;
+  const ReduceOutput out_;
+  const int width_;
+  const Tiling tiling_;
+  const bool filtered_;
+  const bool in_place_;
+  std::vector<State> heads_;  // per tile and column: the end of a list that began earlier
+  std::vector<State> tails_;  // the same for the list that stays open
+  std::vector<SpanningList> spanning_;
+};
+
+template <class Reducer>
+void segmented_reduce(const ReduceInput& in, const ReduceOutput& out) {
+  visit_reader(typename Reducer::Items{}, in.values.dtype, [&]<class Item>(Tag<Item>) {
+    SegmentedReduce<typename Reducer::template Of<Item>, Item>(in, out).run();
+  });
+}
+
+}  // namespace torch_ops::cpu

@@ -1,0 +1,27 @@
+#include "common/cuda/find_fault.cuh"
+#include "common/cuda/tiles.cuh"
+
+namespace torch_ops::cuda {
+namespace {
+
+// Small blocks: the search is bound by latency, so it should spread over every multiprocessor.
+constexpr int kCutThreads = 64;
+
+__global__ void find_cuts_kernel(Tiling tiling, Cut* cuts) {
+  const int64_t tile = int64_t{blockIdx.x} * kCutThreads + threadIdx.x;
+  if (tile <= tiling.tiles) {
+    cuts[tile] = tiling.cut(tile);
+  }
+}
+
+}  // namespace
+
+void find_cuts(const Tiling& tiling, Cut* cuts) {
+  launch(find_cuts_kernel, blocks_for(tiling.tiles + 1, kCutThreads), kCutThreads, tiling, cuts);
+}
+
+template void find_fault(int64_t, const CheckOffsets&, Fault*);
+template void find_fault(int64_t, const CheckRanges&, Fault*);
+template void find_fault(int64_t, const CheckIndex&, Fault*);
+
+}  // namespace torch_ops::cuda

@@ -1,0 +1,39 @@
+// What CUDA sources need from PyTorch, without its headers. Everything acts on the current device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+struct CUstream_st;
+
+namespace torch_ops::cuda {
+
+CUstream_st* current_stream();
+bool is_capturing();
+int multiprocessors();
+
+// Throws unless `error`, a cudaError_t, is cudaSuccess.
+void check(int error);
+void check_launch();
+
+// Copies from the device to the host, after all the work on the current stream.
+void read_back(void* host, const void* device, size_t bytes);
+
+// Memory from PyTorch's allocator. It may be released while kernels on the current stream use it.
+class Scratch {
+ public:
+  explicit Scratch(size_t bytes);
+  ~Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  template <class T>
+  T* as(size_t byte_offset = 0) const {
+    return reinterpret_cast<T*>(static_cast<char*>(data_) + byte_offset);
+  }
+
+ private:
+  void* data_;
+};
+
+}  // namespace torch_ops::cuda

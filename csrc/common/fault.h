@@ -1,0 +1,75 @@
+// Checks on the contents of tensors. A check is a rule `Fault operator()(int64_t i)`; the fault at
+// the lowest i is reported, so both devices give the same message.
+#pragma once
+
+#include "common/views.h"
+
+namespace torch_ops {
+
+struct Fault {
+  enum Kind : int64_t {
+    kNone,
+    kNegative,
+    kDecreases,     // `other` is the entry before
+    kTooLarge,      // `other` is the largest value allowed
+    kBeforeStart,   // `other` is the start
+    kOutOfRange,    // `other` is the length indexed
+    kOverCapacity,  // `other` is the capacity
+    kTooLong,       // a list; `other` is the greatest length allowed
+    kLengthDiffers  // a list; `other` is the length expected
+  };
+
+  Kind kind = kNone;
+  int64_t index = 0;
+  int64_t value = 0;
+  int64_t other = 0;
+};
+
+struct CheckOffsets {
+  IndexView offsets;
+  int64_t limit;
+
+  TORCH_OPS_HD Fault operator()(int64_t i) const {
+    const int64_t value = offsets[i];
+    const int64_t before = offsets[greater<int64_t>(i - 1, 0)];
+    if (value < 0) {
+      return {Fault::kNegative, i, value};
+    }
+    if (value < before) {
+      return {Fault::kDecreases, i, value, before};
+    }
+    return value > limit ? Fault{Fault::kTooLarge, i, value, limit} : Fault{};
+  }
+};
+
+// Starts and stops. Only a start can be kNegative.
+struct CheckRanges {
+  IndexView starts;
+  IndexView stops;
+  int64_t limit;
+
+  TORCH_OPS_HD Fault operator()(int64_t i) const {
+    const int64_t start = starts[i];
+    const int64_t stop = stops[i];
+    if (start < 0) {
+      return {Fault::kNegative, i, start};
+    }
+    if (stop < start) {
+      return {Fault::kBeforeStart, i, stop, start};
+    }
+    return stop > limit ? Fault{Fault::kTooLarge, i, stop, limit} : Fault{};
+  }
+};
+
+// An index in which negative entries mean "missing".
+struct CheckIndex {
+  IndexView index;
+  int64_t length;
+
+  TORCH_OPS_HD Fault operator()(int64_t i) const {
+    const int64_t value = index[i];
+    return value >= length ? Fault{Fault::kOutOfRange, i, value, length} : Fault{};
+  }
+};
+
+}  // namespace torch_ops

@@ -1,0 +1,67 @@
+// What the segmented-reduce schedules of both devices take, and the steps that they share.
+//
+// A reducer is a struct with
+//   Items     the item types that it is built for; a dtype runs as the first that can read it
+//   Of<Item>  the functor, all static:
+//     State, Result
+//     identity()
+//     add(state, item, position)   positions are within the list, and rise from call to call
+//     combine(state, state)        associative and commutative, up to rounding
+//     finish(state, output, slot)  writes the result of one list and column
+#pragma once
+
+#include "common/dtypes.h"
+#include "common/views.h"
+
+namespace torch_ops {
+
+struct ReduceInput {
+  Lists lists;
+  Values values;
+  MaskView valid;
+  bool skip_nan;
+};
+
+struct ReduceOutput {
+  void* results;                  // contiguous [lists, columns]
+  bool* found = nullptr;          // the same shape, for reducers that can find nothing
+  const void* initial = nullptr;  // one Item
+  double correction = 0;
+
+  template <class Result>
+  TORCH_OPS_HD void store(int64_t slot, Result result) const {
+    static_cast<Result*>(results)[slot] = result;
+  }
+};
+
+// Combines states[i * stride] for i = first, first + step, ... below `last`. Three levels of short
+// chains keep the rounding error of a float sum from growing with the count.
+template <class Functor, class State>
+TORCH_OPS_HD State fold_states(const State* states, int64_t stride, int64_t first, int64_t last,
+                               int64_t step) {
+  constexpr int kInner = sizeof(State) <= 8 ? 16 : 4;
+  constexpr int kMiddle = 32;
+  State total = Functor::identity();
+  for (int64_t i = first; i < last;) {
+    State middle = Functor::identity();
+    for (int m = 0; m < kMiddle && i < last; ++m) {
+      State inner = Functor::identity();
+      if (i + (kInner - 1) * step < last) {
+        TORCH_OPS_UNROLL
+        for (int k = 0; k < kInner; ++k) {
+          inner = Functor::combine(inner, states[(i + k * step) * stride]);
+        }
+        i += kInner * step;
+      } else {
+        for (; i < last; i += step) {
+          inner = Functor::combine(inner, states[i * stride]);
+        }
+      }
+      middle = Functor::combine(middle, inner);
+    }
+    total = Functor::combine(total, middle);
+  }
+  return total;
+}
+
+}  // namespace torch_ops

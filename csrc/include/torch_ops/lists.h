@@ -1,0 +1,127 @@
+// The structure of lists. Indices and new offsets are int64, and -1 in an index marks a missing
+// item.
+//
+// A function whose result's size depends on the data reads that size back. Its `_bounded` form (the
+// operator's `.capacity` overload) takes the size from the caller and does not synchronize: it
+// fills spare room, clamps offsets to the capacity and also returns the size needed. An `_into`
+// form writes into int64 buffers, and leaves them untouched beyond the result and after an error.
+#pragma once
+
+#include "torch_ops/api.h"
+
+namespace torch_ops {
+
+// Throw unless the bounds are in order and lie within a buffer of `size`.
+TORCH_OPS_API void check_offsets(const at::Tensor& offsets, c10::SymInt size);
+TORCH_OPS_API void check_ranges(const at::Tensor& starts, const at::Tensor& stops,
+                                c10::SymInt size);
+
+// Throws if `needed`, from a bounded form, exceeds the capacity.
+TORCH_OPS_API void check_capacity(const at::Tensor& needed, c10::SymInt capacity);
+
+// (rows of `table`, found). A negative index gives zeros and false.
+TORCH_OPS_API TensorPair take(const at::Tensor& table, const at::Tensor& index, bool check = true);
+
+TORCH_OPS_API at::Tensor counts_to_offsets(const at::Tensor& counts, bool check = true);
+
+// `inner[outer]`: the offsets of lists of lists, with one level removed.
+TORCH_OPS_API at::Tensor flatten_offsets(const at::Tensor& outer, const at::Tensor& inner,
+                                         bool check = true);
+TORCH_OPS_API void flatten_offsets_into(const at::Tensor& out, const at::Tensor& outer,
+                                        const at::Tensor& inner, bool check = true);
+
+// The length that all lists share, as a 0-d tensor; throws where they differ.
+TORCH_OPS_API at::Tensor regular_size(const at::Tensor& offsets, bool check = true);
+
+// [offsets[0], the first list's length, the first list of another length or -1, its length].
+TORCH_OPS_API at::Tensor regular_layout(const at::Tensor& offsets);
+
+// The list of each visible item.
+TORCH_OPS_API at::Tensor parents(const at::Tensor& offsets, bool check = true);
+TORCH_OPS_API TensorPair parents_bounded(const at::Tensor& offsets, c10::SymInt capacity,
+                                         bool check = true);
+
+// The position within its list of each of `size` items; -1 for unused ones.
+TORCH_OPS_API at::Tensor local_index(const at::Tensor& offsets, c10::SymInt size,
+                                     bool check = true);
+
+// Per equal block of `distincts`: (its start, the end of its last entry that is not -1).
+TORCH_OPS_API TensorPair nonlocal_ranges(const at::Tensor& distincts, c10::SymInt groups);
+TORCH_OPS_API void nonlocal_ranges_into(const at::Tensor& starts, const at::Tensor& stops,
+                                        const at::Tensor& distincts, c10::SymInt groups);
+
+// (index, offsets) of lists padded to at least `target` items, or with `clip` to exactly that.
+TORCH_OPS_API TensorPair pad_index(const at::Tensor& offsets, c10::SymInt target,
+                                   const OptionalTensor& list_valid = {}, bool clip = false,
+                                   bool check = true);
+TORCH_OPS_API TensorTriple pad_index_bounded(const at::Tensor& offsets, c10::SymInt target,
+                                             c10::SymInt capacity,
+                                             const OptionalTensor& list_valid = {},
+                                             bool clip = false, bool check = true);
+TORCH_OPS_API void pad_index_into(const at::Tensor& index, const at::Tensor& out_offsets,
+                                  const at::Tensor& offsets, c10::SymInt target,
+                                  const OptionalTensor& list_valid = {}, bool clip = false,
+                                  bool check = true);
+
+// `[N, width, *]`, with `fill` (0-d, or one item) for padding and missing items; and the way back.
+TORCH_OPS_API at::Tensor to_padded(const at::Tensor& values, const at::Tensor& offsets,
+                                   c10::SymInt width, const at::Tensor& fill,
+                                   const OptionalTensor& item_valid = {}, bool check = true);
+TORCH_OPS_API at::Tensor from_padded(const at::Tensor& padded, const at::Tensor& offsets,
+                                     c10::SymInt size, const OptionalTensor& item_valid = {},
+                                     bool check = true);
+
+// The offsets, from 0, that remain when missing items are dropped. In the `_by_index` form (the
+// `.index` overload) a negative entry marks a missing item; the `_into` form takes either kind.
+TORCH_OPS_API at::Tensor drop_none_offsets(const at::Tensor& offsets, const at::Tensor& item_valid,
+                                           bool check = true);
+TORCH_OPS_API at::Tensor drop_none_offsets_by_index(const at::Tensor& offsets,
+                                                    const at::Tensor& index, bool check = true);
+TORCH_OPS_API void drop_none_offsets_into(const at::Tensor& out, const at::Tensor& offsets,
+                                          const at::Tensor& present, bool check = true);
+
+// (index of the items that remain, offsets), and (those items, offsets).
+TORCH_OPS_API TensorPair drop_none_index(const at::Tensor& offsets, const at::Tensor& item_valid,
+                                         bool check = true);
+TORCH_OPS_API TensorTriple drop_none_index_bounded(const at::Tensor& offsets,
+                                                   const at::Tensor& item_valid,
+                                                   c10::SymInt capacity, bool check = true);
+TORCH_OPS_API TensorPair drop_none(const at::Tensor& values, const at::Tensor& offsets,
+                                   const at::Tensor& item_valid, bool check = true);
+TORCH_OPS_API TensorTriple drop_none_bounded(const at::Tensor& values, const at::Tensor& offsets,
+                                             const at::Tensor& item_valid, c10::SymInt capacity,
+                                             bool check = true);
+
+// (index, offsets) of the lists starts[i], starts[i] + 1, ... below stops[i].
+TORCH_OPS_API TensorPair expand_ranges(const at::Tensor& starts, const at::Tensor& stops,
+                                       bool check = true);
+TORCH_OPS_API TensorTriple expand_ranges_bounded(const at::Tensor& starts, const at::Tensor& stops,
+                                                 c10::SymInt capacity, bool check = true);
+
+// For each of `size` items, the item at the same place in `other`'s lists, which must be as long
+// wherever `list_valid` is true.
+TORCH_OPS_API at::Tensor match_items(const at::Tensor& offsets, const at::Tensor& other,
+                                     c10::SymInt size, const OptionalTensor& list_valid = {},
+                                     bool check = true);
+
+// Turns positions within lists, where negative ones wrap, into an index of items.
+TORCH_OPS_API at::Tensor locate_items(const at::Tensor& offsets, const at::Tensor& positions,
+                                      const at::Tensor& position_offsets,
+                                      const OptionalTensor& position_valid = {}, bool check = true);
+
+// The index that sorts each list: stable, with NaN largest and missing items last.
+TORCH_OPS_API at::Tensor sort_index(const at::Tensor& values, const at::Tensor& offsets,
+                                    const OptionalTensor& item_valid = {}, bool descending = false,
+                                    bool check = true);
+
+// (positions `[total, n]`, offsets) of each list's combinations of `n` items, in lexical order.
+TORCH_OPS_API TensorPair argcombinations(const at::Tensor& offsets, int64_t n, bool check = true);
+TORCH_OPS_API TensorTriple argcombinations_bounded(const at::Tensor& offsets, int64_t n,
+                                                   c10::SymInt capacity, bool check = true);
+
+// The same for one item from each of up to 8 columns of lists.
+TORCH_OPS_API TensorPair argcartesian(at::TensorList offsets, bool check = true);
+TORCH_OPS_API TensorTriple argcartesian_bounded(at::TensorList offsets, c10::SymInt capacity,
+                                                bool check = true);
+
+}  // namespace torch_ops

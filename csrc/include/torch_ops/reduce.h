@@ -1,0 +1,82 @@
+// Reducers over lists: `values [M, *]` and `offsets [N + 1]` give `[N, *]`. With no offsets, all of
+// `values` is one list and the result is `[*]`. Items whose `item_valid` is false are skipped.
+#pragma once
+
+#include "torch_ops/api.h"
+
+namespace torch_ops {
+
+TORCH_OPS_API at::Tensor sum(const at::Tensor& values, const OptionalTensor& offsets,
+                             const OptionalTensor& item_valid = {}, bool skip_nan = false,
+                             bool check = true);
+TORCH_OPS_API at::Tensor prod(const at::Tensor& values, const OptionalTensor& offsets,
+                              const OptionalTensor& item_valid = {}, bool skip_nan = false,
+                              bool check = true);
+TORCH_OPS_API at::Tensor mean(const at::Tensor& values, const OptionalTensor& offsets,
+                              const OptionalTensor& item_valid = {}, bool skip_nan = false,
+                              bool check = true);
+TORCH_OPS_API at::Tensor logsumexp(const at::Tensor& values, const OptionalTensor& offsets,
+                                   const OptionalTensor& item_valid = {}, bool skip_nan = false,
+                                   bool check = true);
+TORCH_OPS_API at::Tensor count(const at::Tensor& values, const OptionalTensor& offsets,
+                               const OptionalTensor& item_valid = {}, bool skip_nan = false,
+                               bool check = true);
+TORCH_OPS_API at::Tensor var(const at::Tensor& values, const OptionalTensor& offsets,
+                             const OptionalTensor& item_valid = {}, double correction = 1,
+                             bool skip_nan = false, bool check = true);
+TORCH_OPS_API at::Tensor std_dev(const at::Tensor& values, const OptionalTensor& offsets,
+                                 const OptionalTensor& item_valid = {}, double correction = 1,
+                                 bool skip_nan = false, bool check = true);  // the operator `std`
+TORCH_OPS_API at::Tensor count_nonzero(const at::Tensor& values, const OptionalTensor& offsets,
+                                       const OptionalTensor& item_valid = {}, bool check = true);
+TORCH_OPS_API at::Tensor any(const at::Tensor& values, const OptionalTensor& offsets,
+                             const OptionalTensor& item_valid = {}, bool check = true);
+TORCH_OPS_API at::Tensor all(const at::Tensor& values, const OptionalTensor& offsets,
+                             const OptionalTensor& item_valid = {}, bool check = true);
+
+// (values, found). Where nothing was found the value is `initial`, a 0-d tensor, or the identity.
+TORCH_OPS_API TensorPair min(const at::Tensor& values, const OptionalTensor& offsets,
+                             const OptionalTensor& item_valid = {},
+                             const OptionalTensor& initial = {}, bool skip_nan = false,
+                             bool check = true);
+TORCH_OPS_API TensorPair max(const at::Tensor& values, const OptionalTensor& offsets,
+                             const OptionalTensor& item_valid = {},
+                             const OptionalTensor& initial = {}, bool skip_nan = false,
+                             bool check = true);
+
+// (values, found). Where nothing was found the value is 0.
+TORCH_OPS_API TensorPair ptp(const at::Tensor& values, const OptionalTensor& offsets,
+                             const OptionalTensor& item_valid = {}, bool skip_nan = false,
+                             bool check = true);
+
+// Positions within each list; -1 where nothing was found.
+TORCH_OPS_API at::Tensor argmin(const at::Tensor& values, const OptionalTensor& offsets,
+                                const OptionalTensor& item_valid = {}, bool skip_nan = false,
+                                bool check = true);
+TORCH_OPS_API at::Tensor argmax(const at::Tensor& values, const OptionalTensor& offsets,
+                                const OptionalTensor& item_valid = {}, bool skip_nan = false,
+                                bool check = true);
+
+// Shaped like `values`, with zeros for missing and unused items.
+TORCH_OPS_API at::Tensor softmax(const at::Tensor& values, const OptionalTensor& offsets,
+                                 const OptionalTensor& item_valid = {}, bool check = true);
+TORCH_OPS_API at::Tensor cumsum(const at::Tensor& values, const OptionalTensor& offsets,
+                                const OptionalTensor& item_valid = {}, bool reverse = false,
+                                bool check = true);
+
+// `[size, *]`: each list's row of `per_list` at its items, and zeros at missing and unused ones.
+TORCH_OPS_API at::Tensor broadcast(const at::Tensor& per_list, const at::Tensor& offsets,
+                                   c10::SymInt size, const OptionalTensor& item_valid = {},
+                                   bool check = true);
+
+// Steps of a reduction along an outer axis.
+//
+// `align_lists` merges the lists that share a slot, aligned on the left: (the slot of each of the
+// `size` items, the merged lists' offsets, the greatest length). With `width`, every merged list
+// has that length. `group_index` sorts by slot: (order, offsets), which a reducer then takes.
+TORCH_OPS_API TensorTriple align_lists(const at::Tensor& offsets, const at::Tensor& slots,
+                                       c10::SymInt slot_count, c10::SymInt size,
+                                       std::optional<c10::SymInt> width = {}, bool check = true);
+TORCH_OPS_API TensorPair group_index(const at::Tensor& index, c10::SymInt groups);
+
+}  // namespace torch_ops

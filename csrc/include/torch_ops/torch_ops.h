@@ -1,0 +1,6 @@
+// Strings and ragged lists as PyTorch operators.
+#pragma once
+
+#include "torch_ops/lists.h"
+#include "torch_ops/reduce.h"
+#include "torch_ops/strings.h"

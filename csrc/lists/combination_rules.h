@@ -1,0 +1,96 @@
+// Rules that enumerate tuples of items. A tuple is computed from its rank alone, so one huge list
+// is shared among threads as evenly as many small ones.
+#pragma once
+
+#include "common/views.h"
+
+namespace torch_ops {
+
+// n choose k, saturating once it is within a factor k of overflow.
+TORCH_OPS_HD int64_t binomial(int64_t n, int64_t k) {
+  if (n < k) {
+    return 0;
+  }
+  if (k <= 3 && n < (1 << 20)) {  // without a division by a variable
+    return k == 3 ? n * (n - 1) * (n - 2) / 6 : k == 2 ? n * (n - 1) / 2 : k == 1 ? n : 1;
+  }
+  k = lesser(k, n - k);
+  int64_t result = 1;
+  for (int64_t i = 1; i <= k; ++i) {
+    result = saturating_multiply(result, n - k + i);
+    if (result == kMaxIndex) {
+      break;
+    }
+    result /= i;
+  }
+  return result;
+}
+
+struct CombinationCounts {
+  Lists lists;
+  int64_t n;
+  TORCH_OPS_HD int64_t operator()(int64_t list) const { return binomial(lists[list].size(), n); }
+};
+
+// The combinatorial number system, counted from the last combination to get lexical order.
+struct Combinations {
+  Lists lists;
+  int64_t n;
+
+  TORCH_OPS_HD auto operator()(int64_t list) const {
+    const int64_t length = lists[list].size();
+    return [length, n = n, total = binomial(length, n)](Place place) {
+      int64_t rest = total - 1 - place.position;
+      int64_t digit = length;
+      for (int64_t k = n; k >= n - place.column; --k) {
+        // The largest digit below the last with binomial(digit, k) <= rest.
+        int64_t low = k == 1 ? rest : k - 1;
+        for (int64_t high = k == 1 ? rest : digit - 1; low < high;) {
+          const int64_t middle = high - (high - low) / 2;
+          if (binomial(middle, k) <= rest) {
+            low = middle;
+          } else {
+            high = middle - 1;
+          }
+        }
+        digit = low;
+        rest -= binomial(digit, k);
+      }
+      return length - 1 - digit;
+    };
+  }
+};
+
+struct Factors {
+  static constexpr int kMax = 8;
+  Lists lists[kMax];
+  int count;
+};
+
+struct ProductCounts {
+  Factors factors;
+
+  TORCH_OPS_HD int64_t operator()(int64_t list) const {
+    int64_t product = 1;
+    for (int i = 0; i < factors.count; ++i) {
+      product = saturating_multiply(product, factors.lists[i][list].size());
+    }
+    return product;
+  }
+};
+
+struct Products {
+  Factors factors;
+
+  TORCH_OPS_HD auto operator()(int64_t list) const {
+    return [this, list](Place place) {
+      int64_t rest = place.position;
+      for (int64_t i = factors.count - 1; i > place.column; --i) {
+        rest /= factors.lists[i][list].size();
+      }
+      return place.column == 0 ? rest : rest % factors.lists[place.column][list].size();
+    };
+  }
+};
+
+}  // namespace torch_ops

@@ -1,0 +1,19 @@
+#include "common/cuda/find_fault.cuh"
+#include "common/cuda/for_each.cuh"
+#include "common/cuda/scan.cuh"
+#include "common/cuda/transform_items.cuh"
+#include "lists/padding_rules.h"
+
+namespace torch_ops::cuda {
+
+template void scan(int64_t, const PaddedLengths&, const ScanOutput&);
+template void transform_items(const Lists&, const PadIndex&, const ItemOutput<int64_t>&);
+template void for_each_cell(int64_t, int64_t, const ClippedIndex&);
+template void find_fault(int64_t, const CheckLengthsFit&, Fault*);
+
+#define TORCH_OPS_INSTANTIATE(Word)                                     \
+  template void for_each_cell(int64_t, int64_t, const ToPadded<Word>&); \
+  template void transform_items(const Lists&, const FromPadded<Word>&, const ItemOutput<Word>&);
+TORCH_OPS_FOR_EACH_WORD(TORCH_OPS_INSTANTIATE)
+
+}  // namespace torch_ops::cuda

@@ -1,0 +1,122 @@
+// Rules that drop missing items. The mask is packed into words of 64 bits, whose counts are
+// scanned; the new place of any item or offset is then one lookup and one population count.
+#pragma once
+
+#include "common/bytes.h"
+#include "common/views.h"
+
+namespace torch_ops {
+
+inline constexpr int64_t kMaskBits = 64;
+
+// Items outside the lists count as missing.
+struct PackMask {
+  Lists lists;
+  MaskView valid;   // if it does not exist,
+  IndexView index;  // then negative entries of this are missing
+  uint64_t* words;
+
+  TORCH_OPS_HD void operator()(int64_t word) const {
+    const Range visible = lists.visible();
+    const int64_t first = word * kMaskBits;
+    const int64_t begin = clamp(visible.begin, first, first + kMaskBits);
+    const int64_t end = clamp(visible.end, begin, first + kMaskBits);
+    uint64_t bits = 0;
+    if (valid.stride == 1 && begin < end) {
+      const Words<8> bytes = load_words<8>(valid.data, lists.items, begin, end);
+      TORCH_OPS_UNROLL
+      for (int i = 0; i < 8; ++i) {
+        bits |= nonzero_bytes(bytes.at[i]) << (8 * i);
+      }
+      bits <<= begin - first;
+    } else {
+      for (int64_t item = begin; item < end; ++item) {
+        bits |= uint64_t{valid.exists() ? valid[item] : index[item] >= 0} << (item - first);
+      }
+    }
+    words[word] = bits;
+  }
+
+ private:
+  // One bit per byte.
+  static TORCH_OPS_HD uint64_t nonzero_bytes(uint64_t bytes) {
+    constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
+    const uint64_t high_bits = (((bytes & kLow) + kLow) | bytes) & ~kLow;
+    return (high_bits >> 7) * 0x0102040810204080 >> 56;
+  }
+};
+
+struct CountBits {
+  const uint64_t* words;
+  TORCH_OPS_HD int64_t operator()(int64_t word) const { return count_ones(words[word]); }
+};
+
+struct Ranks {
+  const uint64_t* words;
+  const int64_t* before;  // per word, the kept items in earlier ones
+  int64_t word_count;
+
+  TORCH_OPS_HD bool keeps(uint64_t item) const {
+    return (words[item / kMaskBits] >> item % kMaskBits & 1) != 0;
+  }
+  TORCH_OPS_HD int64_t operator[](uint64_t item) const {
+    const uint64_t earlier = (uint64_t{1} << item % kMaskBits) - 1;
+    return before[item / kMaskBits] + count_ones(words[item / kMaskBits] & earlier);
+  }
+  TORCH_OPS_HD int64_t total() const { return before[word_count]; }
+};
+
+struct RankOffsets {
+  Lists lists;
+  Ranks ranks;
+  int64_t capacity;
+  int64_t* out;
+
+  TORCH_OPS_HD int64_t read(int64_t i, int64_t /*column*/) const {
+    return lesser(ranks[clamp<int64_t>(lists.offsets[i], 0, lists.items)], capacity);
+  }
+  TORCH_OPS_HD void write(int64_t i, int64_t /*column*/, int64_t offset) const { out[i] = offset; }
+};
+
+// In place of values: each item's own index.
+struct OwnIndex {
+  TORCH_OPS_HD int64_t operator()(int64_t item, int64_t /*column*/) const { return item; }
+};
+
+// Rows run to the greater of the items and the capacity: row r moves item r, and clears spare row
+// r.
+template <class Word, class Source = Rows<Word>>
+struct KeepItems {
+  struct Move {
+    Word word;
+    int64_t to;  // -1 if the item is dropped
+    bool spare;
+  };
+
+  Source source;
+  int64_t items;
+  Ranks ranks;
+  int64_t capacity;
+  int64_t columns;
+  Word spare_word;
+  Word* out;
+
+  TORCH_OPS_HD Move read(int64_t row, int64_t column) const {
+    const bool spare = row < capacity && row >= ranks.total();
+    if (row >= items) {
+      return {{}, -1, spare};
+    }
+    const int64_t to = ranks[row];
+    return {source(row, column), ranks.keeps(row) & (to < capacity) ? to : -1, spare};
+  }
+  TORCH_OPS_HD void write(int64_t row, int64_t column, const Move& move) const {
+    if (move.to >= 0) {
+      out[move.to * columns + column] = move.word;
+    }
+    if (move.spare) {
+      out[row * columns + column] = spare_word;
+    }
+  }
+};
+
+}  // namespace torch_ops

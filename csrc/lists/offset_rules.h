@@ -1,0 +1,119 @@
+// Rules that derive one description of lists from another.
+#pragma once
+
+#include "common/fault.h"
+#include "common/reduction.h"
+
+namespace torch_ops {
+
+struct Counts {
+  IndexView counts;
+  TORCH_OPS_HD int64_t operator()(int64_t i) const { return greater<int64_t>(counts[i], 0); }
+};
+
+struct CheckCounts {
+  IndexView counts;
+  TORCH_OPS_HD Fault operator()(int64_t i) const {
+    return counts[i] < 0 ? Fault{Fault::kNegative, i, counts[i]} : Fault{};
+  }
+};
+
+struct CheckCapacity {
+  const int64_t* needed;
+  int64_t capacity;
+  TORCH_OPS_HD Fault operator()(int64_t /*only*/) const {
+    return *needed > capacity ? Fault{Fault::kOverCapacity, 0, *needed, capacity} : Fault{};
+  }
+};
+
+struct FlattenOffsets {
+  IndexView outer;
+  Lists inner;
+  int64_t* out;
+
+  TORCH_OPS_HD int64_t read(int64_t i, int64_t /*column*/) const {
+    return inner.offsets[clamp<int64_t>(outer[i], 0, inner.count)];
+  }
+  TORCH_OPS_HD void write(int64_t i, int64_t /*column*/, int64_t offset) const { out[i] = offset; }
+};
+
+struct CheckRegular {
+  Lists lists;
+
+  TORCH_OPS_HD Fault operator()(int64_t list) const {
+    const int64_t first = lists[0].size();
+    const int64_t length = lists[list].size();
+    return length != first ? Fault{Fault::kLengthDiffers, list, length, first} : Fault{};
+  }
+};
+
+// Without a report it writes only the size.
+struct DescribeLayout {
+  Lists lists;
+  const Fault* report;
+  int64_t* out;
+
+  TORCH_OPS_HD void operator()(int64_t /*only*/) const {
+    const int64_t size = lists.count > 0 ? lists[0].size() : 0;
+    if (report == nullptr) {
+      *out = size;
+      return;
+    }
+    out[0] = lists.offsets[0];
+    out[1] = size;
+    out[2] = report->kind == Fault::kNone ? -1 : report->index;
+    out[3] = report->value;
+  }
+};
+
+struct VisibleSize {
+  Lists lists;
+  int64_t* out;
+  TORCH_OPS_HD void operator()(int64_t /*only*/) const { *out = lists.visible().size(); }
+};
+
+struct Parents {
+  TORCH_OPS_HD auto operator()(int64_t list) const {
+    return [list](Place /*place*/) { return list; };
+  }
+};
+
+struct LocalIndex {
+  TORCH_OPS_HD auto operator()(int64_t /*list*/) const {
+    return [](Place place) { return place.position; };
+  }
+};
+
+// A reducer (common/reduction.h): a block's length up to its last entry that is not -1.
+struct UsedLength {
+  using Items = Types<int64_t>;
+
+  template <class T>
+  struct Of {
+    using State = int64_t;
+    using Result = int64_t;
+
+    static TORCH_OPS_HD State identity() { return 0; }
+    static TORCH_OPS_HD State add(State state, T item, int64_t position) {
+      return item != -1 ? position + 1 : state;
+    }
+    static TORCH_OPS_HD State combine(State a, State b) { return greater(a, b); }
+    static TORCH_OPS_HD void finish(State state, const ReduceOutput& out, int64_t slot) {
+      out.store(slot, state);
+    }
+  };
+};
+
+// Turns the used lengths in `stops` into ranges.
+struct BlockRanges {
+  int64_t block;
+  int64_t* starts;
+  int64_t* stops;
+
+  TORCH_OPS_HD void operator()(int64_t group) const {
+    starts[group] = group * block;
+    stops[group] += group * block;
+  }
+};
+
+}  // namespace torch_ops

@@ -1,0 +1,99 @@
+// Rules that pad lists, or take the padding off.
+#pragma once
+
+#include "common/fault.h"
+
+namespace torch_ops {
+
+struct PaddedLengths {
+  Lists lists;
+  MaskView list_valid;
+  int64_t target;
+  bool clip;
+
+  TORCH_OPS_HD int64_t operator()(int64_t list) const {
+    return !list_valid[list] ? 0 : clip ? target : greater(lists[list].size(), target);
+  }
+};
+
+struct PadIndex {
+  Lists lists;
+
+  TORCH_OPS_HD auto operator()(int64_t list) const {
+    return [source = lists[list]](Place place) {
+      return place.position < source.size() ? source.begin + place.position : -1;
+    };
+  }
+};
+
+// The case where every list gets the same length, so offsets need no scan.
+struct ClippedIndex {
+  Lists lists;
+  int64_t target;
+  int64_t* index;
+  int64_t* offsets;
+
+  TORCH_OPS_HD int64_t read(int64_t list, int64_t position) const {
+    return PadIndex{lists}(list)({0, position, 0});
+  }
+  TORCH_OPS_HD void write(int64_t list, int64_t position, int64_t item) const {
+    index[list * target + position] = item;
+    if (position == 0) {
+      offsets[list + 1] = (list + 1) * target;
+      if (list == 0) {
+        offsets[0] = 0;
+      }
+    }
+  }
+};
+
+// A cell is one word of the `width` items in a padded row.
+template <class Word>
+struct ToPadded {
+  Lists lists;
+  Rows<Word> values;
+  MaskView valid;
+  const Word* fill;
+  int64_t words;  // per item
+  int64_t width;
+  Word* out;
+
+  TORCH_OPS_HD Word read(int64_t list, int64_t cell) const {
+    const int64_t position = words == 1 ? cell : cell / words;
+    const int64_t word = cell - position * words;
+    const Range source = lists[list];
+    const int64_t item = source.begin + position;
+    return *(item < source.end && valid[item] ? &values.data[item * values.stride + word]
+                                              : &fill[word]);
+  }
+  TORCH_OPS_HD void write(int64_t list, int64_t cell, Word word) const {
+    out[list * width * words + cell] = word;
+  }
+};
+
+template <class Word>
+struct FromPadded {
+  Rows<Word> padded;
+  MaskView valid;
+  int64_t words;  // per item
+  int64_t width;
+
+  TORCH_OPS_HD auto operator()(int64_t list) const {
+    return [this, list](Place place) {
+      const bool present = Range{0, width}.contains(place.position) && valid[place.item];
+      return present ? padded(list, place.position * words + place.column) : Word{};
+    };
+  }
+};
+
+struct CheckLengthsFit {
+  Lists lists;
+  int64_t width;
+
+  TORCH_OPS_HD Fault operator()(int64_t list) const {
+    const int64_t length = lists[list].size();
+    return length > width ? Fault{Fault::kTooLong, list, length, width} : Fault{};
+  }
+};
+
+}  // namespace torch_ops

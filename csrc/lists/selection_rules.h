@@ -1,0 +1,156 @@
+// Rules that pick items, or say which to pick.
+#pragma once
+
+#include "common/dtypes.h"
+#include "common/fault.h"
+
+namespace torch_ops {
+
+template <class Word>
+struct Take {
+  struct Cell {
+    Word word;
+    bool found;
+  };
+
+  Rows<Word> table;
+  int64_t rows;
+  IndexView index;
+  int64_t words;
+  Word* out;
+  bool* found;
+
+  TORCH_OPS_HD Cell read(int64_t i, int64_t column) const {
+    const int64_t row = index[i];
+    const bool inside = Range{0, rows}.contains(row);
+    return {inside && words > 0 ? table(row, column) : Word{}, inside};
+  }
+  TORCH_OPS_HD void write(int64_t i, int64_t column, const Cell& cell) const {
+    if (words > 0) {
+      out[i * words + column] = cell.word;
+    }
+    if (column == 0) {
+      found[i] = cell.found;
+    }
+  }
+};
+
+struct RangeLengths {
+  IndexView starts;
+  IndexView stops;
+
+  TORCH_OPS_HD int64_t operator()(int64_t i) const {
+    return Range::within(starts[i], stops[i], kMaxIndex).size();
+  }
+};
+
+struct RangeItems {
+  IndexView starts;
+
+  TORCH_OPS_HD auto operator()(int64_t i) const {
+    return [start = greater<int64_t>(starts[i], 0)](Place place) { return start + place.position; };
+  }
+};
+
+struct MatchItems {
+  Lists other;
+  MaskView list_valid;
+
+  TORCH_OPS_HD auto operator()(int64_t list) const {
+    return [source = list_valid[list] ? other[list] : Range{}](Place place) {
+      return Range{0, source.size()}.contains(place.position) ? source.begin + place.position : -1;
+    };
+  }
+};
+
+struct CheckSameLengths {
+  Lists lists;
+  Lists other;
+  MaskView list_valid;
+
+  TORCH_OPS_HD Fault operator()(int64_t list) const {
+    const int64_t ours = lists[list].size();
+    const int64_t theirs = other[list].size();
+    return list_valid[list] && ours != theirs ? Fault{Fault::kLengthDiffers, list, ours, theirs}
+                                              : Fault{};
+  }
+};
+
+struct LocateItems {
+  Lists lists;
+  IndexView positions;
+  MaskView valid;
+
+  TORCH_OPS_HD auto operator()(int64_t list) const {
+    return [this, source = lists[list]](Place place) -> int64_t {
+      const int64_t given = positions[place.item];
+      const int64_t position = given < 0 ? given + source.size() : given;
+      return valid[place.item] && Range{0, source.size()}.contains(position)
+                 ? source.begin + position
+                 : -1;
+    };
+  }
+};
+
+// A position that was present and found no item is out of range.
+struct CheckLocated {
+  LocateItems rule;
+  Lists position_lists;
+  const int64_t* located;
+
+  TORCH_OPS_HD Fault operator()(int64_t i) const {
+    if (located[i] >= 0 || !rule.valid[i] || !position_lists.visible().contains(i)) {
+      return {};
+    }
+    const int64_t list = clamp<int64_t>(position_lists.owner(i), 0, position_lists.count - 1);
+    return {Fault::kOutOfRange, i, rule.positions[i], rule.lists[list].size()};
+  }
+};
+
+// Sorting all items by (list, missing, value) sorts every list at once, whatever their lengths.
+struct WithinListOrder {
+  struct Key {
+    int64_t group;
+    uint64_t rank;
+    int64_t row;
+  };
+
+  Lists lists;
+  Values values;
+  MaskView valid;
+  bool descending;
+
+  TORCH_OPS_HD Key key(int64_t item) const {
+    const int64_t list = lists.owner(item);
+    if (list < 0 || list >= lists.count || !valid[item]) {
+      return {2 * list + 1, 0, list < 0 || list >= lists.count ? -1 : item};
+    }
+    uint64_t rank = 0;
+    visit_dtype(values.dtype, [&]<class T>(Tag<T>) {
+      rank = rank_of(static_cast<const T*>(values.data)[item * values.row_stride]);
+    });
+    return {2 * list, descending ? ~rank : rank, item};
+  }
+
+  TORCH_OPS_HD bool operator()(const Key& a, const Key& b) const {
+    return a.group != b.group ? a.group < b.group : a.rank < b.rank;
+  }
+
+ private:
+  // An unsigned number in the order of the value.
+  template <class T>
+  static TORCH_OPS_HD uint64_t rank_of([[maybe_unused]] T value) {
+    constexpr uint64_t kSign = uint64_t{1} << 63;
+    if constexpr (kIsComplex<T>) {
+      return 0;  // refused by the operator
+    } else if constexpr (kHasNan<T>) {
+      const auto bits = bit_cast<uint64_t>(static_cast<Computed<T>>(value) + 0.0);  // -0 becomes 0
+      return is_nan(value) ? ~uint64_t{0} : (bits & kSign) != 0 ? ~bits : bits | kSign;
+    } else {
+      return std::is_signed_v<T> ? static_cast<uint64_t>(value) ^ kSign
+                                 : static_cast<uint64_t>(value);
+    }
+  }
+};
+
+}  // namespace torch_ops

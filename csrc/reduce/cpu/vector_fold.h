@@ -1,0 +1,44 @@
+// Gives the CPU schedule the vector kernels of the reducers that have one.
+#pragma once
+
+#include "common/cpu/segmented_reduce.h"
+#include "reduce/cpu/vector_kernels.h"
+#include "reduce/extremes.h"
+
+namespace torch_ops::cpu {
+
+template <class T, class State, VectorKernel<T, State> VectorKernels<T>::*kKernel>
+struct FoldWith {
+  static void fold(const T* items, int readable, const int* bounds, int segments, State* states) {
+    const VectorKernels<T>* kernels = nullptr;
+    if constexpr (std::is_same_v<T, float>) {
+      kernels = &instruction_set().float32;
+    } else {
+      kernels = &instruction_set().float64;
+    }
+    (kernels->*kKernel)(items, readable, bounds, segments, states);
+  }
+
+  static void shift([[maybe_unused]] State& state, [[maybe_unused]] int64_t carried) {
+    if constexpr (std::is_same_v<State, Located<T>>) {
+      state.position += state.position < 0 ? 0 : carried;
+    }
+  }
+};
+
+template <std::floating_point T>
+struct VectorFold<reducers::Sum::Of<T>> : FoldWith<T, T, &VectorKernels<T>::sum> {};
+
+template <std::floating_point T>
+struct VectorFold<reducers::Min::Of<T>> : FoldWith<T, Found<T>, &VectorKernels<T>::min> {};
+
+template <std::floating_point T>
+struct VectorFold<reducers::Max::Of<T>> : FoldWith<T, Found<T>, &VectorKernels<T>::max> {};
+
+template <std::floating_point T>
+struct VectorFold<reducers::ArgMin::Of<T>> : FoldWith<T, Located<T>, &VectorKernels<T>::argmin> {};
+
+template <std::floating_point T>
+struct VectorFold<reducers::ArgMax::Of<T>> : FoldWith<T, Located<T>, &VectorKernels<T>::argmax> {};
+
+}  // namespace torch_ops::cpu

@@ -1,0 +1,9 @@
+#include "common/cuda/segmented_reduce.cuh"
+#include "reduce/extremes.h"
+
+namespace torch_ops::cuda {
+
+template void segmented_reduce<reducers::ArgMin>(const ReduceInput&, const ReduceOutput&);
+template void segmented_reduce<reducers::ArgMax>(const ReduceInput&, const ReduceOutput&);
+
+}  // namespace torch_ops::cuda

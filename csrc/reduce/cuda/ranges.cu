@@ -1,0 +1,10 @@
+#include "common/cuda/segmented_reduce.cuh"
+#include "reduce/extremes.h"
+
+namespace torch_ops::cuda {
+
+template void segmented_reduce<reducers::PeakToPeak>(const ReduceInput&, const ReduceOutput&);
+template void segmented_reduce<reducers::Ties<false>>(const ReduceInput&, const ReduceOutput&);
+template void segmented_reduce<reducers::Ties<true>>(const ReduceInput&, const ReduceOutput&);
+
+}  // namespace torch_ops::cuda

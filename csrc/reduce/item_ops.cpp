@@ -1,0 +1,207 @@
+// Operators beside the reducers: count, broadcast, softmax, and the gradient of min and max.
+#include "common/autograd.h"
+#include "common/operator.h"
+#include "common/readback.h"
+#include "common/tensor_views.h"
+#include "reduce/gradients.h"
+#include "reduce/item_rules.h"
+#include "torch_ops/reduce.h"
+
+namespace torch_ops {
+namespace {
+
+template <class Body>
+void visit_float(const Tensor& tensor, Body&& body) {
+  if (tensor.scalar_type() == at::kDouble) {
+    body(Tag<double>{});
+  } else {
+    body(Tag<float>{});
+  }
+}
+
+template <class T>
+ItemOutput<T> output_of(const Tensor& out) {
+  return {data_of<T>(out), out.size(0), columns_of(out)};
+}
+
+// It reads no value unless it must tell NaN apart.
+Tensor count_kernel(const Tensor& values, const OptionalTensor& offsets,
+                    const OptionalTensor& item_valid, bool skip_nan, bool check) {
+  const ReductionCall call{values, offsets, item_valid, check};
+  const Arguments args = call.arguments("count");
+  if (args.is_meta()) {
+    return call.empty_result(args, at::kLong);
+  }
+  const Launcher run(args);
+  const Lists lists = call.checked_lists(args, run);
+  if (skip_nan && !c10::isIntegralType(values.scalar_type(), true)) {
+    return sum(values.eq(values), offsets, item_valid, false, false);
+  }
+  const Tensor counts = item_valid.has_value() ? sum(*item_valid, offsets, {}, false, false)
+                                               : args.empty({lists.count}, at::kLong);
+  if (!item_valid.has_value()) {
+    run.for_each_cell(lists.count, 1, CountItems{lists, data_of(counts)});
+  }
+  if (values.dim() == 1 && offsets.has_value()) {
+    return counts;
+  }
+  Tensor result = call.empty_result(args, at::kLong);
+  result.view({lists.count, columns_of(values)}).copy_(counts.view({lists.count, 1}));
+  return result;
+}
+
+Tensor broadcast_kernel(const Tensor& per_list, const Tensor& offsets, SymInt size,
+                        const OptionalTensor& item_valid, bool check) {
+  const Arguments args("broadcast", "per_list", per_list);
+  args.values("per_list", per_list);
+  args.length("per_list", per_list, args.offsets("offsets", offsets), "list");
+  args.not_negative("size", size);
+  args.mask("item_valid", item_valid, size, "item");
+  Tensor out = args.empty_rows({size}, per_list, per_list.scalar_type());
+  if (args.is_meta()) {
+    return out;
+  }
+  const Launcher run(args);
+  const Lists lists = lists_view(offsets, out.size(0));
+  check_offsets_now(args, run, lists, check);
+  const Tensor rows = with_contiguous_rows(per_list);
+  visit_word({&rows}, [&]<class Word>(Tag<Word>, int64_t words) {
+    run.transform_items(lists, Broadcast<Word>{rows_view<Word>(rows), mask_view(item_valid)},
+                        ItemOutput<Word>{data_of<Word>(out), lists.items, words});
+  });
+  return out;
+}
+
+Tensor broadcast_autograd(const Tensor& per_list, const Tensor& offsets, SymInt size,
+                          const OptionalTensor& item_valid, bool check) {
+  Tensor out =
+      below_autograd([&] { return broadcast(per_list, offsets, size, item_valid, check); });
+  if (!needs_gradient(per_list)) {
+    return out;
+  }
+  const auto formula = [](const Tensor& grad, const Saved& saved) {
+    return sum(grad, saved[0], if_defined(saved[1]), false, false);
+  };
+  return attach_gradient(per_list, out, {{offsets, or_undefined(item_valid)}, formula});
+}
+
+Tensor softmax_kernel(const Tensor& values, const OptionalTensor& offsets,
+                      const OptionalTensor& item_valid, bool check) {
+  const ReductionCall call{values, offsets, item_valid, check};
+  const Arguments args = call.arguments("softmax");
+  require_floating(args, values);
+  if (args.is_meta()) {
+    return args.empty(values.sym_sizes(), values.scalar_type());
+  }
+  const Launcher run(args);
+  const Lists lists = call.checked_lists(args, run);
+  const MaskView valid = mask_view(item_valid);
+  const Tensor rows = with_contiguous_rows(at_least_float32(values));
+  const int64_t columns = columns_of(rows);
+  const Tensor scales = args.empty({lists.count, 2 * columns}, rows.scalar_type());
+  const Tensor out = args.empty(values.sym_sizes(), rows.scalar_type());
+  run.segmented_reduce<reducers::SoftmaxScales>({lists, values_view(rows), valid, false},
+                                                {scales.mutable_data_ptr()});
+  visit_float(rows, [&]<class T>(Tag<T>) {
+    run.transform_items(
+        lists, Softmax<T>{rows_view<T>(rows), rows_view<reducers::SoftmaxScale<T>>(scales), valid},
+        output_of<T>(out));
+  });
+  return out.to(values.scalar_type());
+}
+
+Tensor softmax_autograd(const Tensor& values, const OptionalTensor& offsets,
+                        const OptionalTensor& item_valid, bool check) {
+  Tensor out = below_autograd([&] { return softmax(values, offsets, item_valid, check); });
+  return needs_gradient(values) ? gradients::attach("softmax", gradients::kSoftmax,
+                                                    {values, offsets, item_valid, check}, out)
+                                : out;
+}
+
+Tensor extreme_backward_kernel(const Tensor& grad, const Tensor& values, const Tensor& result,
+                               const Tensor& offsets, const OptionalTensor& item_valid,
+                               bool largest, bool skip_nan) {
+  const OptionalTensor some_offsets = offsets;
+  const Arguments args =
+      ReductionCall{values, some_offsets, item_valid, false}.arguments("extreme_backward");
+  require_floating(args, values);
+  for (const auto& [name, per_list] : {std::pair{"grad", &grad}, std::pair{"result", &result}}) {
+    args.rank(name, *per_list, values.dim());
+    args.dtype(name, *per_list, values.scalar_type());
+    args.length(name, *per_list, offsets.sym_size(0) - 1, "list");
+    for (int64_t dim = 1; dim < values.dim(); ++dim) {
+      args.require(per_list->sym_size(dim).sym_eq(values.sym_size(dim)), name,
+                   " must have the trailing sizes of values, but has shape ",
+                   per_list->sym_sizes());
+    }
+  }
+  if (args.is_meta()) {
+    return args.empty(values.sym_sizes(), values.scalar_type());
+  }
+  const Launcher run(args);
+  const auto prepare = [](const Tensor& tensor) {
+    return with_contiguous_rows(at_least_float32(tensor));
+  };
+  const Tensor items = prepare(values);
+  const Tensor results = prepare(result);
+  const Tensor grads = prepare(grad);
+  const Tensor ties = args.empty(results.sym_sizes(), items.scalar_type());
+  const Tensor out = args.empty(values.sym_sizes(), items.scalar_type());
+  const ReduceInput in{lists_view(offsets, values.size(0)), values_view(items),
+                       mask_view(item_valid), skip_nan};
+  if (largest) {
+    run.segmented_reduce<reducers::Ties<true>>(in, {ties.mutable_data_ptr()});
+  } else {
+    run.segmented_reduce<reducers::Ties<false>>(in, {ties.mutable_data_ptr()});
+  }
+  visit_float(items, [&]<class T>(Tag<T>) {
+    run.transform_items(
+        in.lists,
+        ShareAmongTies<T>{rows_view<T>(items), rows_view<T>(results), rows_view<T>(grads),
+                          rows_view<T>(ties), in.valid, skip_nan},
+        output_of<T>(out));
+  });
+  return out.to(values.scalar_type());
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
+  const std::string lists = "(Tensor values, Tensor? offsets, Tensor? item_valid=None, *, ";
+  define<count_kernel>(library,
+                       "count" + lists + "bool skip_nan=False, bool check=True) -> Tensor");
+  autocast_to_float32(library, define<softmax_kernel, softmax_autograd>(
+                                   library, "softmax" + lists + "bool check=True) -> Tensor"));
+  define<broadcast_kernel, broadcast_autograd>(
+      library,
+      "broadcast(Tensor per_list, Tensor offsets, SymInt size, Tensor? item_valid=None, *, "
+      "bool check=True) -> Tensor");
+  define<extreme_backward_kernel>(
+      library,
+      "extreme_backward(Tensor grad, Tensor values, Tensor result, Tensor offsets, "
+      "Tensor? item_valid=None, *, bool largest=True, bool skip_nan=False) -> Tensor");
+}
+
+Tensor count(const Tensor& values, const OptionalTensor& offsets, const OptionalTensor& item_valid,
+             bool skip_nan, bool check) {
+  return dispatch<count_kernel>("count", "", values, offsets, item_valid, skip_nan, check);
+}
+
+Tensor broadcast(const Tensor& per_list, const Tensor& offsets, SymInt size,
+                 const OptionalTensor& item_valid, bool check) {
+  return dispatch<broadcast_kernel>("broadcast", "", per_list, offsets, size, item_valid, check);
+}
+
+Tensor softmax(const Tensor& values, const OptionalTensor& offsets,
+               const OptionalTensor& item_valid, bool check) {
+  return dispatch<softmax_kernel>("softmax", "", values, offsets, item_valid, check);
+}
+
+Tensor gradients::extreme_backward(const Tensor& grad, const Tensor& values, const Tensor& result,
+                                   const Tensor& offsets, const OptionalTensor& item_valid,
+                                   bool largest, bool skip_nan) {
+  return dispatch<extreme_backward_kernel>("extreme_backward", "", grad, values, result, offsets,
+                                           item_valid, largest, skip_nan);
+}
+
+}  // namespace torch_ops

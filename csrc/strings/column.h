@@ -1,0 +1,52 @@
+// A column of strings as an operator receives it: checked once, then viewed.
+#pragma once
+
+#include "common/readback.h"
+#include "strings/cpu/for_each_string.h"
+#include "strings/cuda/schedules.h"
+#include "torch_ops/strings.h"
+
+namespace torch_ops {
+
+// Which arguments a column came in: `data` and so on, or `vocab_data` and so on.
+enum class Role : uint8_t { kQueries, kVocab };
+
+class Column {
+ public:
+  // Checks shapes, dtypes and devices. `entry` is the column's place in a list of them.
+  Column(const Arguments& args, Strings strings, Role role = Role::kQueries, int64_t entry = -1);
+
+  const SymInt& rows() const { return rows_; }
+  StringsView view() const;
+  void check_bounds(Readback& readback) const;
+
+ private:
+  Name name(const char* as_queries, const char* as_vocab) const {
+    return {role_ == Role::kVocab ? as_vocab : as_queries, entry_};
+  }
+
+  Strings strings_;
+  Role role_;
+  int64_t entry_;
+  SymInt rows_;
+};
+
+// The starts and stops of a column in either form, for a `.view` overload.
+Tensor starts_of(const Strings& strings);
+Tensor stops_of(const Strings& strings);
+
+// For tables that no caller sees. It is drawn once per process, so that crafted keys cannot
+// cluster.
+const Seed& private_seed();
+
+template <class Rule>
+void for_each_string(const Launcher& run, const Rule& rule) {
+  if (rule.strings().count > 0) {
+    TORCH_OPS_ON_DEVICE(run, for_each_string(rule));
+  }
+}
+
+// Refuses more strings than a table's entries can number.
+void require_table_fits(const Arguments& args, int64_t rows);
+
+}  // namespace torch_ops

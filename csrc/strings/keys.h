@@ -1,0 +1,121 @@
+// Hashing and comparing strings, by one thread or by a team of any size.
+//
+// A team has `rank()`, `size()` and `sum(uint64_t)`, which gives every member the total. All
+// members call a function that takes a team with the same arguments, and get the same result.
+#pragma once
+
+#include "common/bytes.h"
+#include "common/views.h"
+
+namespace torch_ops {
+
+struct OneThread {
+  static TORCH_OPS_HD int rank() { return 0; }
+  static TORCH_OPS_HD int size() { return 1; }
+  static TORCH_OPS_HD uint64_t sum(uint64_t value) { return value; }
+};
+
+// Strings are read in pieces, and most keys are a single one.
+using Piece = Words<3>;
+inline constexpr int64_t kPieceBytes = sizeof(Piece);
+
+TORCH_OPS_HD bool same(const Piece& a, const Piece& b) {
+  return ((a.at[0] ^ b.at[0]) | (a.at[1] ^ b.at[1]) | (a.at[2] ^ b.at[2])) == 0;
+}
+
+struct StringsView {
+  const uint8_t* data;
+  int64_t size;
+  IndexView starts;
+  IndexView stops;
+  MaskView valid;
+  int64_t count;
+
+  TORCH_OPS_HD Range operator[](int64_t row) const {
+    return Range::within(starts[row], stops[row], size);
+  }
+
+  // The piece that begins `skipped` bytes into a string, which must not be shorter than that.
+  TORCH_OPS_HD Piece piece(Range bytes, int64_t skipped) const {
+    return load_words<3>(data, size, bytes.begin + skipped, bytes.end);
+  }
+};
+
+struct alignas(32) Seed {
+  uint64_t at[4];
+
+  // Gives every string the same hash, so that tests can show that only bytes decide.
+  static constexpr int64_t kColliding = -1;
+
+  static Seed expand(int64_t number) {
+    Seed seed{};
+    auto state = static_cast<uint64_t>(number);
+    for (uint64_t& word : seed.at) {  // SplitMix64
+      word = state += 0x9e3779b97f4a7c15;
+      word = (word ^ (word >> 30)) * 0xbf58476d1ce4e5b9;
+      word = (word ^ (word >> 27)) * 0x94d049bb133111eb;
+      word ^= word >> 31;
+    }
+    seed.at[3] = number == kColliding ? 0 : seed.at[3] | 1;
+    return seed;
+  }
+};
+
+// The two halves of the 128-bit product, folded together.
+TORCH_OPS_HD uint64_t mix(uint64_t a, uint64_t b) {
+#ifdef __CUDA_ARCH__
+  return (a * b) ^ __umul64hi(a, b);
+#else
+  const __uint128_t product = static_cast<__uint128_t>(a) * b;
+  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+#endif
+}
+
+// The hash is a sum of these position-keyed terms, so it is the same for a team of any size.
+TORCH_OPS_HD uint64_t hash_term(const Piece& piece, int64_t skipped, const Seed& seed) {
+  const uint64_t salt = static_cast<uint64_t>(skipped) * 0x9e3779b97f4a7c15;
+  return mix(piece.at[0] ^ seed.at[0], piece.at[1] ^ (seed.at[1] + salt)) +
+         mix(piece.at[2] ^ seed.at[2], seed.at[3] + salt);
+}
+
+struct Key {
+  Range bytes;
+  Piece own;  // the piece at this member's rank; zeros if the string has none there
+  uint64_t hash;
+};
+
+template <class Team>
+TORCH_OPS_HD Key make_key(const Team& team, const StringsView& strings, Range bytes,
+                          const Seed& seed) {
+  Key key{bytes, {}, 0};
+  const int64_t first = team.rank() * kPieceBytes;
+  const int64_t step = team.size() * kPieceBytes;
+  if (first == 0 || first < bytes.size()) {
+    key.own = strings.piece(bytes, first);
+    key.hash = hash_term(key.own, first, seed);
+  }
+  for (int64_t skipped = first + step; skipped < bytes.size(); skipped += step) {
+    key.hash += hash_term(strings.piece(bytes, skipped), skipped, seed);
+  }
+  key.hash = mix(team.sum(key.hash) + bytes.size(), seed.at[3]);
+  return key;
+}
+
+// Whether `key`, one of `strings`, has the bytes of `others[row]`.
+template <class Team>
+TORCH_OPS_HD bool equals(const Team& team, const StringsView& strings, const Key& key,
+                         const StringsView& others, int64_t row) {
+  const Range other = others[row];
+  if (other.size() != key.bytes.size()) {
+    return false;
+  }
+  const int64_t first = team.rank() * kPieceBytes;
+  const int64_t step = team.size() * kPieceBytes;
+  bool equal = first >= other.size() || same(key.own, others.piece(other, first));
+  for (int64_t skipped = first + step; equal && skipped < other.size(); skipped += step) {
+    equal = same(strings.piece(key.bytes, skipped), others.piece(other, skipped));
+  }
+  return team.sum(equal ? 0 : 1) == 0;
+}
+
+}  // namespace torch_ops

@@ -1,0 +1,149 @@
+"""A valid call of every operator overload, at any size. Tests that cover all operators share it."""
+
+import random
+
+import torch
+from support import offsets_of, ops, tensor
+
+from torch_ops import Strings
+
+
+class Inputs:
+    def __init__(self, device, rows, requires_grad=False, columns=()):
+        rng = random.Random(rows)
+        lengths = [3, 0, *(rng.randint(0, 5) for _ in range(rows - 2))]
+        self.rows, self.items = rows, sum(lengths) + 4
+        self.offsets = offsets_of(lengths, device, origin=2)
+        self.other_offsets = offsets_of(lengths, device)
+
+        def floats(*shape):
+            return torch.randn(*shape, *columns, device=device, dtype=torch.float64, requires_grad=requires_grad)
+
+        def flags(count):
+            return tensor([rng.random() < 0.8 for _ in range(count)], device)
+
+        def words(count):
+            listed = [rng.choice("abc") * rng.choice((1, 2, 30, 100)) for _ in range(count)]
+            strings = Strings.from_list(listed, device=device)
+            return strings.data, strings.offsets
+
+        self.values, self.per_list, self.padded = floats(self.items), floats(rows), floats(rows, 5)
+        self.valid, self.list_valid = flags(self.items), flags(rows)
+        self.index = tensor([rng.randint(-1, rows - 1) for _ in range(self.items)], device)
+        self.slots = tensor([rng.randint(-1, 2) for _ in range(rows)], device)
+        self.queries, self.vocab = words(rows), words(rows + 30)
+        self.vocab_valid = flags(rows + 30)
+        self.table = ops.build_index(*self.vocab)
+        self.counts = tensor(lengths, device)
+        self.lists = (self.values, self.offsets, self.valid)
+
+    def buffer(self, size):
+        return torch.full((size,), 77, device=self.offsets.device)
+
+    def range(self, count, step=1):
+        return torch.arange(count, device=self.offsets.device) * step
+
+
+def view(column):
+    data, offsets = column
+    return data, offsets[:-1].clone(), offsets[1:].clone()
+
+
+def twice(*tensors):
+    return tuple([part, part.clone()] for part in tensors)
+
+
+LIST_OPERATORS = "sum prod mean var std logsumexp min max ptp argmin argmax count count_nonzero any all softmax cumsum"
+
+SAMPLES = {
+    **dict.fromkeys(LIST_OPERATORS.split(), lambda s: s.lists),
+    "broadcast": lambda s: (s.per_list, s.offsets, s.items, s.valid),
+    "extreme_backward": lambda s: (s.per_list.detach(), s.values.detach(), ops.max(*s.lists)[0].detach(), s.offsets, s.valid),
+    "group_index": lambda s: (s.index, s.rows),
+    "align_lists": lambda s: (s.offsets, s.slots, 3, s.items),
+    "check_offsets": lambda s: (s.offsets, s.items),
+    "check_ranges": lambda s: (*view(s.queries)[1:], len(s.queries[0])),
+    "check_capacity": lambda s: (s.offsets[-1].clone(), s.items),
+    "take": lambda s: (s.per_list, s.index),
+    "counts_to_offsets": lambda s: (s.counts,),
+    "flatten_offsets": lambda s: (s.offsets, s.range(s.items + 1, 2)),
+    "flatten_offsets_into": lambda s: (s.buffer(s.rows + 3), s.offsets, s.range(s.items + 1, 2)),
+    "regular_size": lambda s: (s.range(s.rows, 3),),
+    "regular_layout": lambda s: (s.offsets,),
+    "parents": lambda s: (s.offsets,),
+    "parents.capacity": lambda s: (s.offsets, s.items),
+    "local_index": lambda s: (s.offsets, s.items),
+    "nonlocal_ranges": lambda s: (s.slots.repeat(3), s.rows),
+    "nonlocal_ranges_into": lambda s: (s.buffer(s.rows + 2), s.buffer(s.rows + 3), s.slots.repeat(3), s.rows),
+    "pad_index": lambda s: (s.offsets, 2, s.list_valid),
+    "pad_index.capacity": lambda s: (s.offsets, 2, 6 * s.rows, s.list_valid),
+    "pad_index_into": lambda s: (s.buffer(6 * s.rows), s.buffer(s.rows + 3), s.offsets, 2, s.list_valid),
+    "to_padded": lambda s: (s.values, s.offsets, 3, s.values.new_ones(()), s.valid),
+    "from_padded": lambda s: (s.padded, s.offsets, s.items, s.valid),
+    "drop_none_offsets": lambda s: (s.offsets, s.valid),
+    "drop_none_offsets.index": lambda s: (s.offsets, s.index),
+    "drop_none_offsets_into": lambda s: (s.buffer(s.rows + 3), s.offsets, s.valid),
+    "drop_none_index": lambda s: (s.offsets, s.valid),
+    "drop_none_index.capacity": lambda s: (s.offsets, s.valid, s.items + 1),
+    "drop_none": lambda s: s.lists,
+    "drop_none.capacity": lambda s: (*s.lists, s.items + 1),
+    "expand_ranges": lambda s: (s.other_offsets, s.offsets),
+    "expand_ranges.capacity": lambda s: (s.other_offsets, s.offsets, 3 * s.rows),
+    "match_items": lambda s: (s.offsets, s.other_offsets, s.items, s.list_valid),
+    "locate_items": lambda s: (s.offsets, s.index.clamp_max(0), s.other_offsets, s.valid),
+    "sort_index": lambda s: (s.values.detach().view(s.items, -1)[:, 0], s.offsets, s.valid),
+    "argcombinations": lambda s: (s.offsets, 2),
+    "argcombinations.capacity": lambda s: (s.offsets, 2, 10 * s.rows),
+    "argcartesian": lambda s: ([s.offsets, s.other_offsets],),
+    "argcartesian.capacity": lambda s: ([s.offsets, s.other_offsets], 25 * s.rows),
+    "build_index": lambda s: (*s.vocab, s.vocab_valid),
+    "build_index.view": lambda s: (*view(s.vocab), s.vocab_valid),
+    "lookup": lambda s: (*s.queries, *s.vocab, s.table, s.list_valid),
+    "lookup.view": lambda s: (*view(s.queries), *view(s.vocab), s.table, s.list_valid),
+    "index_in": lambda s: (*s.queries, *s.vocab, s.list_valid, s.vocab_valid),
+    "index_in.view": lambda s: (*view(s.queries), *view(s.vocab), s.list_valid, s.vocab_valid),
+    "lookup_many": lambda s: twice(*s.queries, *s.vocab, s.table),
+    "lookup_many.view": lambda s: (*twice(*view(s.queries), *view(s.vocab), s.table), [s.list_valid, None]),
+    "index_in_many": lambda s: (*twice(*s.queries, *s.vocab), [None, s.list_valid], [s.vocab_valid, None]),
+    "index_in_many.view": lambda s: twice(*view(s.queries), *view(s.vocab)),
+    "remap_codes": lambda s: (torch.stack((s.index, s.index.flip(0)), 1), [s.counts, s.slots]),
+    "unique_strings": lambda s: (*s.queries, s.list_valid),
+    "unique_strings.view": lambda s: (*view(s.queries), s.list_valid),
+    "unique_strings.capacity": lambda s: (*view(s.queries), s.rows + 2, s.list_valid),
+    "argsort_strings": lambda s: (*s.queries, s.list_valid),
+    "argsort_strings.view": lambda s: (*view(s.queries), s.list_valid),
+    "compact_strings": lambda s: (*view(s.queries), s.list_valid),
+    "compact_strings.capacity": lambda s: (*view(s.queries), 100 * s.rows, s.list_valid),
+}  # fmt: skip
+
+DIFFERENTIABLE_ONCE = ["prod", "var", "std", "logsumexp", "min", "max", "ptp", "softmax"]
+LINEAR = ["sum", "mean", "cumsum", "broadcast", "take", "to_padded", "from_padded", "drop_none", "drop_none.capacity"]
+
+
+def overload(name):
+    packet, _, which = name.partition(".")
+    return getattr(getattr(ops, packet), which or "default")
+
+
+def takes_check(name):
+    return any(argument.name == "check" for argument in overload(name)._schema.arguments)
+
+
+def reads_back(name):
+    return torch.Tag.cudagraph_unsafe in overload(name).tags or name.startswith("check_")
+
+
+def observe(name):
+    """A function of the sample whose result is all that the call shows, and is reproducible."""
+    operator = overload(name)
+
+    def call(*arguments, **options):
+        result = operator(*arguments, **options)
+        if name.startswith("build_index"):  # its bytes vary, but what it finds does not
+            lookup = ops.lookup.view if name.endswith("view") else ops.lookup.default
+            return lookup(*arguments[:-1], *arguments[:-1], result, **options)
+        if result is None:
+            return [argument.clone() for argument in arguments if isinstance(argument, torch.Tensor)]
+        return result
+
+    return call

@@ -1,0 +1,185 @@
+"""List lengths chosen to meet the edges of tiles, warps and vectors, on every schedule."""
+
+import random
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from support import NAN, misaligned, offsets_of, ops, run_python, strided, tensor
+from torch.testing import assert_close
+
+
+def around(*edges):
+    return [edge + step for edge in edges for step in (-1, 0, 1)]
+
+
+def _mixed():
+    rng = random.Random(1)
+    return [rng.choice((0, 0, 1, 2, 5, 13, 40, 200, 1100)) for _ in range(600)]
+
+
+SHAPES = {
+    "every short length": list(range(140)),
+    "edges": around(12, 32, 256, 512, 1024, 2048, 4096, 8190, 8192, 16384, 32768),
+    "ends on tile edges": [8190, 8190, 0, 8188, 16383, 16383, 0, 16382, 4095, 4095],
+    "runs of empty lists": [3, *[0] * 40_000, 9000, *[0] * 5000, 1, *[0] * 4096],
+    "only empty lists": [0] * 20_000,
+    "across many tiles": [5, 300_000, 0, 70_000, 2],
+    "mixed": _mixed(),
+}
+
+
+def reference(name, values, valid, offsets):
+    results = []
+    for start, stop in pairwise(offsets):
+        at = np.flatnonzero(valid[start:stop]) if stop > start else ()
+        items = values[start:stop][at] if len(at) else None
+        if items is None:
+            results.append(np.full(values.shape[1:], {"sum": 0, "max": -np.inf, "argmin": -1}.get(name, NAN)))
+        else:
+            result = getattr(items, name)(0)
+            results.append(at[result] if name == "argmin" else result)
+    return torch.from_numpy(np.array(results, dtype=np.float64))
+
+
+def make(shape, device, columns, dtype, scale=1):
+    lengths = SHAPES[shape] if scale == 1 else [length // scale for length in SHAPES[shape]][::1 if shape in ("edges", "across many tiles") else 7]
+    offsets = offsets_of(lengths, device, origin=3)
+    items = int(offsets[-1]) + 5
+    values = torch.randint(-50, 50, (items, *columns), device=device).to(dtype)
+    return values, offsets, torch.rand(items, device=device) < 0.7
+
+
+LAYOUTS = [
+    ((), torch.float32, 1),
+    ((), torch.float64, 1),
+    ((), torch.int8, 1),
+    ((3,), torch.float32, 1),
+    ((8,), torch.float32, 3),
+    ((64,), torch.float32, 8),
+    ((37,), torch.int64, 8),
+    ((260,), torch.float32, 32),
+]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("columns", "dtype", "scale"), LAYOUTS, ids=str)
+def test_reducers(device, shape, columns, dtype, scale):
+    values, offsets, valid = make(shape, device, columns, dtype, scale)
+    for mask in (None, valid):
+        flags = (torch.ones_like(valid) if mask is None else mask).cpu().numpy()
+        for name in ("sum", "max", "argmin", "var"):
+            options = {"correction": 0} if name == "var" else {}
+            result = getattr(ops, name)(values, offsets, mask, **options)
+            if name == "max":
+                result = torch.where(result[1], result[0].double(), -np.inf)
+            expected = reference(name, values.double().cpu().numpy(), flags, offsets.tolist())
+            tolerance = 1e-5 if name == "var" else 0
+            assert_close(result.double().cpu(), expected, rtol=tolerance, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("columns", "scale"), [((), 1), ((3,), 1), ((1100,), 128)], ids=str)
+def test_per_item_operators(device, shape, columns, scale):
+    values, offsets, valid = make(shape, device, columns, torch.int32, scale)
+    first, last, size = int(offsets[0]), int(offsets[-1]), len(values)
+    parents = torch.repeat_interleave(offsets.diff())
+    assert torch.equal(ops.parents(offsets), parents)
+    local = torch.arange(first, last, device=device) - offsets[parents]
+    assert torch.equal(ops.local_index(offsets, size), torch.nn.functional.pad(local, (first, size - last), value=-1))
+
+    keep = valid.clone()
+    keep[:first] = keep[last:] = False
+    kept, new_offsets = ops.drop_none(values, offsets, valid)
+    assert torch.equal(kept, values[keep])
+    assert torch.equal(new_offsets.diff(), ops.count(valid, offsets, valid))
+
+    def only_kept(visible):
+        full = torch.zeros_like(values, dtype=visible.dtype)
+        full[first:last] = visible
+        return full * keep.view(-1, *[1] * len(columns))
+
+    sums = ops.sum(values, offsets, valid)
+    assert torch.equal(ops.broadcast(sums, offsets, size, valid), only_kept(sums[parents]))
+    masked = only_kept(values[first:last])
+    totals = masked.cumsum(0)
+    running = totals[first:last] - totals[offsets[parents] - 1]
+    assert torch.equal(ops.cumsum(values, offsets, valid), only_kept(running))
+    backwards = sums[parents] - running + masked[first:last]
+    assert torch.equal(ops.cumsum(values, offsets, valid, reverse=True), only_kept(backwards))
+
+
+@pytest.mark.parametrize("shape", ["every short length", "edges", "across many tiles"])
+def test_nan_is_found_anywhere(device, shape):
+    for dtype in (torch.float32, torch.float64):
+        values, offsets, _ = make(shape, device, (), dtype)
+        lengths = offsets.diff()
+        at = (torch.rand(len(lengths), device=device) * lengths).long()
+        values[(offsets[:-1] + at)[lengths > 0]] = values[offsets[1:] - 1] = NAN
+        assert torch.equal(ops.min(values, offsets)[0].isnan(), lengths > 0)
+        assert torch.equal(ops.argmax(values, offsets), torch.where(lengths > 0, at, -1))
+
+
+@pytest.mark.parametrize("shape", ["every short length", "edges", "mixed", "across many tiles"])
+def test_bool_and_half_tiles(device, shape):
+    values, offsets, valid = make(shape, device, (), torch.float32)
+    for mask in (None, valid):
+        counts = ops.sum((values > 0).double(), offsets, mask)
+        assert torch.equal(ops.sum(misaligned(values > 0, 5), offsets, mask), counts.long())
+        assert torch.equal(ops.any(values > 0, offsets, mask), counts > 0)
+        for dtype in (torch.bfloat16, torch.float16):
+            assert torch.equal(ops.sum(values.to(dtype), offsets, mask), ops.sum(values, offsets, mask).to(dtype))
+
+
+@pytest.mark.parametrize("length", [100, 1000, 5000, 20_000, 6_000_000])
+@pytest.mark.parametrize("columns", [(), (2,)], ids=str)
+def test_float32_sums_stay_accurate(device, length, columns):
+    """The worst cases of a serial sum: equal items, and ones that each vanish beside the first."""
+    tenths = torch.full((length, *columns), 0.1, device=device)
+    vanishing = torch.ones_like(tenths)
+    vanishing[0] = 2**24
+    for values in (tenths, vanishing):
+        for valid in (None, torch.ones(length, dtype=torch.bool, device=device)):
+            assert_close(ops.sum(values, None, valid).double(), values.double().sum(0), rtol=1e-5, atol=0)
+
+
+def test_variance_of_a_long_list_with_a_large_mean(device):
+    values = 1e4 + torch.randn(5_000_000, device=device)
+    values[0] = 0  # the worst pivot
+    assert_close(ops.var(values, None).double(), values.double().var(), rtol=1e-5, atol=0)
+
+
+def test_many_tiles(device):
+    """Enough tiles that the GPU finds their cuts in a pass of its own."""
+    lengths = (1 / torch.rand(800_000, device=device).double()).clamp_max(5e6).long()
+    lengths[1000] = 5_000_000
+    offsets = torch.cat((tensor([0], device), lengths.cumsum(0)))
+    values = torch.randint(-9, 10, (int(offsets[-1]),), device=device)
+    expected = torch.cat((tensor([0], device), values.cumsum(0)))[offsets].diff()
+    assert torch.equal(ops.sum(values.float(), offsets).long(), expected)
+    assert torch.equal(ops.parents(offsets), torch.repeat_interleave(lengths))
+    assert torch.equal(ops.counts_to_offsets(lengths), offsets)
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "prod", "logsumexp", "softmax", "cumsum"])
+@pytest.mark.parametrize("columns", [(), (16,)], ids=str)
+def test_bits_depend_on_neither_address_strides_nor_threads(device, name, columns):
+    values, offsets, _ = make("mixed", device, columns, torch.float32)
+    values = 1 + torch.randn_like(values) / 100
+
+    def run(layout, threads):
+        torch.set_num_threads(threads)
+        leaf = layout(values).requires_grad_()
+        result = getattr(ops, name)(leaf, offsets)
+        return result, torch.autograd.grad(result, leaf, result.detach().cos())
+
+    expected = run(torch.clone, 1)
+    for layout, threads in ((torch.clone, 2), (misaligned, 3), (strided, 1)):
+        assert_close(run(layout, threads), expected, rtol=0, atol=0, equal_nan=True)
+
+
+def test_the_baseline_instruction_set():
+    selection = "cpu and (nan_is_found or (test_reducers and (short or edges) and float))"
+    output = run_python("-m", "pytest", "-q", __file__, "-k", selection, ATEN_CPU_CAPABILITY="default")
+    assert " passed" in output

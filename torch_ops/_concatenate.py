@@ -1,0 +1,87 @@
+"""Joining columns, along rows or within lists. Nothing is read back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _combinations, _rows
+from . import _containers as c
+from ._library import ops
+
+
+def _kind(x: object) -> str:
+    if isinstance(x, (Tensor, c.Masked)):
+        return "numbers"
+    if isinstance(x, (c.Strings, c.Ragged)):
+        return "strings" if isinstance(x, c.Strings) else "lists"
+    raise TypeError(f"only tensors and containers can be concatenated, but got {type(x).__name__}")
+
+
+def _joined_valid(columns: Sequence[c.Column]) -> Tensor | None:
+    masks = [_rows.valid_of(x) for x in columns]
+    if all(mask is None for mask in masks):
+        return None
+    return torch.cat(
+        [
+            torch.ones(_rows.rows(x), dtype=torch.bool, device=x.device) if mask is None else mask
+            for x, mask in zip(columns, masks, strict=True)
+        ]
+    )
+
+
+def _shifted(bounds: Sequence[Tensor], buffers: Sequence[c.Column]) -> list[Tensor]:
+    """Each tensor of bounds as it applies to the buffers joined end to end."""
+    shifted, shift = [], 0
+    for tensor, buffer in zip(bounds, buffers, strict=True):
+        shifted.append(tensor.long() + shift)
+        shift = shift + _rows.rows(buffer)
+    return shifted
+
+
+def _join_lists(columns: Sequence[c.Ragged], interleave: bool) -> tuple[Any, Tensor]:
+    """The content and offsets of all the lists, column by column or row by row."""
+    contents = [x.content for x in columns]
+    content = _join_rows(contents)
+    offsets = _shifted([x.offsets for x in columns], contents)
+
+    def join(parts: list[Tensor]) -> Tensor:
+        return torch.stack(parts, 1).flatten() if interleave else torch.cat(parts)
+
+    starts, stops = join([each[:-1] for each in offsets]), join([each[1:] for each in offsets])
+    index, joined, _ = _rows.sized(ops.expand_ranges, (starts, stops), _rows.rows(content))
+    return _rows.gather(content, index, distinct=True), joined
+
+
+def _join_rows(columns: Sequence[Any]) -> Any:
+    kinds = [_kind(x) for x in columns]
+    for kind in kinds:
+        if kind != kinds[0]:
+            raise TypeError(f"cannot concatenate {kinds[0]} with {kind}")
+    valid = _joined_valid(columns)
+    if kinds[0] == "lists":
+        return c.Ragged(*_join_lists(columns, interleave=False), valid)
+    if kinds[0] == "numbers":
+        return _rows.with_valid(torch.cat([_rows.values_of(x, "") for x in columns]), valid)
+    buffers = [x.data for x in columns]
+    starts = torch.cat(_shifted([x.starts for x in columns], buffers))
+    stops = torch.cat(_shifted([x.stops for x in columns], buffers))
+    return c.Strings(torch.cat(buffers), starts, valid, stops)
+
+
+def concatenate(columns: Sequence[c.Column], axis: int = 0) -> Any:
+    """Joins columns along rows, or within the lists along `axis`, where a missing list is empty.
+
+    Whole buffers are copied, so `compact` small slices of large columns first.
+    """
+    axis = _combinations.common_axis(columns, axis, 0)
+    if axis == 0:
+        return _join_rows(columns)
+    outer, lists = _combinations.share_outer_levels(columns, axis)  # type: ignore[arg-type]
+    for x in lists:
+        torch._check(x.rows == lists[0].rows, lambda: "columns must have as many rows")
+    content, offsets = _join_lists(lists, interleave=True)
+    return _combinations.within(outer, c.Ragged(content, offsets[:: len(lists)]))

@@ -1,0 +1,303 @@
+"""Elementwise operations on `Ragged` and `Masked`: lining operands up, then calling torch."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _containers as c
+from . import _lookup, _rows
+from ._library import ops
+
+Function = Callable[..., Any]
+
+_POINTWISE_NAMES = """
+    abs acos acosh add asin asinh atan atan2 atanh bitwise_and bitwise_not bitwise_or bitwise_xor
+    ceil clamp clamp_max clamp_min clip cos cosh div eq erf exp exp2 expm1 floor floor_divide fmod
+    ge gt hypot isfinite isinf isnan le log log10 log1p log2 logical_and logical_not logical_or
+    logical_xor lt maximum minimum mul nan_to_num ne neg pow reciprocal relu remainder round rsqrt
+    sigmoid sign sin sinh sqrt square sub tan tanh true_divide trunc where
+    __add__ __and__ __eq__ __floordiv__ __ge__ __gt__ __le__ __lt__ __mod__ __mul__ __ne__ __or__
+    __pow__ __sub__ __truediv__ __xor__
+""".split()  # noqa: SIM905
+_DIVIDING_NAMES = ("div", "floor_divide", "fmod", "remainder", "__floordiv__", "__mod__")
+
+
+def _torch_functions(names: Sequence[str]) -> frozenset[Any]:
+    of_tensors = (getattr(Tensor, name) for name in names if hasattr(Tensor, name))
+    return frozenset((*of_tensors, *(getattr(torch, name) for name in names if "__" not in name)))
+
+
+_POINTWISE = _torch_functions(_POINTWISE_NAMES)
+_DIVIDING = _torch_functions(_DIVIDING_NAMES)
+
+
+def _has_rows(operand: object) -> bool:
+    if isinstance(operand, (Tensor, c.Masked)):
+        return _rows.values_of(operand, "").dim() > 0
+    return isinstance(operand, (c.Strings, c.Ragged))
+
+
+def line_up(lead: c.Ragged, others: Sequence[Any]) -> tuple[c.Ragged, list[Any]]:
+    """Gives every operand the layout of one level of `lead`.
+
+    Returns `lead`, with the lists hidden that any operand misses, and each operand's content: the
+    matching items of a `Ragged`, a per-list value at each item of its list, or a scalar as it is.
+    """
+    missing = None
+    for other in others:
+        valid = _rows.valid_of(other)
+        if valid is not None and valid is not lead.valid:
+            _require_rows(lead, other)
+            missing = _rows.both(missing, _per_row(valid, lead.rows))
+    lead = _rows.hide(lead, missing)
+    return lead, [_content_like(lead, other) for other in others]
+
+
+def _per_row(valid: Tensor, rows: int) -> Tensor:
+    return valid.expand(rows) if valid.dim() <= 1 else valid.flatten(1).all(1)
+
+
+def _require_rows(lead: c.Ragged, other: Any) -> None:
+    if not _has_rows(other):
+        return
+    if torch.compiler.is_compiling():
+        torch._check(_rows.rows(other) == lead.rows, lambda: "operands must have as many rows")
+    elif _rows.rows(other) != lead.rows:
+        raise ValueError(
+            f"operands must have as many rows, but have {lead.rows} and {_rows.rows(other)}"
+        )
+
+
+def _shares_layout(a: c.Ragged, b: c.Ragged) -> bool:
+    if a.offsets is not b.offsets or torch.compiler.is_exporting():  # export keeps no such guard
+        return False
+    from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+    return guard_or_false(_rows.rows(a.content) == _rows.rows(b.content))
+
+
+def _content_like(lead: c.Ragged, other: Any) -> Any:
+    size = _rows.rows(lead.content)
+    if other is lead:
+        return lead.content
+    _require_rows(lead, other)
+    if isinstance(other, c.Ragged):
+        if _shares_layout(lead, other):
+            return other.content
+        index = ops.match_items.default(lead.offsets, other.offsets, size, lead.valid)
+        return _rows.gather(other.content, index, distinct=True)
+    if isinstance(other, (c.Masked, c.Strings)):
+        other = _rows.values_of(other, "an elementwise operation")
+    if _has_rows(other):
+        return ops.broadcast.default(other, lead.offsets, size, check=False)
+    return other
+
+
+def trim_operands(operands: Sequence[Any], offsets: Tensor, always: bool = False) -> list[Any]:
+    """Empties inner lists that no outer one holds, so that their lengths cannot disagree."""
+    lists = [operand for operand in operands if isinstance(operand, c.Ragged)]
+    if not always and all(x is lists[0] or _shares_layout(lists[0], x) for x in lists):
+        return list(operands)
+    return [_rows.trimmed(x, offsets) if isinstance(x, c.Ragged) else x for x in operands]
+
+
+def _apply_to_lists(function: Function, operands: Sequence[Any], guard: bool) -> c.Ragged:
+    at = 0
+    for place, operand in enumerate(operands):
+        at = place if _rows.depth(operand) > _rows.depth(operands[at]) else at
+    lead, contents = line_up(operands[at], [*operands[:at], *operands[at + 1 :]])
+    contents.insert(at, lead.content)
+    if isinstance(lead.content, c.Ragged):
+        content = _apply_to_lists(function, trim_operands(contents, lead.offsets, guard), guard)
+    else:
+        used = _rows.used_items(lead.offsets, _rows.rows(lead.content)) if guard else None
+        content = _apply_to_items(function, contents, guard, used, per_item=True)
+    return c.Ragged(content, lead.offsets, lead.valid)
+
+
+def _apply_to_items(
+    function: Function, operands: Sequence[Any], guard: bool, used: Tensor | None, per_item: bool
+) -> Any:
+    """`per_item` says that plain tensors have a row per item too; else torch broadcasts them."""
+    aligned = [isinstance(x, c.Masked) or (per_item and _has_rows(x)) for x in operands]
+    arguments = [
+        _rows.values_of(x, "an elementwise operation") if _has_rows(x) or is_aligned else x
+        for x, is_aligned in zip(operands, aligned, strict=True)
+    ]
+    rank = max([x.dim() for x, is_aligned in zip(arguments, aligned, strict=True) if is_aligned])
+    valid = None
+    for operand in operands:
+        valid = _rows.both(valid, _rows.valid_of(operand))
+    safe = _rows.both(valid, used) if guard else None
+    for place, is_aligned in enumerate(aligned):
+        if is_aligned:
+            argument = _rows.align_left(arguments[place], rank)
+            if safe is not None:
+                argument = _rows.fill_where_not(safe, argument, argument.new_ones(()))
+            arguments[place] = argument
+    result = function(*arguments)
+    if valid is not None and not per_item:
+        widest = max([x.dim() for x in arguments if isinstance(x, Tensor)])
+        valid = valid.expand(result.shape[: widest - rank + valid.dim()])
+    return _rows.with_valid(result, valid)
+
+
+def _needs_gradient(operand: object) -> bool:
+    leaf = _rows.leaf_of(operand)
+    tensor = leaf.values if isinstance(leaf, c.Masked) else leaf
+    return isinstance(tensor, Tensor) and tensor.requires_grad
+
+
+def apply(function: Function, operands: Sequence[Any], guard: bool = False) -> Any:
+    """`function` of the operands' items.
+
+    Under `guard`, and whenever gradients flow, unused and missing items are first replaced by 1:
+    what is stored there could divide by zero, or put NaN into a gradient.
+    """
+    guard = guard or (torch.is_grad_enabled() and any(_needs_gradient(x) for x in operands))
+    if any(isinstance(x, c.Ragged) for x in operands):
+        return _apply_to_lists(function, operands, guard)
+    return _apply_to_items(function, operands, guard, None, per_item=False)
+
+
+def _compare_strings(x: c.Strings, other: Any, equal: bool) -> Any:
+    if not isinstance(other, (str, bytes)):
+        raise TypeError(
+            f"strings compare with one str or bytes, but got {type(other).__name__}; "
+            "to match two columns, use index_in"
+        )
+    codes = _lookup.index_in(x, c.Strings.from_list([other], device=x.device))
+    return _rows.with_valid(codes == 0 if equal else codes != 0, x.valid)
+
+
+def strings_equal(x: c.Strings, other: str | bytes) -> Any:
+    return _compare_strings(x, other, True)
+
+
+def strings_differ(x: c.Strings, other: str | bytes) -> Any:
+    return _compare_strings(x, other, False)
+
+
+def _unary(function: Function) -> Callable[[Any], Any]:
+    def method(x: Any) -> Any:
+        return apply(function, (x,))
+
+    return method
+
+
+def _binary(function: Function, *, reflected: bool = False, guard: bool = False) -> Function:
+    def method(x: Any, other: Any) -> Any:
+        if not isinstance(other, (bool, int, float, complex, Tensor, c.Container, *_SYMBOLS)):
+            if not hasattr(other, "__array__") or other.ndim > 0:
+                raise TypeError(
+                    "an operand must be a number, a tensor or a container, but is "
+                    f"{type(other).__name__}"
+                )
+            other = other.item()
+        return apply(function, (other, x) if reflected else (x, other), guard)
+
+    return method
+
+
+_SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+def _equality(function: Function, equal: bool) -> Function:
+    of_numbers = _binary(function)
+
+    def method(x: Any, other: Any) -> Any:
+        leaf = _rows.leaf_of(x)
+        if isinstance(leaf, c.Strings):
+            return _rows.with_leaf(x, _compare_strings(leaf, other, equal))
+        return of_numbers(x, other)
+
+    return method
+
+
+class Arithmetic:
+    """Operators and their named forms. Missing items and lists give missing results."""
+
+    __hash__ = object.__hash__
+
+    @classmethod
+    def __torch_function__(
+        cls, func: Function, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        if func not in _POINTWISE:
+            return NotImplemented
+        names = list(kwargs or ())
+        if "out" in names:
+            raise TypeError("containers are immutable, so `out` is not supported")
+
+        def call(*operands: Any) -> Any:
+            keywords = dict(zip(names, operands[len(args) :], strict=True))
+            return func(*operands[: len(args)], **keywords)
+
+        return apply(call, (*args, *(kwargs[name] for name in names)), func in _DIVIDING)
+
+    def map(self, function: Function, *others: Any) -> Any:
+        """`function` of all the items as one tensor, and of `others` lined up with them.
+
+        It must treat each row on its own and keep their number; it may change trailing dimensions.
+        """
+
+        def checked(*tensors: Tensor) -> Tensor:
+            result = function(*tensors)
+            if not isinstance(result, Tensor) or min(result.dim(), 1) != min(tensors[0].dim(), 1):
+                raise TypeError("map's function must return a tensor with a row per item")
+            if result.dim() > 0:
+                torch._check(
+                    result.shape[0] == tensors[0].shape[0],
+                    lambda: "map's function must return a tensor with a row per item",
+                )
+            return result
+
+        # The function may hold parameters, which there is no way to see from here.
+        return apply(checked, (self, *others), torch.is_grad_enabled())
+
+    def astype(self, dtype: torch.dtype) -> Any:
+        leaf = _rows.leaf_of(self)
+        values = _rows.values_of(leaf, "astype").to(dtype)
+        return _rows.with_leaf(self, _rows.with_valid(values, _rows.valid_of(leaf)))
+
+    __add__ = add = _binary(operator.add)
+    __sub__ = sub = _binary(operator.sub)
+    __mul__ = mul = _binary(operator.mul)
+    __truediv__ = div = _binary(operator.truediv)
+    __floordiv__ = floor_divide = _binary(operator.floordiv, guard=True)
+    __mod__ = remainder = _binary(operator.mod, guard=True)
+    __pow__ = pow = _binary(operator.pow)
+    __and__ = bitwise_and = _binary(operator.and_)
+    __or__ = bitwise_or = _binary(operator.or_)
+    __xor__ = bitwise_xor = _binary(operator.xor)
+
+    __radd__ = _binary(operator.add, reflected=True)
+    __rsub__ = _binary(operator.sub, reflected=True)
+    __rmul__ = _binary(operator.mul, reflected=True)
+    __rtruediv__ = _binary(operator.truediv, reflected=True)
+    __rfloordiv__ = _binary(operator.floordiv, reflected=True, guard=True)
+    __rmod__ = _binary(operator.mod, reflected=True, guard=True)
+    __rpow__ = _binary(operator.pow, reflected=True)
+    __rand__ = _binary(operator.and_, reflected=True)
+    __ror__ = _binary(operator.or_, reflected=True)
+    __rxor__ = _binary(operator.xor, reflected=True)
+
+    __eq__ = eq = _equality(operator.eq, True)
+    __ne__ = ne = _equality(operator.ne, False)
+    __lt__ = lt = _binary(operator.lt)
+    __le__ = le = _binary(operator.le)
+    __gt__ = gt = _binary(operator.gt)
+    __ge__ = ge = _binary(operator.ge)
+
+    logical_and = _binary(torch.logical_and)
+    logical_or = _binary(torch.logical_or)
+    logical_xor = _binary(torch.logical_xor)
+    logical_not = _unary(torch.logical_not)
+    __invert__ = bitwise_not = _unary(torch.bitwise_not)
+    __neg__ = neg = _unary(torch.neg)
+    __abs__ = abs = _unary(torch.abs)

@@ -1,0 +1,34 @@
+"""One graph for every size: torch otherwise specializes on sizes of 0 and 1."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils import _pytree as pytree
+
+_T = TypeVar("_T")
+
+
+def _sized_tensors(tree: object) -> list[Tensor]:
+    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Tensor) and leaf.dim() > 0]
+
+
+def mark_dynamic(inputs: _T) -> _T:
+    """Marks every row and item count in `inputs` as unknown to `torch.compile`, and returns them.
+
+    Batches with no rows, one row or no items then reuse the graph too. Call it on each batch, outside
+    the compiled function.
+    """
+    for tensor in _sized_tensors(inputs):
+        torch._dynamo.decorators.mark_unbacked(tensor, 0)
+    return inputs
+
+
+def dynamic_shapes(inputs: object) -> Any:
+    """The `dynamic_shapes` for `torch.export` that leave every row and item count in `inputs` open."""
+    shapes = torch.export.ShapesCollection()
+    for tensor in _sized_tensors(inputs):
+        shapes[tensor] = {0: torch.export.Dim.DYNAMIC}
+    return shapes
