@@ -70,7 +70,9 @@ def _export(ak: Any, x: Any) -> Any:
     valid: Tensor | None = _rows.valid_of(x)
     if valid is None:
         return layout
-    return contents.ByteMaskedArray(index.Index8(_arrow.host_array(valid).view(np.int8)), layout, True)
+    # Not a ByteMaskedArray, whose rows Awkward 2.15 moves about in pad_none.
+    rows = np.where(_arrow.host_array(valid), np.arange(len(valid)), -1)
+    return contents.IndexedOptionArray(index.Index64(rows), layout)
 
 
 def to_awkward(x: Any) -> Any:

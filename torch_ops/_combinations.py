@@ -23,7 +23,7 @@ def _members(
     for member, source in enumerate(sources):
         if starts is None or source is not sources[member - 1]:
             size = positions.shape[0]
-            starts = ops.broadcast.default(source.offsets[:-1], offsets, size, check=False)
+            starts = ops.broadcast.default(source.starts, offsets, size, check=False)
         members.append(_rows.gather(source.content, starts + columns[member]))
     return members
 

@@ -46,12 +46,12 @@ def _join_lists(columns: Sequence[c.Ragged], interleave: bool) -> tuple[Any, Ten
     """The content and offsets of all the lists, column by column or row by row."""
     contents = [x.content for x in columns]
     content = _join_rows(contents)
-    offsets = _shifted([x.offsets for x in columns], contents)
 
-    def join(parts: list[Tensor]) -> Tensor:
+    def join(bounds: list[Tensor]) -> Tensor:
+        parts = _shifted(bounds, contents)
         return torch.stack(parts, 1).flatten() if interleave else torch.cat(parts)
 
-    starts, stops = join([each[:-1] for each in offsets]), join([each[1:] for each in offsets])
+    starts, stops = join([x.starts for x in columns]), join([x.stops for x in columns])
     index, joined, _ = _rows.sized(ops.expand_ranges, (starts, stops), _rows.rows(content))
     return _rows.gather(content, index, distinct=True), joined
 
@@ -84,4 +84,5 @@ def concatenate(columns: Sequence[c.Column], axis: int = 0) -> Any:
     for x in lists:
         torch._check(x.rows == lists[0].rows, lambda: "columns must have as many rows")
     content, offsets = _join_lists(lists, interleave=True)
-    return _combinations.within(outer, c.Ragged(content, offsets[:: len(lists)]))
+    per_row = _rows.gather(offsets, _rows.arange(lists[0].rows + 1, offsets) * len(lists))
+    return _combinations.within(outer, c.Ragged(content, per_row))

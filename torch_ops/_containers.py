@@ -146,11 +146,11 @@ class Strings(Container):
 
     @property
     def starts(self) -> Tensor:
-        return self.bounds[:-1] if self.ends is None else self.bounds
+        return self.bounds.narrow(0, 0, self.rows) if self.ends is None else self.bounds
 
     @property
     def stops(self) -> Tensor:
-        return self.bounds[1:] if self.ends is None else self.ends
+        return self.bounds.narrow(0, 1, self.rows) if self.ends is None else self.ends
 
     __eq__ = eq = _elementwise.strings_equal  # type: ignore[assignment]
     __ne__ = ne = _elementwise.strings_differ  # type: ignore[assignment]
@@ -182,6 +182,15 @@ class Ragged(_elementwise.Arithmetic, Container):
     @property
     def device(self) -> torch.device:
         return self.offsets.device
+
+    # `narrow`, since Inductor cannot lower an open-ended slice of a size that depends on data.
+    @property
+    def starts(self) -> Tensor:
+        return self.offsets.narrow(0, 0, self.rows)
+
+    @property
+    def stops(self) -> Tensor:
+        return self.offsets.narrow(0, 1, self.rows)
 
     @property
     def depth(self) -> int:

@@ -44,7 +44,7 @@ def _to_dense(x: c.Column) -> Any:
         return _rows.map_tensors(items, lambda part: part.unflatten(0, (x.rows, length)))
 
     size = _rows.size_from(ops.regular_size.default(_as_if_present(x)))
-    content, starts = x.content, x.offsets[:-1]
+    content, starts = x.content, x.starts
     if isinstance(content, c.Ragged):
         content, starts = _to_dense(_rows.visible_content(x)), starts - x.offsets[0]
     index = starts.unsqueeze(1) + _rows.arange(size, starts)

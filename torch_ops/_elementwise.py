@@ -74,7 +74,9 @@ def _require_rows(lead: c.Ragged, other: Any) -> None:
 
 
 def _shares_layout(a: c.Ragged, b: c.Ragged) -> bool:
-    if a.offsets is not b.offsets or torch.compiler.is_exporting():  # export keeps no such guard
+    # Export keeps no guard on identity. The flag is read directly because, in torch 2.11, Dynamo
+    # answers is_exporting() with True under torch.compile too.
+    if a.offsets is not b.offsets or getattr(torch.compiler, "_is_exporting_flag", True):
         return False
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
@@ -246,11 +248,13 @@ class Arithmetic:
         It must treat each row on its own and keep their number; it may change trailing dimensions.
         """
 
+        has_rows = not isinstance(self, c.Masked) or self.valid.dim() > 0
+
         def checked(*tensors: Tensor) -> Tensor:
             result = function(*tensors)
-            if not isinstance(result, Tensor) or min(result.dim(), 1) != min(tensors[0].dim(), 1):
+            if not isinstance(result, Tensor) or (has_rows and result.dim() == 0):
                 raise TypeError("map's function must return a tensor with a row per item")
-            if result.dim() > 0:
+            if has_rows:
                 torch._check(
                     result.shape[0] == tensors[0].shape[0],
                     lambda: "map's function must return a tensor with a row per item",

@@ -162,7 +162,7 @@ def _reduce_outer(
     result = _reduce_lists(_rows.gather(content, order), offsets, name, options)
     if row_numbers is not None:
         local = result.values
-        at = torch.where(local >= 0, _rows.align_left(offsets[:-1], local.dim()) + local, -1)
+        at = torch.where(local >= 0, _rows.align_left(offsets.narrow(0, 0, slot_count), local.dim()) + local, -1)
         picked = _rows.gather(row_numbers, _rows.gather(order, at))
         result = c.Masked(torch.where(local >= 0, picked, -1), result.valid)
 

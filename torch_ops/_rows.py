@@ -93,8 +93,8 @@ def hide(x: c.Column, valid: Tensor | None) -> Any:
         return x
     if not isinstance(x, c.Ragged):
         return with_valid(x, both(valid_of(x), valid))
-    starts = x.offsets[:-1]
-    stops = torch.where(valid, x.offsets[1:], starts)
+    starts = x.starts
+    stops = torch.where(valid, x.stops, starts)
     index, offsets, _ = ops.expand_ranges.capacity(starts, stops, rows(x.content), check=False)
     return c.Ragged(gather(x.content, index, distinct=True), offsets, both(x.valid, valid))
 
@@ -135,7 +135,7 @@ def gather_sized(
     needed = found = None
     if isinstance(x, c.Ragged):
         room = rows(x.content) if distinct and capacity is None else capacity
-        ranges = (pick(x.offsets[:-1]), pick(x.offsets[1:]))
+        ranges = (pick(x.starts), pick(x.stops))
         items, offsets, needed = sized(ops.expand_ranges, ranges, room)
         gathered = c.Ragged(gather(x.content, items, distinct=distinct), offsets)
     elif isinstance(x, c.Strings):
@@ -182,7 +182,7 @@ def span(offsets: Tensor) -> Tensor:
 def visible_content(x: c.Ragged) -> Any:
     """The rows of the content that the lists hold: a view in eager, and a copy when traced."""
     if torch.compiler.is_compiling():
-        index, _ = ops.expand_ranges.default(x.offsets[:1], x.offsets[-1:], check=False)
+        index, _ = ops.expand_ranges.default(*span(x.offsets).split(1), check=False)
         return gather(x.content, index, distinct=True)
     return slice_rows(x.content, *span(x.offsets).tolist())
 

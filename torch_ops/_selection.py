@@ -136,8 +136,8 @@ def _within_lists(x: c.Ragged, key: int | slice) -> Any:
     def end(at: int) -> Tensor:
         return (lengths + at).clamp_min(0) if at < 0 else lengths.clamp_max(at)
 
-    starts = x.offsets[:-1] + end(key.start or 0)
-    stops = x.offsets[:-1] + (lengths if key.stop is None else end(key.stop))
+    starts = x.starts + end(key.start or 0)
+    stops = x.starts + (lengths if key.stop is None else end(key.stop))
     index, offsets, _ = _rows.sized(ops.expand_ranges, (starts, stops), _rows.rows(x.content))
     return c.Ragged(_rows.gather(x.content, index, distinct=True), offsets, x.valid)
 

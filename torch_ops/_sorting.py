@@ -63,5 +63,5 @@ def sort(x: c.Ragged, axis: int = -1, *, descending: bool = False) -> c.Ragged:
 def argsort(x: c.Ragged, axis: int = -1, *, descending: bool = False) -> c.Ragged:
     """The positions that `sort` takes its items from, so `x[x.argsort()]` is sorted."""
     lists, index = _sort_index(x, axis, descending)
-    starts = ops.broadcast.default(lists.offsets[:-1], lists.offsets, index.shape[0], check=False)
+    starts = ops.broadcast.default(lists.starts, lists.offsets, index.shape[0], check=False)
     return _rows.with_leaf(x, index - starts)

@@ -17,7 +17,7 @@ from ._library import ops
 
 
 def lengths(x: c.Ragged) -> Tensor:
-    return (x.offsets[1:] - x.offsets[:-1]).long()
+    return (x.stops - x.starts).long()
 
 
 def num(x: c.Ragged, axis: int = 1) -> Any:
@@ -43,7 +43,7 @@ def firsts(x: c.Ragged, axis: int = 1) -> Any:
     """The first item of each list along `axis`; missing for an empty one."""
     axis = _rows.resolve_axis(x, axis, 1)
     lists = _rows.lists_at(x, axis)
-    index = torch.where(lengths(lists) > 0, lists.offsets[:-1], -1)
+    index = torch.where(lengths(lists) > 0, lists.starts, -1)
     return _rows.replace_at(x, axis, _rows.gather(lists.content, index, missing=True, distinct=True))
 
 
@@ -88,8 +88,8 @@ def fill_none(x: Any, value: Any, axis: int = -1) -> Any:
         column = _filled_strings(column, valid, value)
     elif isinstance(column, c.Masked):
         values = column.values
-        promotes = not isinstance(value, Tensor) and torch.result_type(values, value) != values.dtype
-        if not isinstance(value, Tensor) and not promotes:
+        # A float among integers promotes them, as in torch. Anything else must fit.
+        if isinstance(value, int) or (isinstance(value, float) and values.is_floating_point()):
             value = _reduce.scalar_like("the fill value", value, values)
         column = _rows.fill_where_not(column.valid, values, value)
     return _rows.replace_at(x, axis + 1, column)
@@ -177,7 +177,7 @@ def flatten(
         return _rows.replace_at(x, axis - 1, _join_lists(_column_at(x, axis - 2)))
     if capacity is None:
         return _rows.visible_content(x)
-    index, _, needed = _rows.sized(ops.expand_ranges, (x.offsets[:1], x.offsets[-1:]), capacity)
+    index, _, needed = _rows.sized(ops.expand_ranges, _rows.span(x.offsets).split(1), capacity)
     return _rows.bounded(_rows.gather(x.content, index, distinct=True), needed, capacity, check)
 
 

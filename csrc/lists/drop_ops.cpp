@@ -146,7 +146,7 @@ template <class Result>
 Result with_gradient(Result result, const Tensor& values, const Tensor& offsets,
                      const Tensor& item_valid) {
   const auto formula = [](const Tensor& grad, const Saved& saved) {
-    const Tensor lists = saved[1].new_ones({1}).expand_symint({saved[0].sym_size(0) - 1});
+    const Tensor lists = saved[1].new_ones_symint({saved[0].sym_size(0) - 1});
     const Tensor kept = broadcast(lists, saved[0], saved[1].sym_size(0), saved[1], false);
     return std::get<0>(take(grad, kept.cumsum(0).mul(kept).sub(1), false));
   };

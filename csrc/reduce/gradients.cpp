@@ -25,7 +25,8 @@ struct Context {
 
   // Zero at every cell that the forward pass skipped. It selects, so a NaN there cannot leak.
   Tensor masked(const Tensor& per_item) const {
-    const Tensor present = as_column(spread(trues(offsets.sym_size(0) - 1)), per_item);
+    const Tensor every_list = offsets.new_ones_symint({lists()}, at::kBool);
+    const Tensor present = as_column(spread(every_list), per_item);
     return at::where(skip_nan ? present & ~values.isnan() : present, per_item, 0);
   }
 
@@ -34,12 +35,15 @@ struct Context {
     if (skip_nan) {
       return count(values, offsets, item_valid, true, false);
     }
-    return as_column(count(trues(size), offsets, item_valid, false, false), per_list);
+    if (item_valid.has_value()) {
+      return as_column(sum(*item_valid, offsets, {}, false, false), per_list);
+    }
+    const Tensor wide = offsets.to(at::kLong);
+    return as_column(wide.narrow_symint(0, 1, lists()) - wide.narrow_symint(0, 0, lists()),
+                     per_list);
   }
 
-  Tensor trues(const SymInt& length) const {
-    return offsets.new_ones({1}, at::kBool).expand_symint({length});
-  }
+  SymInt lists() const { return offsets.sym_size(0) - 1; }
 
   static Tensor as_column(Tensor vector, const Tensor& like) {
     while (vector.dim() < like.dim()) {

@@ -99,8 +99,8 @@ Tensors run_many(const char* op, const ColumnLists& queries, const ColumnLists& 
 Tensors lookup_many_kernel(TensorList data, TensorList offsets, TensorList vocab_data,
                            TensorList vocab_offsets, TensorList index, const Masks& valid,
                            int64_t unknown, int64_t null, bool check) {
-  return run_many("lookup_many", {data, offsets, {}, valid},
-                  {vocab_data, vocab_offsets, {}, {}}, index, {unknown, null}, check);
+  return run_many("lookup_many", {data, offsets, {}, valid}, {vocab_data, vocab_offsets, {}, {}},
+                  index, {unknown, null}, check);
 }
 
 Tensors lookup_many_view_kernel(TensorList data, TensorList starts, TensorList stops,
@@ -124,8 +124,7 @@ Tensors index_in_many_view_kernel(TensorList data, TensorList starts, TensorList
                                   const Masks& vocab_valid, int64_t unknown, int64_t null,
                                   bool check) {
   return run_many("index_in_many", {data, starts, stops, valid},
-                  {vocab_data, vocab_starts, vocab_stops, vocab_valid}, {}, {unknown, null},
-                  check);
+                  {vocab_data, vocab_starts, vocab_stops, vocab_valid}, {}, {unknown, null}, check);
 }
 
 bool any_view(at::ArrayRef<Strings> a, at::ArrayRef<Strings> b) {

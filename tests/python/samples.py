@@ -53,10 +53,12 @@ def twice(*tensors):
     return tuple([part, part.clone()] for part in tensors)
 
 
-LIST_OPERATORS = "sum prod mean var std logsumexp min max ptp argmin argmax count count_nonzero any all softmax cumsum"
+LIST_OPERATORS = "sum prod logsumexp min max ptp argmin argmax count count_nonzero any all softmax cumsum"
 
 SAMPLES = {
     **dict.fromkeys(LIST_OPERATORS.split(), lambda s: s.lists),
+    # With no list too short for a result, since opcheck takes NaN for a mismatch.
+    **dict.fromkeys(("mean", "var", "std"), lambda s: (s.values, s.range(s.items // 3, 3), s.range(s.items) % 3 > 0)),
     "broadcast": lambda s: (s.per_list, s.offsets, s.items, s.valid),
     "extreme_backward": lambda s: (s.per_list.detach(), s.values.detach(), ops.max(*s.lists)[0].detach(), s.offsets, s.valid),
     "group_index": lambda s: (s.index, s.rows),

@@ -14,7 +14,9 @@ def awkward_operations(ak, depth):
     yield lambda x: x.fill_none(7), lambda a: ak.fill_none(a, 7)
     yield lambda x: x.compact(), lambda a: a
     for axis in range(depth + 1):
-        for name in ("is_none", "drop_none", "flatten", "local_index", *(("num", "firsts") if axis else ())):
+        # Awkward 2.15 drops the next level's None as well, unless it has done so already.
+        yield (lambda x, k=axis: x.drop_none(depth).drop_none(k), lambda a, k=axis: ak.drop_none(ak.drop_none(a, depth), k))
+        for name in ("is_none", "flatten", "local_index", *(("num", "firsts") if axis else ())):
             yield (lambda x, n=name, k=axis: getattr(x, n)(axis=k), lambda a, n=name, k=axis: getattr(ak, n)(a, axis=k))
         for target, clip in ((2, False), (2, True), (0, True)):
             yield (
@@ -44,6 +46,8 @@ def test_known_answers(device):
     assert empty.pad_none(2, clip=True).tolist() == [[None, None], [None, None]]
     offset = Ragged.from_offsets(tensor([1, 2, 3, 4], device), tensor([1, 3, 4], device))
     assert offset.flatten().tolist() == [2, 3, 4]
+    nested = Ragged.from_list([None, [None, [None, 1]]], device=device)
+    assert [nested.drop_none(axis).tolist() for axis in (0, 1)] == [[[None, [None, 1]]], [None, [[None, 1]]]]
     assert_same(Ragged.from_list([[NAN, None]], device=device).drop_none(), [[NAN]])
 
 

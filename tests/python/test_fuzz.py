@@ -1,0 +1,88 @@
+"""Corrupt inputs give a clear error or a harmless result. `make sanitize` runs this under sanitizers."""
+
+import ctypes
+import mmap
+import os
+import random
+
+import pytest
+import torch
+from samples import SAMPLES, Inputs, observe, overload, takes_check
+from torch.testing import assert_close
+from torch.utils._pytree import tree_map, tree_map_only
+
+ROUNDS = int(os.environ.get("TORCH_OPS_FUZZ_ROUNDS", "12"))
+
+
+def corrupt_tensor(rng, part, extremes):
+    if part.is_floating_point() or part.numel() == 0 or rng.random() < 0.4:
+        return part
+    flat = part.flatten().clone()
+    if part.element_size() == 1:
+        noise = torch.randint(256, flat.shape, dtype=torch.uint8, device=part.device)
+        return noise.view(part.dtype).view(part.shape)
+    kind = rng.random()
+    if kind < 0.2:
+        flat = flat.flip(0)
+    elif kind < 0.4:
+        flat = flat[torch.randperm(len(flat), device=part.device)]
+    elif kind < 0.5 and max(extremes) > 2**40:
+        flat.random_(-(2**63), 2**63 - 1)
+    else:
+        for _ in range(rng.randint(1, 4)):
+            flat[rng.choice((0, -1, rng.randrange(len(flat))))] = rng.choice(extremes)
+    return flat.view(part.shape)
+
+
+def corrupt(rng, name, arguments):
+    # A size read from the data is allocated: it must stay small, or be too large to index.
+    allocates = torch.Tag.cudagraph_unsafe in overload(name).tags
+    extremes = [-1, 0, 1, 77, -(2**31), -(2**63), *(() if allocates else (2**31, 2**32 + 1, 2**63 - 1))]
+
+    def change(part):
+        if isinstance(part, int) and rng.random() < 0.3:
+            return rng.choice((-1, 0, 1, 2, part // 2) if allocates else (-1, 0, 1, part // 2, part + 9))
+        return corrupt_tensor(rng, part, extremes) if isinstance(part, torch.Tensor) else part
+
+    return tree_map(change, arguments)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_corrupt_inputs(device, name):
+    rng = random.Random(name)
+    small, large = Inputs(device, 9), Inputs(device, 7000 if "argc" not in name else 60)
+    wide = Inputs(device, 300 if "argc" not in name else 9, columns=(40,))
+    expected = observe(name)(*SAMPLES[name](small))
+    for attempt in range(ROUNDS):
+        inputs = (small, wide, small, large)[attempt % 4]
+        if inputs is large and name.startswith("lookup"):  # a full table is probed to its end
+            inputs = wide
+        arguments = corrupt(rng, name, SAMPLES[name](inputs))
+        for options in ({"check": True}, {"check": False}) if takes_check(name) else ({},):
+            try:
+                overload(name)(*arguments, **options)
+            except (RuntimeError, IndexError) as error:
+                assert str(error).startswith("torch_ops::"), error  # noqa: PT017
+    assert_close(observe(name)(*SAMPLES[name](small)), expected, rtol=0, atol=0, equal_nan=True)
+
+
+def beside_a_guard_page(part, at_end):
+    """A copy that touches, at its start or its end, a page that cannot be read."""
+    if part.numel() == 0:
+        return part
+    size = -(-part.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = mmap.mmap(-1, size + 2 * mmap.PAGESIZE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    for guard in (address, address + mmap.PAGESIZE + size):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard), mmap.PAGESIZE, 0) == 0
+    start = mmap.PAGESIZE + (size - part.nbytes if at_end else 0)
+    return torch.frombuffer(memory, dtype=part.dtype, count=part.numel(), offset=start).view(part.shape).copy_(part)
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("name", SAMPLES)
+def test_buffers_at_a_page_boundary(name, at_end):
+    for rows in (7, 150):
+        arguments = SAMPLES[name](Inputs("cpu", rows))
+        guarded = tree_map_only(torch.Tensor, lambda part: beside_a_guard_page(part, at_end), arguments)
+        assert_close(observe(name)(*guarded), observe(name)(*arguments), rtol=0, atol=0, equal_nan=True)
