@@ -9,15 +9,18 @@ GPUS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/
 CUDA ?= $(if $(GPUS),auto,0)
 TORCH_CUDA_ARCH_LIST ?= $(or $(GPUS),9.0)
 BUILD ?= build/dev
-CLANG_FORMAT ?= clang-format
-CLANG_TIDY ?= clang-tidy
 
 ifeq ($(origin PYTHON),undefined)
 PYTHON := .venv/bin/python
 ENVIRONMENT := .venv/.installed
+LINTERS := .venv/.linters
 endif
 
-NATIVE_SOURCES = $(shell find csrc tests/cpp -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+TOOLS = PATH="$(dir $(PYTHON)):$$PATH"
+NATIVE_SOURCES = $(shell find csrc tests/cpp docs/examples/cpp -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+# The host code of the CUDA folders can be parsed only where it is built.
+HOST_SOURCES = $(foreach file,$(filter %.cpp,$(NATIVE_SOURCES)),\
+	$(if $(shell grep -m1 -F $(file) $(BUILD)/compile_commands.json),$(file)))
 # Workers share the cores, and a GPU if there is one.
 PYTEST = $(PYTHON) -m pytest $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo -n auto --maxprocesses 8)
 compile = TORCH_OPS_CUDA=$(CUDA) TORCH_CUDA_ARCH_LIST="$(TORCH_CUDA_ARCH_LIST)" \
@@ -47,19 +50,19 @@ build: $(ENVIRONMENT)
 build-tests: $(ENVIRONMENT)
 	$(call compile,-DTORCH_OPS_TESTS=ON)
 
-lint: build-tests
+lint: $(LINTERS) build-tests
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
-	$(CLANG_FORMAT) --dry-run --Werror $(NATIVE_SOURCES)
-	$(PYTHON) tools/tidy.py $(CLANG_TIDY) $(BUILD)
+	@$(TOOLS) clang-format --dry-run --Werror $(NATIVE_SOURCES)
+	@printf '%s\n' $(HOST_SOURCES) | $(TOOLS) xargs -P $$(nproc) -n 1 clang-tidy --quiet -p $(BUILD)
 
-format: $(ENVIRONMENT)
+format: $(LINTERS)
 	$(PYTHON) -m ruff check --fix-only .
 	$(PYTHON) -m ruff format .
-	$(CLANG_FORMAT) -i $(NATIVE_SOURCES)
+	@$(TOOLS) clang-format -i $(NATIVE_SOURCES)
 
-sanitize: build
+sanitize: $(ENVIRONMENT) $(if $(filter gpu,$(ARGS)),build)
 	PYTHON=$(PYTHON) tools/sanitize.sh $(ARGS)
 
 clean:
@@ -68,4 +71,8 @@ clean:
 .venv/.installed: requirements-dev.txt
 	python3 -m venv .venv
 	.venv/bin/python -m pip install --quiet --no-compile "$(TORCH)" -r requirements-dev.txt
+	touch $@
+
+.venv/.linters: requirements-lint.txt .venv/.installed
+	.venv/bin/python -m pip install --quiet -r requirements-lint.txt
 	touch $@

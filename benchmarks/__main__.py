@@ -38,12 +38,16 @@ def describe_machine(bench: Bench) -> dict[str, object]:
 def main() -> None:
     has_gpu = torch.cuda.is_available() and torch_ops.has_cuda()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", help="a regular expression for 'suite/name/shape'")
+    parser.add_argument(
+        "filter", nargs="?", default="", help="a regular expression for 'suite/name/shape'"
+    )
     parser.add_argument("--device", choices=("cpu", "cuda"), action="append")
     parser.add_argument("--out", type=Path, default=Path("build"), help="folder for the results")
     parser.add_argument("--scale", type=float, default=1, help="a factor on all large sizes")
     parser.add_argument("--no-peers", action="store_true", help="leave out the peers")
-    parser.add_argument("--events", type=Path, help="a Parquet file of HZZ events; by default, simulated ones")
+    parser.add_argument(
+        "--events", type=Path, help="a Parquet file of HZZ events; by default, simulated ones"
+    )
     options = parser.parse_args()
     if "cuda" in (options.device or ()) and not has_gpu:
         parser.error("there is no GPU, or torch_ops was built without CUDA")

@@ -74,9 +74,13 @@ class Lists:
 
     def extremes(self, which: str) -> Tensor:
         """A reference. Long lists go in two steps, since segment_reduce is very slow on them."""
-        cuts = torch.cat((self.offsets, torch.arange(0, self.items, 4096, device=self.device))).unique()
+        cuts = torch.cat(
+            (self.offsets, torch.arange(0, self.items, 4096, device=self.device))
+        ).unique()
         pieces = torch.segment_reduce(self.values, which, offsets=cuts, unsafe=True)
-        return torch.segment_reduce(pieces, which, offsets=torch.searchsorted(cuts, self.offsets), unsafe=True)
+        return torch.segment_reduce(
+            pieces, which, offsets=torch.searchsorted(cuts, self.offsets), unsafe=True
+        )
 
     def awkward(self) -> Any:
         import awkward as ak
@@ -103,7 +107,9 @@ def with_int32_offsets(strings: Strings) -> Strings:
     return Strings(packed.data, packed.offsets.int())
 
 
-def random_strings(count: int, shortest: int, longest: int, device: str, prefix: int = 0) -> Strings:
+def random_strings(
+    count: int, shortest: int, longest: int, device: str, prefix: int = 0
+) -> Strings:
     """Printable keys, whose first `prefix` bytes are all the same."""
     cells = torch.randint(33, 127, (count, longest), dtype=torch.uint8, device=device)
     cells[:, :prefix] = ord("x")
@@ -112,7 +118,9 @@ def random_strings(count: int, shortest: int, longest: int, device: str, prefix:
     return with_int32_offsets(Strings.from_ranges(cells.flatten(), starts, stops))
 
 
-def make_keys(bench: Bench, shape: str, scale: float = 1, prefix: int = 0, zipf: bool = False) -> Keys:
+def make_keys(
+    bench: Bench, shape: str, scale: float = 1, prefix: int = 0, zipf: bool = False
+) -> Keys:
     """A tenth of the queries are unknown."""
     torch.manual_seed(3)
     count, size, shortest, longest = STRING_SHAPES[shape]

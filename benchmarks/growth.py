@@ -31,7 +31,10 @@ def _calls(bench: Bench) -> dict[str, tuple[int, Callable[[float], Call]]]:
         "sort": (SORTING, lambda scale: lists(scale / 4).sort),
         "lookup": (LINEAR, lambda scale: checked_lookup(make_keys(bench, "ids", scale))),
         "unique": (LINEAR, lambda scale: make_keys(bench, "labels", scale).queries.unique),
-        "argsort of strings": (SORTING, lambda scale: make_keys(bench, "ids", scale / 4).queries.argsort),
+        "argsort of strings": (
+            SORTING,
+            lambda scale: make_keys(bench, "ids", scale / 4).queries.argsort,
+        ),
     }
 
 
@@ -44,6 +47,8 @@ def run(bench: Bench) -> None:
         micros = bench.time(full)
         met = micros <= limit * figures["tenth_us"]
         if bench.on_gpu:
-            figures["peak_kib"], figures["tenth_peak_kib"] = (bench.peak_bytes(call)[0] // 1024 for call in (full, tenth))
+            figures["peak_kib"], figures["tenth_peak_kib"] = (
+                bench.peak_bytes(call)[0] // 1024 for call in (full, tenth)
+            )
             met = met and figures["peak_kib"] <= LINEAR * figures["tenth_peak_kib"]
         bench.record(name, "10 x", micros, target=f"≤ {limit} x a tenth", met=met, **figures)

@@ -64,7 +64,9 @@ def device_time(call: Call) -> float:
 
 
 class Bench:
-    def __init__(self, device: str, pattern: str, scale: float, with_peers: bool, events: Path | None) -> None:
+    def __init__(
+        self, device: str, pattern: str, scale: float, with_peers: bool, events: Path | None
+    ) -> None:
         self.device = device
         self.on_gpu = device == "cuda"
         self.scale = scale
@@ -107,7 +109,9 @@ class Bench:
         del result
         return peak - before, peak - held
 
-    def time_peers(self, peers: Mapping[str, Peer], timer: Callable[[Call], float] | None = None) -> dict[str, float]:
+    def time_peers(
+        self, peers: Mapping[str, Peer], timer: Callable[[Call], float] | None = None
+    ) -> dict[str, float]:
         times = {}
         for name, set_up in peers.items() if self.with_peers else ():
             if name in self.peers_not_run:
@@ -138,14 +142,22 @@ class Bench:
         self.rows.append({**row, **further, "target": target, "met": met})
         share = "" if moved is None else f"{self.share(moved, micros):4.0%}"
         verdict = {None: "", True: "met", False: "MISSED"}[met]
-        details = " ".join(f"{key}={value:.0f}" for key, value in {**further, **(peers or {})}.items())
+        details = " ".join(
+            f"{key}={value:.0f}" for key, value in {**further, **(peers or {})}.items()
+        )
         print(f"{name:26} {shape:10} {micros:9.1f} us {share:4} {verdict:6} {details}", flush=True)
 
     def share(self, moved: int, micros: float) -> float:
         return moved / self.bandwidth / micros
 
     def against_floor(
-        self, name: str, shape: str, call: Call, moved: int, share: float, peers: Mapping[str, Peer] | None = None
+        self,
+        name: str,
+        shape: str,
+        call: Call,
+        moved: int,
+        share: float,
+        peers: Mapping[str, Peer] | None = None,
     ) -> None:
         """A row whose target, on the GPU, is a share of the floor."""
         micros = self.time(call)
@@ -160,7 +172,13 @@ class Bench:
         )
 
     def against_peers(
-        self, name: str, shape: str, micros: float, peers: Mapping[str, float], factor: float, moved: int | None = None
+        self,
+        name: str,
+        shape: str,
+        micros: float,
+        peers: Mapping[str, float],
+        factor: float,
+        moved: int | None = None,
     ) -> None:
         """A row whose target is to be `factor` times as fast as the best of `peers`."""
         met = micros * factor <= min(peers.values()) if peers else None

@@ -64,7 +64,9 @@ def _peers(data: Lists, name: str) -> dict[str, Peer]:
 
     def sparse_product() -> Call:
         columns = torch.zeros(data.items, dtype=torch.int32, device=data.device)
-        matrix = torch.sparse_csr_tensor(offsets.int(), columns, values, (len(data.lengths), data.items))
+        matrix = torch.sparse_csr_tensor(
+            offsets.int(), columns, values, (len(data.lengths), data.items)
+        )
         ones = torch.ones_like(values)
         return lambda: matrix @ ones
 
@@ -106,7 +108,11 @@ def _run_case(bench: Bench, data: Lists, case: Case, name: str) -> None:
         return operator(values, data.offsets, valid, check=False)
 
     result = call()
-    require_close(result[0] if isinstance(result, tuple) else result, case.reference(data, values), case.tolerance)
+    require_close(
+        result[0] if isinstance(result, tuple) else result,
+        case.reference(data, values),
+        case.tolerance,
+    )
     moved, micros = nbytes(values, data.offsets, valid, result), bench.time(call)
     peers = bench.time_peers(_peers(data, case.name))
     if not bench.on_gpu:
@@ -119,10 +125,27 @@ def _run_case(bench: Bench, data: Lists, case: Case, name: str) -> None:
         and (case.share < 0.85 or all(micros <= 1.05 * time for time in peers.values()))
     )
     target = f"≥ {case.share:.0%} of the floor"
-    bench.record(name, data.shape, micros, moved=moved, peers=peers, target=target, met=met, scratch_kib=scratch // 1024)
+    bench.record(
+        name,
+        data.shape,
+        micros,
+        moved=moved,
+        peers=peers,
+        target=target,
+        met=met,
+        scratch_kib=scratch // 1024,
+    )
 
 
-def _record_on_cpu(bench: Bench, data: Lists, name: str, call: Call, micros: float, moved: int, peers: dict[str, float]) -> None:
+def _record_on_cpu(
+    bench: Bench,
+    data: Lists,
+    name: str,
+    call: Call,
+    micros: float,
+    moved: int,
+    peers: dict[str, float],
+) -> None:
     dense = torch.rand(moved // 4)
     dense_micros = bench.time(dense.sum)
     torch.set_num_threads(2)
@@ -130,13 +153,30 @@ def _record_on_cpu(bench: Bench, data: Lists, name: str, call: Call, micros: flo
     torch.set_num_threads(1)
     met = micros <= 1.3 * dense_micros or (2 * micros <= min(peers.values()) if peers else None)
     target = "≥ 2 x the best peer, or within 1.3 x a dense sum"
-    bench.record(name, data.shape, micros, peers=peers, target=target, met=met, dense_sum_us=round(dense_micros))
+    bench.record(
+        name,
+        data.shape,
+        micros,
+        peers=peers,
+        target=target,
+        met=met,
+        dense_sum_us=round(dense_micros),
+    )
     met = 1.6 * two_threads <= micros or two_threads <= 1.3 * dense_two_threads
     target = "≥ 1.6 x one thread, or within 1.3 x a dense sum"
-    bench.record(f"{name}, 2 threads", data.shape, two_threads, target=target, met=met, dense_sum_us=round(dense_two_threads))
+    bench.record(
+        f"{name}, 2 threads",
+        data.shape,
+        two_threads,
+        target=target,
+        met=met,
+        dense_sum_us=round(dense_two_threads),
+    )
 
 
-def _per_item_rows(data: Lists) -> Iterator[tuple[str, float, Callable[[], tuple[Call, Tensor, Any]]]]:
+def _per_item_rows(
+    data: Lists,
+) -> Iterator[tuple[str, float, Callable[[], tuple[Call, Tensor, Any]]]]:
     """Each row's name and target, and how to get its call, its reference and its inputs."""
 
     def backward(name: str) -> tuple[Call, Tensor, Any]:
@@ -147,13 +187,24 @@ def _per_item_rows(data: Lists) -> Iterator[tuple[str, float, Callable[[], tuple
         expected, inputs = grad[data.parents], (grad, data.offsets)
         if name == "max":
             ties = data.values == result.detach()[data.parents]
-            expected, inputs = expected * ties / data.sums(ties)[data.parents], (*inputs, leaf, result)
-        return lambda: torch.autograd.grad(result, leaf, grad, retain_graph=True)[0], expected, inputs
+            expected, inputs = (
+                expected * ties / data.sums(ties)[data.parents],
+                (*inputs, leaf, result),
+            )
+        return (
+            lambda: torch.autograd.grad(result, leaf, grad, retain_graph=True)[0],
+            expected,
+            inputs,
+        )
 
     def softmax() -> tuple[Call, Tensor, Any]:
         weights = data.values.double().exp()
         expected = weights / data.sums(weights)[data.parents]
-        return lambda: ops.softmax(data.values, data.offsets, check=False), expected, (data.values, data.offsets)
+        return (
+            lambda: ops.softmax(data.values, data.offsets, check=False),
+            expected,
+            (data.values, data.offsets),
+        )
 
     yield "backward of sum", 0.7, lambda: backward("sum")
     yield "backward of max", 0.5, lambda: backward("max")
@@ -168,11 +219,19 @@ def _other_axes(bench: Bench, data: Lists) -> None:
         lists = Ragged(data.values, data.offsets)
         positions = torch.arange(data.items, device=data.device) - data.offsets[data.parents]
         width = int(data.lengths.max())
-        expected = torch.stack([(data.values * (positions == at)).sum(dtype=torch.float64) for at in range(width)])
+        expected = torch.stack(
+            [(data.values * (positions == at)).sum(dtype=torch.float64) for at in range(width)]
+        )
         require_close(lists.sum(axis=0), expected, 1e-2)
-        peer = {"index_add_": lambda: lambda: data.values.new_zeros(width).index_add_(0, positions, data.values)}
+        peer = {
+            "index_add_": lambda: (
+                lambda: data.values.new_zeros(width).index_add_(0, positions, data.values)
+            )
+        }
         micros = bench.time(lambda: lists.sum(axis=0))
-        bench.against_peers("sum, axis=0", data.shape, micros, bench.time_peers(peer), 5, nbytes(lists))
+        bench.against_peers(
+            "sum, axis=0", data.shape, micros, bench.time_peers(peer), 5, nbytes(lists)
+        )
 
 
 def _whole_array(bench: Bench, data: Lists, name: str) -> None:
@@ -181,7 +240,9 @@ def _whole_array(bench: Bench, data: Lists, name: str) -> None:
     require_close(result[0] if name == "max" else result, flat(), 2e-3)
     micros = bench.time(lambda: operator(data.values, None, check=False))
     peers = {f"torch.{name}": bench.time(flat)}
-    bench.against_peers(f"{name}, axis=None", data.shape, micros, peers, 1 / 1.05, data.values.nbytes)
+    bench.against_peers(
+        f"{name}, axis=None", data.shape, micros, peers, 1 / 1.05, data.values.nbytes
+    )
 
 
 def run(bench: Bench) -> None:
@@ -189,7 +250,9 @@ def run(bench: Bench) -> None:
     for shape in LIST_SHAPES:
         data = Lists(shape, items, bench.device)
         for case in CASES:
-            if bench.wants(case.name, shape) and (bench.on_gpu or case.name in ("sum", "max", "argmax")):
+            if bench.wants(case.name, shape) and (
+                bench.on_gpu or case.name in ("sum", "max", "argmax")
+            ):
                 _run_case(bench, data, case, case.name)
         if not bench.on_gpu:
             continue

@@ -19,7 +19,9 @@ ops: Any = torch.ops.torch_ops
 CHECK_ALLOWANCE = 25
 
 
-def _record(bench: Bench, name: str, shape: str, call: Call, limit: float, *, checks: bool = False) -> None:
+def _record(
+    bench: Bench, name: str, shape: str, call: Call, limit: float, *, checks: bool = False
+) -> None:
     """With `checks`, `call` takes `check=`, which is timed both ways."""
     if not bench.wants(name, shape):
         return
@@ -28,11 +30,23 @@ def _record(bench: Bench, name: str, shape: str, call: Call, limit: float, *, ch
     if checks:
         checked = bench.latency(partial(call, check=True))
         target = f"≤ {CHECK_ALLOWANCE} µs more"
-        bench.record(f"{name}, checked", shape, checked, target=target, met=checked <= micros + CHECK_ALLOWANCE)
+        bench.record(
+            f"{name}, checked",
+            shape,
+            checked,
+            target=target,
+            met=checked <= micros + CHECK_ALLOWANCE,
+        )
 
 
 def _string_row(
-    bench: Bench, name: str, shape: str, operator: Any, inputs: Any, expected: Any, limits: tuple[int, int, int]
+    bench: Bench,
+    name: str,
+    shape: str,
+    operator: Any,
+    inputs: Any,
+    expected: Any,
+    limits: tuple[int, int, int],
 ) -> None:
     """`limits` are those of the eager call and the compiled one in µs, and of the memory in KiB."""
     if not bench.wants(name, shape):
@@ -40,7 +54,9 @@ def _string_row(
     require_close(operator(*inputs), expected)
     _record(bench, name, shape, partial(operator, *inputs), limits[0], checks=True)
     with fresh_cache():
-        compiled = torch.compile(lambda *args: operator(*args, check=False), fullgraph=True, dynamic=False)
+        compiled = torch.compile(
+            lambda *args: operator(*args, check=False), fullgraph=True, dynamic=False
+        )
         start = time.perf_counter()
         require_close(compiled(*inputs), expected)
         first = time.perf_counter() - start
@@ -62,12 +78,33 @@ def _strings(bench: Bench) -> None:
     vocabs = [random_strings(count, 128, 128, "cuda") for count in (35, 6, 4)]
     codes = [torch.randperm(vocab.rows, device="cuda") for vocab in vocabs]
     queries = [vocab[order].compact() for vocab, order in zip(vocabs, codes, strict=True)]
-    lists = [[getattr(s, part) for s in side] for side in (queries, vocabs) for part in ("data", "offsets")]
-    _string_row(bench, "index_in_many", "35, 6, 4", ops.index_in_many.default, lists, codes, (40, 130, 4))
+    lists = [
+        [getattr(s, part) for s in side]
+        for side in (queries, vocabs)
+        for part in ("data", "offsets")
+    ]
+    _string_row(
+        bench, "index_in_many", "35, 6, 4", ops.index_in_many.default, lists, codes, (40, 130, 4)
+    )
 
     padded = torch.cat((queries[0].data, queries[0].data.new_zeros(50_000)))
-    view = [padded, queries[0].starts, queries[0].stops, vocabs[0].data, vocabs[0].starts, vocabs[0].stops]
-    _string_row(bench, "index_in", "35 in 35", ops.index_in.view, [t.clone() for t in view], codes[0], (30, 110, 2))
+    view = [
+        padded,
+        queries[0].starts,
+        queries[0].stops,
+        vocabs[0].data,
+        vocabs[0].starts,
+        vocabs[0].stops,
+    ]
+    _string_row(
+        bench,
+        "index_in",
+        "35 in 35",
+        ops.index_in.view,
+        [t.clone() for t in view],
+        codes[0],
+        (30, 110, 2),
+    )
 
 
 def _refused(call: Call) -> None:
@@ -89,13 +126,30 @@ def _lists(bench: Bench, rows: int, length: int) -> None:
         ("sum", partial(ops.sum.default, values, offsets), dense.sum(1), 30),
         ("max", partial(ops.max.default, values, offsets), (dense.amax(1), used >= 0), 30),
         ("flatten_offsets", partial(ops.flatten_offsets.default, offsets, inner), offsets * 2, 35),
-        ("drop_none_offsets", partial(ops.drop_none_offsets.default, offsets, valid), kept_offsets, 35),
-        ("nonlocal_ranges", partial(ops.nonlocal_ranges.default, distincts, rows), (offsets[:-1], offsets[:-1] + used), 35),
+        (
+            "drop_none_offsets",
+            partial(ops.drop_none_offsets.default, offsets, valid),
+            kept_offsets,
+            35,
+        ),
+        (
+            "nonlocal_ranges",
+            partial(ops.nonlocal_ranges.default, distincts, rows),
+            (offsets[:-1], offsets[:-1] + used),
+            35,
+        ),
         ("Ragged.to_regular", Ragged(values, offsets).to_regular, dense, 60),
     ]
     for name, call, expected, limit in cases:
         require_close(call(), expected, 1e-3 if name == "sum" else 0)
-        _record(bench, name, shape, call, limit, checks=name not in ("nonlocal_ranges", "Ragged.to_regular"))
+        _record(
+            bench,
+            name,
+            shape,
+            call,
+            limit,
+            checks=name not in ("nonlocal_ranges", "Ragged.to_regular"),
+        )
     irregular = Ragged(values, offsets.clamp_max(len(values) - 1))
     _record(bench, "Ragged.to_regular, error", shape, partial(_refused, irregular.to_regular), 60)
     masked = Ragged(Masked(values, valid), offsets)
@@ -108,7 +162,9 @@ def run(bench: Bench) -> None:
         return
     if bench.wants("torch.add, for scale", "1"):
         one = torch.ones(1, device="cuda")
-        bench.record("torch.add, for scale", "1", bench.latency(partial(torch.ops.aten.add.Tensor, one, one)))
+        bench.record(
+            "torch.add, for scale", "1", bench.latency(partial(torch.ops.aten.add.Tensor, one, one))
+        )
     _strings(bench)
     for rows, length in ((32, 8), (4096, 8), (32, 4096)):
         _lists(bench, rows, length)

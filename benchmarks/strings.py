@@ -69,7 +69,9 @@ def checked_lookup(keys: Keys) -> Call:
     index = ops.build_index(vocab.data, vocab.offsets)
 
     def call() -> Tensor:
-        return ops.lookup(queries.data, queries.offsets, vocab.data, vocab.offsets, index, check=False)
+        return ops.lookup(
+            queries.data, queries.offsets, vocab.data, vocab.offsets, index, check=False
+        )
 
     require_close(call(), keys.codes)
     return call
@@ -96,9 +98,18 @@ def _hard_inputs(bench: Bench, shape: str, keys: Keys) -> None:
         if bench.wants(name, shape):
             hard = make()
             micros = bench.time(checked_lookup(hard))
-            at_random = bench.time(checked_lookup(keys)) * len(hard.queries.data) / len(keys.queries.data)
+            at_random = (
+                bench.time(checked_lookup(keys)) * len(hard.queries.data) / len(keys.queries.data)
+            )
             target = "≤ 3 x the time per byte of random keys"
-            bench.record(name, shape, micros, target=target, met=micros <= 3 * at_random, random_us=round(at_random))
+            bench.record(
+                name,
+                shape,
+                micros,
+                target=target,
+                met=micros <= 3 * at_random,
+                random_us=round(at_random),
+            )
 
 
 def _fit(bench: Bench, shape: str, keys: Keys) -> None:
@@ -118,7 +129,9 @@ def _run_on_gpu(bench: Bench, shape: str, keys: Keys) -> None:
     vocab = keys.vocab
     if bench.wants("lookup", shape):
         peers = _gpu_peers(keys, STRING_SHAPES[shape][3])
-        bench.against_floor("lookup", shape, checked_lookup(keys), nbytes(keys), SHARES[shape], peers)
+        bench.against_floor(
+            "lookup", shape, checked_lookup(keys), nbytes(keys), SHARES[shape], peers
+        )
     if shape == "ids" and bench.wants("build_index", shape):
         checked_lookup(keys)
         micros = bench.time(lambda: ops.build_index(vocab.data, vocab.offsets, check=False))
@@ -134,11 +147,21 @@ def _run_on_cpu(bench: Bench, shape: str, keys: Keys) -> None:
 
     if bench.wants("index_in", shape):
         require_close(call(), keys.codes)
-        bench.against_peers("index_in", shape, bench.time(call), bench.time_peers(_cpu_peers(keys)), 3)
+        bench.against_peers(
+            "index_in", shape, bench.time(call), bench.time_peers(_cpu_peers(keys)), 3
+        )
 
 
 def run(bench: Bench) -> None:
-    names = ("lookup", "index_in", "build_index", "Vocabulary.fit", "lookup, Zipf", "lookup, 100 MB string", "lookup, shared prefix")
+    names = (
+        "lookup",
+        "index_in",
+        "build_index",
+        "Vocabulary.fit",
+        "lookup, Zipf",
+        "lookup, 100 MB string",
+        "lookup, shared prefix",
+    )
     for shape in STRING_SHAPES:
         if any(bench.wants(name, shape) for name in names):
             (_run_on_gpu if bench.on_gpu else _run_on_cpu)(bench, shape, make_keys(bench, shape))

@@ -65,7 +65,9 @@ def _pad_index(data: Lists) -> Prepared:
 def _drop_none(data: Lists) -> Prepared:
     kept = data.values[data.valid]
     return Prepared(
-        lambda: ops.drop_none.capacity(data.values, data.offsets, data.valid, len(kept), check=False)[:2],
+        lambda: ops.drop_none.capacity(
+            data.values, data.offsets, data.valid, len(kept), check=False
+        )[:2],
         (kept, torch.cat((data.offsets[:1], data.sums(data.valid).cumsum(0)))),
         (data.values, data.offsets, data.valid),
         Ragged(Masked(data.values, data.valid), data.offsets),

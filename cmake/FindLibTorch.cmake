@@ -44,5 +44,7 @@ if(LibTorch_FOUND AND NOT TARGET LibTorch::cpu)
   if(LibTorch_HAS_CUDA)
     add_library(LibTorch::c10_cuda INTERFACE IMPORTED)
     target_link_libraries(LibTorch::c10_cuda INTERFACE "${_libtorch_dir}/libc10_cuda.so")
+    target_link_libraries(LibTorch::all INTERFACE
+      "-Wl,--push-state,--no-as-needed,${_libtorch_dir}/libc10_cuda.so,--pop-state")
   endif()
 endif()

@@ -42,7 +42,9 @@ def shared_tensor(array: np.ndarray) -> Tensor:
 
 def _is_pandas(source: object, *classes: str) -> bool:
     pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(source, tuple(getattr(pandas, name) for name in classes))
+    return pandas is not None and isinstance(
+        source, tuple(getattr(pandas, name) for name in classes)
+    )
 
 
 def is_arrow(source: object) -> bool:
@@ -92,13 +94,17 @@ def _buffer(array: Any, which: int, dtype: Any, count: int) -> Tensor:
     buffer = array.buffers()[which]
     if len(array) == 0 or buffer is None:
         return torch.from_numpy(np.zeros(count, dtype))
-    return shared_tensor(np.frombuffer(buffer, dtype, count, array.offset * np.dtype(dtype).itemsize))
+    return shared_tensor(
+        np.frombuffer(buffer, dtype, count, array.offset * np.dtype(dtype).itemsize)
+    )
 
 
 def _bits(array: Any, which: int) -> Tensor:
     first, skipped = divmod(array.offset, 8)
     packed = np.frombuffer(array.buffers()[which] or b"", np.uint8)[first:]
-    return torch.from_numpy(np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool))
+    return torch.from_numpy(
+        np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
+    )
 
 
 def _offsets(array: Any, large: bool) -> tuple[Tensor, int, int]:
@@ -168,7 +174,15 @@ def _convert(pa: Any, array: Any, path: str, depth: int) -> Any:
         return _rows.with_valid(_bits(array, 1), valid)
     if is_any("integer", "floating"):
         return _rows.with_valid(_buffer(array, 1, kind.to_pandas_dtype(), len(array)), valid)
-    if is_any("string", "large_string", "string_view", "binary", "large_binary", "binary_view", "fixed_size_binary"):
+    if is_any(
+        "string",
+        "large_string",
+        "string_view",
+        "binary",
+        "large_binary",
+        "binary_view",
+        "fixed_size_binary",
+    ):
         return _convert_strings(pa, array, valid)
     if is_any("list", "large_list", "list_view", "large_list_view", "fixed_size_list", "map"):
         return _convert_lists(pa, array, valid, path, depth)
@@ -181,7 +195,9 @@ def _convert(pa: Any, array: Any, path: str, depth: int) -> Any:
             for place, name in enumerate(names)
         }
         return map_fields(fields, lambda field: _rows.hide(field, valid))
-    raise TypeError(f"the Arrow type {kind} is not supported" + (f" (column {path!r})" if path else ""))
+    raise TypeError(
+        f"the Arrow type {kind} is not supported" + (f" (column {path!r})" if path else "")
+    )
 
 
 def from_arrow(source: Any, *, device: torch.device | str | None = None) -> Any:
@@ -222,7 +238,9 @@ def is_utf8(data: np.ndarray, offsets: np.ndarray) -> bool:
 
 
 def _bitmap(pa: Any, valid: Tensor | None) -> Any:
-    return None if valid is None else pa.py_buffer(np.packbits(host_array(valid), bitorder="little"))
+    return (
+        None if valid is None else pa.py_buffer(np.packbits(host_array(valid), bitorder="little"))
+    )
 
 
 def _export_numbers(pa: Any, values: Tensor, valid: Tensor | None) -> Any:
@@ -233,7 +251,9 @@ def _export_numbers(pa: Any, values: Tensor, valid: Tensor | None) -> Any:
     of_cells = valid is not None and valid.dim() > 1
     inner = _export_numbers(pa, values.flatten(0, 1), valid.flatten(0, 1) if of_cells else None)  # type: ignore[union-attr]
     kind = pa.list_(inner.type, values.shape[1])
-    return pa.Array.from_buffers(kind, len(values), [_bitmap(pa, None if of_cells else valid)], children=[inner])
+    return pa.Array.from_buffers(
+        kind, len(values), [_bitmap(pa, None if of_cells else valid)], children=[inner]
+    )
 
 
 def _export(pa: Any, x: Any) -> Any:
@@ -247,8 +267,13 @@ def _export(pa: Any, x: Any) -> Any:
         return pa.Array.from_buffers(kind, x.rows, buffers)
     if isinstance(x, c.Ragged):
         content = _export(pa, _rows.visible_content(x))
-        buffers = [_bitmap(pa, x.valid), pa.py_buffer(host_array((x.offsets - x.offsets[0]).long()))]
-        return pa.Array.from_buffers(pa.large_list(content.type), x.rows, buffers, children=[content])
+        buffers = [
+            _bitmap(pa, x.valid),
+            pa.py_buffer(host_array((x.offsets - x.offsets[0]).long())),
+        ]
+        return pa.Array.from_buffers(
+            pa.large_list(content.type), x.rows, buffers, children=[content]
+        )
     return _export_numbers(pa, _rows.values_of(x, "to_arrow"), _rows.valid_of(x))
 
 

@@ -32,7 +32,9 @@ def _convert(ak: Any, layout: Any, depth: int) -> Any:
             return _factories.strings_from_offsets(data, offsets)
         _factories.check_depth(depth + 1)
         content = _convert(ak, lists.content, depth + 1)
-        return _arrow.map_fields(content, lambda column: _factories.ragged_from_offsets(column, offsets))
+        return _arrow.map_fields(
+            content, lambda column: _factories.ragged_from_offsets(column, offsets)
+        )
     if isinstance(layout, contents.EmptyArray):
         return torch.empty(0, dtype=torch.float64, device="cpu")
     if isinstance(layout, contents.NumpyArray) and layout.dtype.kind in "biufc":
@@ -59,12 +61,18 @@ def _export(ak: Any, x: Any) -> Any:
     if isinstance(x, c.Strings):
         packed = _rows.compact(x)
         data, offsets = _arrow.host_array(packed.data), _arrow.host_array(packed.offsets)
-        item, whole = ("char", "string") if _arrow.is_utf8(data, offsets) else ("byte", "bytestring")
+        item, whole = (
+            ("char", "string") if _arrow.is_utf8(data, offsets) else ("byte", "bytestring")
+        )
         characters = contents.NumpyArray(data, parameters={"__array__": item})
-        layout = contents.ListOffsetArray(index.Index(offsets), characters, parameters={"__array__": whole})
+        layout = contents.ListOffsetArray(
+            index.Index(offsets), characters, parameters={"__array__": whole}
+        )
     elif isinstance(x, c.Ragged):
         offsets = _arrow.host_array(x.offsets - x.offsets[0])
-        layout = contents.ListOffsetArray(index.Index(offsets), _export(ak, _rows.visible_content(x)))
+        layout = contents.ListOffsetArray(
+            index.Index(offsets), _export(ak, _rows.visible_content(x))
+        )
     else:
         layout = contents.NumpyArray(_arrow.host_array(_rows.values_of(x, "to_awkward")))
     valid: Tensor | None = _rows.valid_of(x)

@@ -21,7 +21,12 @@ def _maps(dictionaries: Sequence[Strings], vocabs: Sequence[Any]) -> list[Tensor
     columns = [_lookup.strings_of(dictionary, "a dictionary") for dictionary in dictionaries]
     view = any(column.ends is not None for column in columns)
     rows = [
-        (*_lookup.parts(column, view), *_lookup.parts(vocab.strings, view), vocab.index, column.valid)
+        (
+            *_lookup.parts(column, view),
+            *_lookup.parts(vocab.strings, view),
+            vocab.index,
+            column.valid,
+        )
         for column, vocab in zip(columns, vocabs, strict=True)
     ]
     lookup_many = ops.lookup_many.view if view else ops.lookup_many.default

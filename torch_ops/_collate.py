@@ -28,8 +28,14 @@ def _stack_columns(samples: Sequence[Any]) -> Any:
     if len(present) < len(samples):
         valid = torch.tensor([sample is not None for sample in samples], device=device)
     if _is_scalar(present[0]):
-        entries = concatenate([_rows.map_tensors(x, lambda part: part.unsqueeze(0)) for x in present])
-        return entries if valid is None else _rows.gather(entries, valid.cumsum(0) * valid - 1, missing=True)
+        entries = concatenate(
+            [_rows.map_tensors(x, lambda part: part.unsqueeze(0)) for x in present]
+        )
+        return (
+            entries
+            if valid is None
+            else _rows.gather(entries, valid.cumsum(0) * valid - 1, missing=True)
+        )
     content = concatenate([x if isinstance(x, Tensor) else x.compact() for x in present])
     lengths = (0 if sample is None else _rows.rows(sample) for sample in samples)
     return Ragged(content, torch.tensor(list(accumulate(lengths, initial=0)), device=device), valid)
@@ -55,7 +61,9 @@ def collate(samples: Sequence[Any], *, dense: Sequence[str | int] = ()) -> Any:
         fields = [field(place) for place in range(len(first))]
         return type(first)(*fields) if hasattr(first, "_fields") else tuple(fields)
     if isinstance(first, np.ndarray) and first.dtype.kind in "biufc":
-        return _stack_columns([None if sample is None else torch.tensor(sample) for sample in samples])
+        return _stack_columns(
+            [None if sample is None else torch.tensor(sample) for sample in samples]
+        )
     if isinstance(first, (Tensor, Container)):
         return _stack_columns(samples)
     return _python_lists.column_from_list(samples)

@@ -95,7 +95,12 @@ def _nest(lists: Sequence[c.Ragged], valid: Tensor | None, size: int) -> list[Te
 
 
 def _product(
-    columns: Sequence[c.Ragged], axis: int, nested: bool, capacity: int | None, check: bool, items: bool
+    columns: Sequence[c.Ragged],
+    axis: int,
+    nested: bool,
+    capacity: int | None,
+    check: bool,
+    items: bool,
 ) -> Any:
     outer, lists = share_outer_levels(columns, common_axis(columns, axis, 1))
     valid = None

@@ -18,7 +18,9 @@ def _require_tensor(name: str, value: object) -> None:
 def _require_device(name: str, tensor: Tensor, device: torch.device) -> None:
     _require_tensor(name, tensor)
     if tensor.device != device:
-        raise ValueError(f"{name} must be on the device of the data, {device}, but is on {tensor.device}")
+        raise ValueError(
+            f"{name} must be on the device of the data, {device}, but is on {tensor.device}"
+        )
 
 
 def _bounds(name: str, tensor: Tensor, device: torch.device) -> Tensor:
@@ -26,7 +28,9 @@ def _bounds(name: str, tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.long() if tensor.dtype == torch.uint32 else tensor
 
 
-def _check_mask(name: str, mask: Tensor | None, shape: tuple[int, ...], device: torch.device) -> None:
+def _check_mask(
+    name: str, mask: Tensor | None, shape: tuple[int, ...], device: torch.device
+) -> None:
     if mask is None:
         return
     _require_device(name, mask, device)

@@ -26,7 +26,9 @@ class Tally(NamedTuple):
 
 
 def _empty_tally() -> Tally:
-    return Tally(Strings.from_list([], device="cpu"), torch.zeros(0, dtype=torch.int64, device="cpu"))
+    return Tally(
+        Strings.from_list([], device="cpu"), torch.zeros(0, dtype=torch.int64, device="cpu")
+    )
 
 
 def _merge(tallies: Iterable[Tally]) -> Tally:
@@ -35,7 +37,9 @@ def _merge(tallies: Iterable[Tally]) -> Tally:
     if len(parts) == 1:
         return parts[0]
     strings, counts, inverse = concatenate([part.strings for part in parts]).unique()
-    totals = torch.zeros_like(counts).index_add_(0, inverse, torch.cat([part.counts for part in parts]))
+    totals = torch.zeros_like(counts).index_add_(
+        0, inverse, torch.cat([part.counts for part in parts])
+    )
     return Tally(strings.compact(), totals)
 
 

@@ -31,7 +31,9 @@ def _categories(column: object) -> c.Strings:
 
 def parts(strings: c.Strings, as_view: bool) -> tuple[Tensor, ...]:
     """A column as the arguments of an operator, or of its `.view` overload."""
-    return (strings.data, strings.starts, strings.stops) if as_view else (strings.data, strings.bounds)
+    return (
+        (strings.data, strings.starts, strings.stops) if as_view else (strings.data, strings.bounds)
+    )
 
 
 def index_in(

@@ -74,7 +74,9 @@ def _is_list(item: object) -> bool:
     )
 
 
-def column_from_list(items: Sequence[Any], dtype: Any = None, depth: int = 0, level: int = 0) -> Any:
+def column_from_list(
+    items: Sequence[Any], dtype: Any = None, depth: int = 0, level: int = 0
+) -> Any:
     """Whichever kind of column the items call for, with at least `depth` list levels."""
     first = next((item for item in items if item is not None), None)
     if depth <= 0 and not _is_list(first):
@@ -133,7 +135,9 @@ def tolist(x: Any, *, as_bytes: bool = False) -> Any:
         items = items if as_bytes else list(map(_decode, items))
     else:
         content = tolist(_rows.visible_content(x), as_bytes=as_bytes)
-        items = [content[start:stop] for start, stop in pairwise((x.offsets - x.offsets[0]).tolist())]
+        items = [
+            content[start:stop] for start, stop in pairwise((x.offsets - x.offsets[0]).tolist())
+        ]
     return items if x.valid is None else _with_none(items, x.valid.tolist())
 
 

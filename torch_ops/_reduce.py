@@ -75,7 +75,9 @@ def scalar_like(name: str, value: Any, like: Tensor) -> Tensor:
     elif dtype.is_floating_point:
         fits = not torch.finfo(dtype).max < abs(value) < math.inf
     else:
-        low, high = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+        low, high = (
+            (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+        )
         fits = low <= value <= high and value == int(value)
     if not fits:
         raise ValueError(f"{name} must fit in {dtype}, but is {value}")
@@ -87,7 +89,9 @@ def _reduce_lists(leaf: c.Column, offsets: Tensor, name: str, options: dict[str,
     values = _rows.values_of(leaf, name)
     if options.get("initial") is not None:
         options = {**options, "initial": scalar_like("initial", options["initial"], values)}
-    result = getattr(ops, name).default(values, offsets, _rows.valid_of(leaf), **options, check=False)
+    result = getattr(ops, name).default(
+        values, offsets, _rows.valid_of(leaf), **options, check=False
+    )
     if name in _WITH_FOUND:
         result, found = result
     elif name in _POSITIONS:
@@ -162,7 +166,9 @@ def _reduce_outer(
     result = _reduce_lists(_rows.gather(content, order), offsets, name, options)
     if row_numbers is not None:
         local = result.values
-        at = torch.where(local >= 0, _rows.align_left(offsets.narrow(0, 0, slot_count), local.dim()) + local, -1)
+        at = torch.where(
+            local >= 0, _rows.align_left(offsets.narrow(0, 0, slot_count), local.dim()) + local, -1
+        )
         picked = _rows.gather(row_numbers, _rows.gather(order, at))
         result = c.Masked(torch.where(local >= 0, picked, -1), result.valid)
 

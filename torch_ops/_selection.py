@@ -22,13 +22,17 @@ def take(table: c.Column, index: Tensor | c.Masked | c.Ragged, *, check: bool = 
     leaf = _rows.leaf_of(index)
     codes, present = _rows.values_of(leaf, "take's index"), _rows.valid_of(leaf)
     if check and isinstance(index, c.Ragged):
-        present = _rows.used_items(_rows.lists_at(index, index.depth).offsets, codes.shape[0], present)
+        present = _rows.used_items(
+            _rows.lists_at(index, index.depth).offsets, codes.shape[0], present
+        )
     if present is not None:
         codes = torch.where(_rows.align_left(present, codes.dim()), codes, -1)
     if isinstance(table, Tensor):
         return _rows.with_leaf(index, c.Masked(*ops.take.default(table, codes, check=check)))
     if codes.dim() != 1 and not isinstance(table, c.Masked):
-        raise ValueError(f"an index into {type(table).__name__} must be 1-D, but is {codes.dim()}-D")
+        raise ValueError(
+            f"an index into {type(table).__name__} must be 1-D, but is {codes.dim()}-D"
+        )
     if check:
         # A row-less view serves the check; masking by its result keeps it in a traced graph.
         stand_in = codes.new_empty((table.rows, 0))
@@ -36,7 +40,9 @@ def take(table: c.Column, index: Tensor | c.Masked | c.Ragged, *, check: bool = 
     return _rows.with_leaf(index, _rows.gather(table, codes, missing=True))
 
 
-def _select_items(x: c.Ragged, chooser: c.Ragged, capacity: int | None) -> tuple[Any, Tensor | None]:
+def _select_items(
+    x: c.Ragged, chooser: c.Ragged, capacity: int | None
+) -> tuple[Any, Tensor | None]:
     """`chooser` holds a mask or positions, for the lists at its own depth."""
     if isinstance(chooser.content, c.Ragged):
         if not isinstance(x.content, c.Ragged):
@@ -49,7 +55,10 @@ def _select_items(x: c.Ragged, chooser: c.Ragged, capacity: int | None) -> tuple
         return _filter_items(x, chooser, capacity)
 
     chooser = _rows.hide(chooser, None if x.valid is chooser.valid else x.valid)
-    positions, present = _rows.values_of(chooser.content, "an index"), _rows.valid_of(chooser.content)
+    positions, present = (
+        _rows.values_of(chooser.content, "an index"),
+        _rows.valid_of(chooser.content),
+    )
     index = ops.locate_items.default(x.offsets, positions, chooser.offsets, present)
     content, needed = _rows.gather_sized(x.content, index, present is not None, False, capacity)
     return c.Ragged(content, chooser.offsets, chooser.valid), needed
@@ -83,7 +92,9 @@ def select(x: Any, chooser: Any, *, capacity: int | None = None, check: bool = T
             rows = _rows.as_one_list(x)
             result, needed = _filter_items(rows, c.Ragged(chooser, rows.offsets), capacity)
         else:
-            result, needed = _select_items(_rows.as_one_list(x), _rows.as_one_list(chooser), capacity)
+            result, needed = _select_items(
+                _rows.as_one_list(x), _rows.as_one_list(chooser), capacity
+            )
         result = result.content
     if capacity is not None and needed is None:
         raise ValueError("this selection reads no size back, and takes no capacity")
@@ -99,7 +110,9 @@ def _slice_end(end: int | None, default: int, rows: int) -> int:
 def _slice(x: Any, rows: slice) -> Any:
     if rows.step is None or rows.step == 1:
         start = _slice_end(rows.start, 0, x.rows)
-        return _rows.slice_rows(x, start, torch.sym_max(start, _slice_end(rows.stop, x.rows, x.rows)))
+        return _rows.slice_rows(
+            x, start, torch.sym_max(start, _slice_end(rows.stop, x.rows, x.rows))
+        )
     if rows.step < 0:
         picked = range(x.rows)[rows]
         index = picked.start + picked.step * torch.arange(len(picked), device=x.device)

@@ -51,7 +51,9 @@ def _sort_index(x: c.Ragged, axis: int, descending: bool) -> tuple[c.Ragged, Ten
         raise ValueError(f"lists are sorted along the last axis only, but axis is {axis}")
     lists = _rows.lists_at(x, x.depth)
     keys, valid = _sort_keys(lists.content), _rows.valid_of(lists.content)
-    return lists, ops.sort_index.default(keys, lists.offsets, valid, descending=descending, check=False)
+    return lists, ops.sort_index.default(
+        keys, lists.offsets, valid, descending=descending, check=False
+    )
 
 
 def sort(x: c.Ragged, axis: int = -1, *, descending: bool = False) -> c.Ragged:

@@ -44,7 +44,9 @@ def firsts(x: c.Ragged, axis: int = 1) -> Any:
     axis = _rows.resolve_axis(x, axis, 1)
     lists = _rows.lists_at(x, axis)
     index = torch.where(lengths(lists) > 0, lists.starts, -1)
-    return _rows.replace_at(x, axis, _rows.gather(lists.content, index, missing=True, distinct=True))
+    return _rows.replace_at(
+        x, axis, _rows.gather(lists.content, index, missing=True, distinct=True)
+    )
 
 
 def _column_at(x: Any, axis: int) -> Any:
@@ -98,7 +100,9 @@ def fill_none(x: Any, value: Any, axis: int = -1) -> Any:
 def keep_items(x: c.Ragged, keep: Tensor, capacity: int | None) -> tuple[c.Ragged, Tensor | None]:
     """The items at which `keep` is true, and the room that they need."""
     if isinstance(x.content, Tensor):
-        content, offsets, needed = _rows.sized(ops.drop_none, (x.content, x.offsets, keep), capacity)
+        content, offsets, needed = _rows.sized(
+            ops.drop_none, (x.content, x.offsets, keep), capacity
+        )
     else:
         index, offsets, needed = _rows.sized(ops.drop_none_index, (x.offsets, keep), capacity)
         content = _rows.gather(x.content, index, distinct=True)
@@ -201,7 +205,9 @@ def pad_none(
     lists = _rows.lists_at(x, axis)
     padded_lists = lists.valid
     if axis > 1:
-        padded_lists = _rows.used_items(_rows.lists_at(x, axis - 1).offsets, lists.rows, lists.valid)
+        padded_lists = _rows.used_items(
+            _rows.lists_at(x, axis - 1).offsets, lists.rows, lists.valid
+        )
     room = lists.rows * target if clip and capacity is None else capacity
     if room is None:
         index, offsets = ops.pad_index.default(lists.offsets, target, padded_lists, check=False)

@@ -35,7 +35,9 @@ def from_numpy(array: np.ndarray, *, device: torch.device | str | None = None) -
 
 
 def _is_nan(cells: np.ndarray) -> np.ndarray:
-    return np.frompyfunc(lambda cell: isinstance(cell, float) and cell != cell, 1, 1)(cells).astype(bool)
+    return np.frompyfunc(lambda cell: isinstance(cell, float) and cell != cell, 1, 1)(cells).astype(
+        bool
+    )
 
 
 def from_nested(nested: Any) -> c.Ragged:

@@ -12,7 +12,9 @@ _T = TypeVar("_T")
 
 
 def _sized_tensors(tree: object) -> list[Tensor]:
-    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Tensor) and leaf.dim() > 0]
+    return [
+        leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Tensor) and leaf.dim() > 0
+    ]
 
 
 def mark_dynamic(inputs: _T) -> _T:

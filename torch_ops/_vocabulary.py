@@ -175,7 +175,9 @@ class Vocabulary(nn.Module):
             all_valid if self._valid is None else self._valid.clone(),
             torch.tensor([self.unknown, self.null], device=self.device),
         )
-        destination.update({prefix + key: value for key, value in zip(_STATE_KEYS, state, strict=True)})
+        destination.update(
+            {prefix + key: value for key, value in zip(_STATE_KEYS, state, strict=True)}
+        )
 
     def _load_from_state_dict(
         self,
@@ -187,7 +189,9 @@ class Vocabulary(nn.Module):
         unexpected_keys: list[str],
         error_msgs: list[str],
     ) -> None:
-        state = {key[len(prefix) :]: value for key, value in state_dict.items() if key.startswith(prefix)}
+        state = {
+            key[len(prefix) :]: value for key, value in state_dict.items() if key.startswith(prefix)
+        }
         absent = [prefix + key for key in _STATE_KEYS if key not in state]
         missing_keys.extend(absent)
         unexpected_keys.extend(prefix + key for key in state if key not in _STATE_KEYS)

@@ -1,6 +1,7 @@
 #include "common/arguments.h"
 
 #include <ATen/ops/empty.h>
+#include <sys/mman.h>
 
 namespace torch_ops {
 namespace {
@@ -12,6 +13,19 @@ struct DtypeOf {
     return stream << dtype_name(of.dtype);
   }
 };
+
+// Faulting a large new result in 4 KiB at a time can take longer than computing it. This is only
+// advice, which the system may ignore.
+void prefer_huge_pages(const Tensor& tensor) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (!tensor.is_cpu() || tensor.nbytes() < 2 * kHugePage) {
+    return;
+  }
+  void* start = tensor.mutable_data_ptr();
+  size_t size = tensor.nbytes();
+  std::align(kHugePage, kHugePage, start, size);
+  madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 }  // namespace
 
@@ -95,7 +109,9 @@ SymInt Arguments::same_lists(Name name, const Tensor& offsets, Name other_name,
 }
 
 Tensor Arguments::empty(c10::SymIntArrayRef shape, at::ScalarType dtype) const {
-  return at::empty_symint(shape, at::TensorOptions(dtype).device(device_));
+  Tensor tensor = at::empty_symint(shape, at::TensorOptions(dtype).device(device_));
+  prefer_huge_pages(tensor);
+  return tensor;
 }
 
 Tensor Arguments::empty_rows(c10::SymIntArrayRef leading, const Tensor& like, at::ScalarType dtype,

@@ -10,6 +10,21 @@ struct Words {
   uint64_t at[kWords];
 };
 
+// Rarely needed, so it is written to be small.
+template <int kWords>
+TORCH_OPS_HD Words<kWords> load_bytewise(const uint8_t* first, int count) {
+  Words<kWords> words{};
+  TORCH_OPS_NO_UNROLL
+  for (int byte = count - 1; byte >= 0; --byte) {
+    TORCH_OPS_UNROLL
+    for (int w = kWords - 1; w > 0; --w) {
+      words.at[w] = words.at[w] << 8 | words.at[w - 1] >> 56;
+    }
+    words.at[0] = words.at[0] << 8 | first[byte];
+  }
+  return words;
+}
+
 // The bytes [begin, end) of a buffer of `size`, little-endian, cut or padded with zeros to kWords.
 // No load leaves the buffer, which may end at a page boundary.
 template <int kWords>
@@ -18,17 +33,10 @@ TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64
   constexpr int kBytes = 8 * kWords;
   const int wanted = static_cast<int>(lesser<int64_t>(end - begin, kBytes));
   const uint8_t* first = buffer + begin;
-  Words<kWords> words;
-  if (begin < 8 || begin > size - kBytes - 8) {
-    TORCH_OPS_UNROLL
-    for (int w = 0; w < kWords; ++w) {
-      words.at[w] = 0;
-      for (int byte = lesser(wanted, 8 * w + 8) - 1; byte >= 8 * w; --byte) {
-        words.at[w] = words.at[w] << 8 | first[byte];
-      }
-    }
-    return words;
+  if (begin < 8 || begin > size - kBytes - 8) [[unlikely]] {
+    return load_bytewise<kWords>(first, wanted);
   }
+  Words<kWords> words;
 #ifdef __CUDA_ARCH__
   const int skipped = static_cast<int>(reinterpret_cast<uintptr_t>(first) % 8);
   const auto* aligned = reinterpret_cast<const uint2*>(first - skipped);

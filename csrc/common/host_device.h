@@ -9,10 +9,12 @@
 #define TORCH_OPS_HD __host__ __device__ __forceinline__
 #define TORCH_OPS_HD_OUTLINED __host__ __device__ __noinline__
 #define TORCH_OPS_UNROLL _Pragma("unroll")
+#define TORCH_OPS_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TORCH_OPS_HD inline __attribute__((always_inline))
 #define TORCH_OPS_HD_OUTLINED
 #define TORCH_OPS_UNROLL _Pragma("GCC unroll 16")
+#define TORCH_OPS_NO_UNROLL
 #endif
 
 namespace torch_ops {

@@ -59,7 +59,9 @@ class Launcher {
   }
 
   // `out[item, column] = rule(list)(place)`, load-balanced. Lists are clipped to the output. Under
-  // invalid offsets, `list` and `place.item` are still in range, but `place.position` is not.
+  // invalid offsets, `list` and `place.item` are still in range, but `place.position` is not. A
+  // cheap rule that is safe for any position may declare kMayOverrun, and be asked beyond its list
+  // too.
   template <class Rule, class T>
   void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& out) const {
     if (out.size > 0 && out.columns > 0) {

@@ -73,6 +73,13 @@ struct Range {
   TORCH_OPS_HD bool contains(int64_t i) const { return begin <= i && i < end; }
 };
 
+// The item at `position` of a list, or -1 if it has none there. It takes no branch.
+TORCH_OPS_HD int64_t index_at(Range list, int64_t position) {
+  const auto at = static_cast<uint64_t>(position);
+  const uint64_t outside = at >= static_cast<uint64_t>(list.size()) ? 1 : 0;
+  return static_cast<int64_t>((list.begin + at) | (0 - outside));
+}
+
 // `count` lists over a buffer of `items`, which is kMaxIndex where no buffer is involved.
 struct Lists {
   IndexView offsets;

@@ -2,6 +2,8 @@
 // scanned; the new place of any item or offset is then one lookup and one population count.
 #pragma once
 
+#include <array>
+
 #include "common/bytes.h"
 #include "common/views.h"
 
@@ -102,17 +104,25 @@ struct KeepItems {
   Word* out;
 
   TORCH_OPS_HD Move read(int64_t row, int64_t column) const {
-    const bool spare = row < capacity && row >= ranks.total();
+    const bool spare = row >= ranks.total() && row < capacity;
     if (row >= items) {
       return {{}, -1, spare};
     }
     const int64_t to = ranks[row];
-    return {source(row, column), ranks.keeps(row) & (to < capacity) ? to : -1, spare};
+    return {source(row, column),
+            to | (static_cast<int64_t>(ranks.keeps(row) & (to < capacity)) - 1), spare};
   }
   TORCH_OPS_HD void write(int64_t row, int64_t column, const Move& move) const {
+#ifdef __CUDA_ARCH__
     if (move.to >= 0) {
       out[move.to * columns + column] = move.word;
     }
+#else
+    Word dropped;  // a store that is always made spares the CPU a branch it cannot predict
+    const std::array<Word*, 2> targets{out + greater<int64_t>(move.to, 0) * columns + column,
+                                       &dropped};
+    *targets[static_cast<uint64_t>(move.to) >> 63] = move.word;
+#endif
     if (move.spare) {
       out[row * columns + column] = spare_word;
     }

@@ -73,12 +73,16 @@ struct VisibleSize {
 };
 
 struct Parents {
+  static constexpr bool kMayOverrun = true;
+
   TORCH_OPS_HD auto operator()(int64_t list) const {
     return [list](Place /*place*/) { return list; };
   }
 };
 
 struct LocalIndex {
+  static constexpr bool kMayOverrun = true;
+
   TORCH_OPS_HD auto operator()(int64_t /*list*/) const {
     return [](Place place) { return place.position; };
   }

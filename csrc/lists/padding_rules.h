@@ -17,12 +17,12 @@ struct PaddedLengths {
 };
 
 struct PadIndex {
+  static constexpr bool kMayOverrun = true;
+
   Lists lists;
 
   TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [source = lists[list]](Place place) {
-      return place.position < source.size() ? source.begin + place.position : -1;
-    };
+    return [source = lists[list]](Place place) { return index_at(source, place.position); };
   }
 };
 

@@ -45,20 +45,26 @@ struct RangeLengths {
 };
 
 struct RangeItems {
+  static constexpr bool kMayOverrun = true;
+
   IndexView starts;
 
   TORCH_OPS_HD auto operator()(int64_t i) const {
-    return [start = greater<int64_t>(starts[i], 0)](Place place) { return start + place.position; };
+    return [start = greater<int64_t>(starts[i], 0)](Place place) {
+      return saturating_add(start, place.position);
+    };
   }
 };
 
 struct MatchItems {
+  static constexpr bool kMayOverrun = true;
+
   Lists other;
   MaskView list_valid;
 
   TORCH_OPS_HD auto operator()(int64_t list) const {
     return [source = list_valid[list] ? other[list] : Range{}](Place place) {
-      return Range{0, source.size()}.contains(place.position) ? source.begin + place.position : -1;
+      return index_at(source, place.position);
     };
   }
 };
@@ -85,9 +91,7 @@ struct LocateItems {
     return [this, source = lists[list]](Place place) -> int64_t {
       const int64_t given = positions[place.item];
       const int64_t position = given < 0 ? given + source.size() : given;
-      return valid[place.item] && Range{0, source.size()}.contains(position)
-                 ? source.begin + position
-                 : -1;
+      return valid[place.item] ? index_at(source, position) : -1;
     };
   }
 };

@@ -7,6 +7,8 @@ namespace torch_ops {
 
 template <class Word>
 struct Broadcast {
+  static constexpr bool kMayOverrun = true;
+
   Rows<Word> per_list;
   MaskView valid;
 

@@ -4,6 +4,8 @@
 // members call a function that takes a team with the same arguments, and get the same result.
 #pragma once
 
+#include <type_traits>
+
 #include "common/bytes.h"
 #include "common/views.h"
 
@@ -14,6 +16,9 @@ struct OneThread {
   static TORCH_OPS_HD int size() { return 1; }
   static TORCH_OPS_HD uint64_t sum(uint64_t value) { return value; }
 };
+
+// The same, for a string that is known to be a single piece.
+struct OnePiece : OneThread {};
 
 // Strings are read in pieces, and most keys are a single one.
 using Piece = Words<3>;
@@ -38,6 +43,19 @@ struct StringsView {
   // The piece that begins `skipped` bytes into a string, which must not be shorter than that.
   TORCH_OPS_HD Piece piece(Range bytes, int64_t skipped) const {
     return load_words<3>(data, size, bytes.begin + skipped, bytes.end);
+  }
+
+  // The same, inside a loop over a long string, where the CPU gains from leaving whole pieces
+  // unmasked.
+  TORCH_OPS_HD Piece later_piece(Range bytes, int64_t skipped) const {
+#ifndef __CUDA_ARCH__
+    if (skipped + kPieceBytes <= bytes.size()) {
+      Piece whole;
+      memcpy(&whole, data + bytes.begin + skipped, sizeof(whole));
+      return whole;
+    }
+#endif
+    return piece(bytes, skipped);
   }
 };
 
@@ -84,6 +102,12 @@ struct Key {
   uint64_t hash;
 };
 
+// Whether there is a piece for the team at `skipped`, after the first round.
+template <class Team>
+TORCH_OPS_HD bool continues(Range bytes, int64_t skipped) {
+  return !std::is_same_v<Team, OnePiece> && skipped < bytes.size();
+}
+
 template <class Team>
 TORCH_OPS_HD Key make_key(const Team& team, const StringsView& strings, Range bytes,
                           const Seed& seed) {
@@ -94,8 +118,9 @@ TORCH_OPS_HD Key make_key(const Team& team, const StringsView& strings, Range by
     key.own = strings.piece(bytes, first);
     key.hash = hash_term(key.own, first, seed);
   }
-  for (int64_t skipped = first + step; skipped < bytes.size(); skipped += step) {
-    key.hash += hash_term(strings.piece(bytes, skipped), skipped, seed);
+  TORCH_OPS_NO_UNROLL
+  for (int64_t skipped = first + step; continues<Team>(bytes, skipped); skipped += step) {
+    key.hash += hash_term(strings.later_piece(bytes, skipped), skipped, seed);
   }
   key.hash = mix(team.sum(key.hash) + bytes.size(), seed.at[3]);
   return key;
@@ -112,8 +137,8 @@ TORCH_OPS_HD bool equals(const Team& team, const StringsView& strings, const Key
   const int64_t first = team.rank() * kPieceBytes;
   const int64_t step = team.size() * kPieceBytes;
   bool equal = first >= other.size() || same(key.own, others.piece(other, first));
-  for (int64_t skipped = first + step; equal && skipped < other.size(); skipped += step) {
-    equal = same(strings.piece(key.bytes, skipped), others.piece(other, skipped));
+  for (int64_t skipped = first + step; equal && continues<Team>(other, skipped); skipped += step) {
+    equal = same(strings.later_piece(key.bytes, skipped), others.later_piece(other, skipped));
   }
   return team.sum(equal ? 0 : 1) == 0;
 }

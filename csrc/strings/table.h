@@ -119,7 +119,7 @@ struct Table {
   template <class Team>
   TORCH_OPS_HD bool matches(const Team& team, const StringsView& strings, const Key& key,
                             uint32_t row) const {
-    if constexpr (std::is_same_v<Team, OneThread>) {
+    if constexpr (std::is_base_of_v<OneThread, Team>) {
       if (records != nullptr && key.bytes.size() <= kPieceBytes) {
         const Record record = records[row];
         return (record.length == key.bytes.size()) & same(record.first, key.own);

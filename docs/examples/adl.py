@@ -40,7 +40,9 @@ def mass(p: Tensor) -> Tensor:
 
 
 def delta_r(a: Tensor, b: Tensor) -> Tensor:
-    delta_phi = torch.atan2(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0], a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1])
+    delta_phi = torch.atan2(
+        a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0], a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1]
+    )
     return (delta_phi**2 + (eta(a) - eta(b)) ** 2).sqrt()
 
 

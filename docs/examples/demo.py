@@ -42,7 +42,10 @@ def by_row(groups: pa.Table, rows: list[Any]) -> Results:
 
 
 def with_python(score_of: dict[Any, float], rows: list[Any]) -> Results:
-    known = [None if row is None else [score_of[word] for word in row if word in score_of] for row in rows]
+    known = [
+        None if row is None else [score_of[word] for word in row if word in score_of]
+        for row in rows
+    ]
     totals = [None if scores is None else sum(scores) for scores in known]
     return totals, [max(scores) if scores else None for scores in known]
 
@@ -54,7 +57,10 @@ def agree(ours: Results, theirs: Results) -> bool:
 def made_up_lists(rows: int) -> pa.Array:
     rng = random.Random(0)
     return pa.array(
-        [[f"tag-{int(rng.random() ** -1.5)}" for _ in range(rng.randrange(9))] for _ in range(rows)],
+        [
+            [f"tag-{int(rng.random() ** -1.5)}" for _ in range(rng.randrange(9))]
+            for _ in range(rows)
+        ],
         pa.list_(pa.string()),
     )
 
@@ -66,7 +72,9 @@ def read_lists(path: str, name: str) -> pa.Array:
     column = pq.read_table(path, columns=[name])[name].combine_chunks()
     converted = from_arrow(column)
     if not (isinstance(converted, Ragged) and isinstance(converted.content, torch_ops.Strings)):
-        raise ValueError(f"column {name!r} must hold lists of strings, but its type is {column.type}")
+        raise ValueError(
+            f"column {name!r} must hold lists of strings, but its type is {column.type}"
+        )
     return column.cast(pa.large_list(pa.large_string()))
 
 
@@ -95,7 +103,11 @@ def main() -> int:
     if options.file and not options.column:
         parser.error("a file needs a column name too")
     try:
-        column = read_lists(options.file, options.column) if options.file else made_up_lists(options.rows)
+        column = (
+            read_lists(options.file, options.column)
+            if options.file
+            else made_up_lists(options.rows)
+        )
     except (OSError, TypeError, ValueError) as error:
         parser.error(str(error))
 
@@ -106,12 +118,23 @@ def main() -> int:
 
     rows = column.to_pylist()
     score_of = dict(zip(vocab.tolist(), scores.tolist(), strict=True))
-    arrow_inputs = (vocab.strings.to_arrow().cast(column.type.value_type), pa.array(scores.cpu().numpy()), column)
-    references = {"pyarrow": by_row(with_pyarrow(*arrow_inputs), rows), "plain Python": with_python(score_of, rows)}
+    arrow_inputs = (
+        vocab.strings.to_arrow().cast(column.type.value_type),
+        pa.array(scores.cpu().numpy()),
+        column,
+    )
+    references = {
+        "pyarrow": by_row(with_pyarrow(*arrow_inputs), rows),
+        "plain Python": with_python(score_of, rows),
+    }
 
-    print(f"{lists.rows:,} lists of {lists.content.rows:,} strings, {len(vocab):,} in the vocabulary, on {device}\n")
+    print(
+        f"{lists.rows:,} lists of {lists.content.rows:,} strings, {len(vocab):,} in the vocabulary, on {device}\n"
+    )
     total, best = score_lists(vocab, scores, lists)
-    for row, row_total, row_best in zip(rows[:5], total[:5].tolist(), best[:5].tolist(), strict=True):
+    for row, row_total, row_best in zip(
+        rows[:5], total[:5].tolist(), best[:5].tolist(), strict=True
+    ):
         shown = [None if number is None else round(number, 3) for number in (row_total, row_best)]
         print(f"  sum {shown[0]!s:6} max {shown[1]!s:6} {row!s:.70}")
     print()
@@ -122,10 +145,14 @@ def main() -> int:
         verdicts = {peer: agree(results, expected) for peer, expected in references.items()}
         all_agree &= all(verdicts.values())
         took = milliseconds(lambda job=job: job(vocab, scores, lists), device)
-        said = ", ".join(f"{'agrees' if ok else 'DISAGREES'} with {peer}" for peer, ok in verdicts.items())
+        said = ", ".join(
+            f"{'agrees' if ok else 'DISAGREES'} with {peer}" for peer, ok in verdicts.items()
+        )
         print(f"  {name:13} {took:9.3f} ms   {said}")
     print(f"  {'pyarrow':13} {milliseconds(lambda: with_pyarrow(*arrow_inputs), 'cpu'):9.3f} ms")
-    print(f"  {'plain Python':13} {milliseconds(lambda: with_python(score_of, rows), 'cpu'):9.3f} ms")
+    print(
+        f"  {'plain Python':13} {milliseconds(lambda: with_python(score_of, rows), 'cpu'):9.3f} ms"
+    )
     return 0 if all_agree else 1
 
 

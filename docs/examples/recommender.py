@@ -52,7 +52,10 @@ class Recommender(nn.Module):
 def made_up_movies(rows: int) -> tuple[Ragged, Ragged]:
     rng = random.Random(0)
     kinds = [rng.randrange(8) for _ in range(rows)]
-    cast = [[f"actor {kind}.{int(rng.random() ** -1)}" for _ in range(rng.randrange(7))] for kind in kinds]
+    cast = [
+        [f"actor {kind}.{int(rng.random() ** -1)}" for _ in range(rng.randrange(7))]
+        for kind in kinds
+    ]
     return Ragged.from_list(cast), Ragged.from_list([[f"genre {kind}"] for kind in kinds])
 
 
@@ -105,7 +108,10 @@ def main() -> None:
     trained = model if group is None else nn.parallel.DistributedDataParallel(model)
     losses = train(trained, cast, genres, options.steps)
     checksum = sum(parameter.sum().item() for parameter in model.parameters())
-    print(f"{len(vocabs[0])} actors; loss {losses[0]:.3f} -> {losses[-1]:.3f}; weights {checksum:.6f}\n", end="")
+    print(
+        f"{len(vocabs[0])} actors; loss {losses[0]:.3f} -> {losses[-1]:.3f}; weights {checksum:.6f}\n",
+        end="",
+    )
     if group is not None:
         dist.destroy_process_group()
 

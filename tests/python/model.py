@@ -67,7 +67,13 @@ def _merge(name, numbered, depth, skip_nan=False, **options):
     present = [(at, entry) for at, entry in numbered if entry is not None]
     if depth > 0:
         return [
-            _merge(name, [(at, entry[i]) for at, entry in present if i < len(entry)], depth - 1, skip_nan, **options)
+            _merge(
+                name,
+                [(at, entry[i]) for at, entry in present if i < len(entry)],
+                depth - 1,
+                skip_nan,
+                **options,
+            )
             for i in range(max((len(entry) for _, entry in present), default=0))
         ]
     present = [(at, item) for at, item in present if not (skip_nan and item != item)]

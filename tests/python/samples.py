@@ -17,7 +17,9 @@ class Inputs:
         self.other_offsets = offsets_of(lengths, device)
 
         def floats(*shape):
-            return torch.randn(*shape, *columns, device=device, dtype=torch.float64, requires_grad=requires_grad)
+            return torch.randn(
+                *shape, *columns, device=device, dtype=torch.float64, requires_grad=requires_grad
+            )
 
         def flags(count):
             return tensor([rng.random() < 0.8 for _ in range(count)], device)
@@ -53,7 +55,9 @@ def twice(*tensors):
     return tuple([part, part.clone()] for part in tensors)
 
 
-LIST_OPERATORS = "sum prod logsumexp min max ptp argmin argmax count count_nonzero any all softmax cumsum"
+LIST_OPERATORS = (
+    "sum prod logsumexp min max ptp argmin argmax count count_nonzero any all softmax cumsum"
+)
 
 SAMPLES = {
     **dict.fromkeys(LIST_OPERATORS.split(), lambda s: s.lists),
@@ -119,7 +123,17 @@ SAMPLES = {
 }  # fmt: skip
 
 DIFFERENTIABLE_ONCE = ["prod", "var", "std", "logsumexp", "min", "max", "ptp", "softmax"]
-LINEAR = ["sum", "mean", "cumsum", "broadcast", "take", "to_padded", "from_padded", "drop_none", "drop_none.capacity"]
+LINEAR = [
+    "sum",
+    "mean",
+    "cumsum",
+    "broadcast",
+    "take",
+    "to_padded",
+    "from_padded",
+    "drop_none",
+    "drop_none.capacity",
+]
 
 
 def overload(name):
@@ -145,7 +159,9 @@ def observe(name):
             lookup = ops.lookup.view if name.endswith("view") else ops.lookup.default
             return lookup(*arguments[:-1], *arguments[:-1], result, **options)
         if result is None:
-            return [argument.clone() for argument in arguments if isinstance(argument, torch.Tensor)]
+            return [
+                argument.clone() for argument in arguments if isinstance(argument, torch.Tensor)
+            ]
         return result
 
     return call

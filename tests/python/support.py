@@ -57,7 +57,9 @@ def _junk(rng, like, rows):
     if isinstance(like, Strings):
         return Strings.from_list(["junk"] * rows)
     values = like.values if isinstance(like, Masked) else like
-    return torch.full((rows, *values.shape[1:]), NAN if values.is_floating_point() else 99).to(values.dtype)
+    return torch.full((rows, *values.shape[1:]), NAN if values.is_floating_point() else 99).to(
+        values.dtype
+    )
 
 
 def _surround(before, x, after):
@@ -128,7 +130,11 @@ def run_python(*arguments, cwd=ROOT, python=sys.executable, **environment):
 
 def run(*command, cwd=ROOT, **environment):
     done = subprocess.run(
-        [str(part) for part in command], cwd=cwd, env=os.environ | environment, capture_output=True, text=True
+        [str(part) for part in command],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     return done.stdout

@@ -17,7 +17,11 @@ def numbers(rng, device, rows, depth=1, missing=0.2):
 
 
 def as_lists(result):
-    return [as_lists(part) for part in result] if isinstance(result, (tuple, list)) else result.tolist()
+    return (
+        [as_lists(part) for part in result]
+        if isinstance(result, (tuple, list))
+        else result.tolist()
+    )
 
 
 def assert_one_graph(function, batches, backend="aot_eager"):
@@ -49,7 +53,13 @@ FLAT = {
 
 NESTED = {
     "reducers": lambda x: (x.sum(0), x.argmax(1), x.max(2), x.sum()),
-    "structure": lambda x: (x.flatten(2), x.drop_none(), x.pad_none(2, axis=2), x.num(2), x.firsts()),
+    "structure": lambda x: (
+        x.flatten(2),
+        x.drop_none(),
+        x.pad_none(2, axis=2),
+        x.num(2),
+        x.firsts(),
+    ),
     "regular": lambda x: x.pad_none(2, 1, clip=True).pad_none(2, 2, clip=True).to_regular(),
     "selection": lambda x: (x[x > 0], x[x.sum(-1) > 0], x * x.sum(-1)),
 }
@@ -64,7 +74,9 @@ def test_lists(device, rng, name):
 @pytest.mark.parametrize("name", NESTED)
 def test_nested_lists(device, rng, name):
     backend = "inductor" if device == "cuda" else "aot_eager"
-    assert_one_graph(NESTED[name], [(numbers(rng, device, rows, 2),) for rows in (9, 14, 30)], backend)
+    assert_one_graph(
+        NESTED[name], [(numbers(rng, device, rows, 2),) for rows in (9, 14, 30)], backend
+    )
 
 
 def test_strings_and_their_views(device, rng):
@@ -82,7 +94,10 @@ def test_strings_and_their_views(device, rng):
         )
 
     batches = [
-        (Strings.from_list([None, *rng.choices(["a", "bb", "?", ""], k=rows)], device=device), torch.randint(rows, (rows + 3, 1), device=device))
+        (
+            Strings.from_list([None, *rng.choices(["a", "bb", "?", ""], k=rows)], device=device),
+            torch.randint(rows, (rows + 3, 1), device=device),
+        )
         for rows in (9, 14, 30)
     ]
     assert_one_graph(job, batches, "inductor")
@@ -105,7 +120,9 @@ def test_mark_dynamic_covers_empty_and_single_batches(device):
     vocab, scores = Vocabulary(["a", "b"], device=device), tensor([1.0, 2.0], device)
     compiled, counter = compile_counting(lambda x: take(scores, vocab(x)).drop_none().sum(-1))
     for lists, expected in (([["a", "b"], ["?"]], [3, 0]), ([["b"]], [2]), ([[]], [0]), ([], [])):
-        assert compiled(mark_dynamic(Ragged.from_list(lists, str, device=device))).tolist() == expected
+        assert (
+            compiled(mark_dynamic(Ragged.from_list(lists, str, device=device))).tolist() == expected
+        )
     assert counter.frame_count == 1
 
 
@@ -117,7 +134,9 @@ def test_backward_through_sizes_that_depend_on_data(device):
     compiled, counter = compile_counting(loss, dynamic=True)
     for items in ([1.0, -2, 3, 4, 5], [-1.0, -2, -3, -4, -5, -6]):
         values, offsets = tensor(items, device).requires_grad_(), tensor([0, 3, 3, 5], device)
-        grads = [torch.autograd.grad(function(values, offsets), values) for function in (compiled, loss)]
+        grads = [
+            torch.autograd.grad(function(values, offsets), values) for function in (compiled, loss)
+        ]
         torch.testing.assert_close(*grads)
     assert counter.frame_count == 1
 
@@ -194,7 +213,9 @@ def test_reduce_overhead_mode():
     vocab, scores = Vocabulary(["a", "b"], device="cuda"), tensor([1.0, 2.0], "cuda")
     torch._dynamo.reset()
     counters.clear()
-    compiled = torch.compile(lambda x: take(scores, vocab(x)).max(-1), fullgraph=True, mode="reduce-overhead")
+    compiled = torch.compile(
+        lambda x: take(scores, vocab(x)).max(-1), fullgraph=True, mode="reduce-overhead"
+    )
     for word, expected in (("a", 1), ("b", 2), ("?", None), ("a", 1)):
         result = compiled(Ragged.from_list([[word, "?"], []], device="cuda"))
         assert isinstance(result, Masked)

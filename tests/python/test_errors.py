@@ -41,7 +41,9 @@ def test_bad_offsets(device, name, compiled):
 
 def tensor_arguments(name, arguments):
     """Each tensor's place, its name, and a function that rebuilds the call around a stand-in."""
-    for place, (value, argument) in enumerate(zip(arguments, overload(name)._schema.arguments, strict=False)):
+    for place, (value, argument) in enumerate(
+        zip(arguments, overload(name)._schema.arguments, strict=False)
+    ):
         part = value[-1] if isinstance(value, list) else value
         if isinstance(part, torch.Tensor):
 
@@ -63,7 +65,9 @@ def test_every_argument_is_checked(device, name):
             wrong.append(part.double())
             if (name, argument.name) != ("take", "index"):
                 wrong.append(part.unsqueeze(0))
-        if argument.name.endswith("valid") and not name.startswith("drop_none_"):  # there it sets the size
+        if argument.name.endswith("valid") and not name.startswith(
+            "drop_none_"
+        ):  # there it sets the size
             wrong.append(part[1:])
         for stand_in in wrong:
             if stand_in.is_meta and torch.Tag.cudagraph_unsafe in overload(name).tags:
@@ -97,9 +101,18 @@ def test_mistakes_are_named_under_compile(device):
     [
         (lambda: Ragged.from_offsets([1], torch.tensor([0])), "content must be a tensor"),
         (lambda: Ragged.from_offsets(torch.ones(1), [0, 1]), "offsets must be a tensor"),
-        (lambda: Ragged.from_offsets(torch.ones(1), torch.tensor([0], device="meta")), "on the device"),
-        (lambda: Ragged.from_offsets(torch.ones(1), torch.tensor([0]), torch.ones(1).bool()), "must have shape"),
-        (lambda: Ragged.from_counts(torch.ones(1), torch.tensor([-1])), "counts must not be negative"),
+        (
+            lambda: Ragged.from_offsets(torch.ones(1), torch.tensor([0], device="meta")),
+            "on the device",
+        ),
+        (
+            lambda: Ragged.from_offsets(torch.ones(1), torch.tensor([0]), torch.ones(1).bool()),
+            "must have shape",
+        ),
+        (
+            lambda: Ragged.from_counts(torch.ones(1), torch.tensor([-1])),
+            "counts must not be negative",
+        ),
         (lambda: Ragged.from_list([[1], 2]), "expected a list or None, but got int"),
         (lambda: Ragged.from_list([[1, [2]]]), "nested equally deep"),
         (lambda: Ragged.from_list([[1]]).sum(2), "axis must name a level from 0 to 1"),
@@ -107,10 +120,16 @@ def test_mistakes_are_named_under_compile(device):
         (lambda: Ragged.from_list([[1]]).pad_none(-1), "target must not be negative"),
         (lambda: Masked.from_values(torch.ones(2), torch.ones(2)), "valid must be bool"),
         (lambda: Strings.from_offsets(torch.ones(2), torch.tensor([0])), "data must be 1-D uint8"),
-        (lambda: Strings.from_ranges(torch.ones(2).byte(), torch.tensor([2]), torch.tensor([1])), "must not lie before"),
+        (
+            lambda: Strings.from_ranges(torch.ones(2).byte(), torch.tensor([2]), torch.tensor([1])),
+            "must not lie before",
+        ),
         (lambda: Strings.from_list(["a", "b"])[::2].offsets, "call compact"),
         (lambda: ops.sum(torch.ones(1).to(torch.float8_e5m2), None), "but is float8_e5m2"),
-        (lambda: ops.index_in_many([torch.ones(1)], [], [], []), "offsets must have one entry per column"),
+        (
+            lambda: ops.index_in_many([torch.ones(1)], [], [], []),
+            "offsets must have one entry per column",
+        ),
     ],
 )
 def test_container_mistakes(call, message):
@@ -120,7 +139,10 @@ def test_container_mistakes(call, message):
 
 @pytest.mark.parametrize(
     ("version", "has_cuda", "message"),
-    [("2.110.0", True, "built for torch 2.11, but torch 2.110.0"), ("2.11.1+cpu", False, "built with CUDA")],
+    [
+        ("2.110.0", True, "built for torch 2.11, but torch 2.110.0"),
+        ("2.11.1+cpu", False, "built with CUDA"),
+    ],
 )
 def test_another_torch_gets_the_command_that_fixes_it(version, has_cuda, message):
     with pytest.raises(ImportError, match=f"(?s){message}.*pip install --no-build-isolation"):

@@ -13,7 +13,9 @@ every_operator = pytest.mark.parametrize("name", SAMPLES)
 
 
 def assert_equal(actual, expected, tolerance=0):
-    assert_close(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True, check_device=False)
+    assert_close(
+        actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True, check_device=False
+    )
 
 
 def sample(name, device, rows=7, **options):
@@ -23,7 +25,11 @@ def sample(name, device, rows=7, **options):
 
 def test_samples_cover_every_overload_and_the_reference_names_each():
     prefix = "torch_ops::"
-    names = {name.removeprefix(prefix) for name in torch._C._dispatch_get_all_op_names() if name.startswith(prefix)}
+    names = {
+        name.removeprefix(prefix)
+        for name in torch._C._dispatch_get_all_op_names()
+        if name.startswith(prefix)
+    }
     assert names == set(SAMPLES)
     assert all(torch.Tag.pt2_compliant_tag in overload(name).tags for name in names)
     reference = (ROOT / "docs" / "operators.md").read_text()
@@ -61,7 +67,10 @@ def test_one_graph_serves_three_sizes(device, name):
 @pytest.mark.parametrize("layout", ["strided", "misaligned", torch.int32, torch.uint32], ids=str)
 def test_layout_changes_no_bit(device, name, layout):
     def rearrange(part, argument):
-        is_bounds = any(word in argument.name for word in ("offsets", "starts", "stops", "outer", "inner", "other"))
+        is_bounds = any(
+            word in argument.name
+            for word in ("offsets", "starts", "stops", "outer", "inner", "other")
+        )
         if argument.is_write or part.dim() == 0:
             return part
         if isinstance(layout, str):
@@ -71,10 +80,17 @@ def test_layout_changes_no_bit(device, name, layout):
     for columns in ((), (2, 2)):
         schema = overload(name)._schema.arguments
         changed = [
-            tree_map_only(torch.Tensor, lambda part, argument=argument: rearrange(part, argument), value)
-            for value, argument in zip(sample(name, device, 40, columns=columns), schema, strict=False)
+            tree_map_only(
+                torch.Tensor, lambda part, argument=argument: rearrange(part, argument), value
+            )
+            for value, argument in zip(
+                sample(name, device, 40, columns=columns), schema, strict=False
+            )
         ]
-        actual, expected = observe(name)(*changed), observe(name)(*sample(name, device, 40, columns=columns))
+        actual, expected = (
+            observe(name)(*changed),
+            observe(name)(*sample(name, device, 40, columns=columns)),
+        )
         assert_close(actual, expected, rtol=0, atol=0, equal_nan=True, check_dtype=False)
 
 
@@ -85,7 +101,10 @@ def test_meta_gives_the_shapes_and_dtypes(name):
         assert hasattr(getattr(ops, name.partition(".")[0]), "capacity")
         return
     on_meta = overload(name)(*tree_map_only(torch.Tensor, lambda part: part.to("meta"), arguments))
-    described = [tree_map_only(torch.Tensor, lambda t: (t.shape, t.dtype, t.stride()), result) for result in (on_meta, overload(name)(*arguments))]
+    described = [
+        tree_map_only(torch.Tensor, lambda t: (t.shape, t.dtype, t.stride()), result)
+        for result in (on_meta, overload(name)(*arguments))
+    ]
     assert described[0] == described[1]
 
 

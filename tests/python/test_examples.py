@@ -12,23 +12,37 @@ from torch_ops import Ragged, Vocabulary, mark_dynamic
 
 EXAMPLES = ROOT / "docs" / "examples"
 MOVIES = "wiki_movies_2000_2023.parquet"
-PAGES = [page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))) if ">>> " in page.read_text()]
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    if ">>> " in page.read_text()
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_pages(page):
     text = page.read_text().replace("\n```", "\n\n```")
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(examples)
+    failed, attempted = doctest.DocTestRunner(
+        optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    ).run(examples)
     assert (failed, attempted > 0) == (0, True)
 
 
 def test_demo(device):
-    assert run_python(EXAMPLES / "demo.py", "--rows", 2000, "--device", device).count("agrees with") == 4
+    assert (
+        run_python(EXAMPLES / "demo.py", "--rows", 2000, "--device", device).count("agrees with")
+        == 4
+    )
 
 
 def test_demo_on_movies(device, real_data):
-    assert run_python(EXAMPLES / "demo.py", real_data / MOVIES, "cast", "--device", device).count("agrees with") == 4
+    assert (
+        run_python(EXAMPLES / "demo.py", real_data / MOVIES, "cast", "--device", device).count(
+            "agrees with"
+        )
+        == 4
+    )
 
 
 def make_recommender(columns, device):
@@ -42,8 +56,11 @@ def test_recommender_compiles_once_and_matches_eager(device):
     assert not model.cast.pool(Ragged.from_list([["nobody"], []], device=device)).any()
     compiled, counter = compile_counting(model, dynamic=True)
     for rows in (50, 1, 2, 333):
-        batch = mark_dynamic((cast[:rows].compact(), genres[:rows].compact()))
-        grads = [torch.autograd.grad(function(*batch), list(model.parameters())) for function in (compiled, model)]
+        batch = mark_dynamic((cast[list(range(rows))], genres[list(range(rows))]))
+        grads = [
+            torch.autograd.grad(function(*batch), list(model.parameters()))
+            for function in (compiled, model)
+        ]
         torch.testing.assert_close(*grads)
     losses = recommender.train(compiled, cast, genres, 40)
     assert losses[-1] < losses[0] / 2

@@ -37,11 +37,21 @@ def corrupt_tensor(rng, part, extremes):
 def corrupt(rng, name, arguments):
     # A size read from the data is allocated: it must stay small, or be too large to index.
     allocates = torch.Tag.cudagraph_unsafe in overload(name).tags
-    extremes = [-1, 0, 1, 77, -(2**31), -(2**63), *(() if allocates else (2**31, 2**32 + 1, 2**63 - 1))]
+    extremes = [
+        -1,
+        0,
+        1,
+        77,
+        -(2**31),
+        -(2**63),
+        *(() if allocates else (2**31, 2**32 + 1, 2**63 - 1)),
+    ]
 
     def change(part):
         if isinstance(part, int) and rng.random() < 0.3:
-            return rng.choice((-1, 0, 1, 2, part // 2) if allocates else (-1, 0, 1, part // 2, part + 9))
+            return rng.choice(
+                (-1, 0, 1, 2, part // 2) if allocates else (-1, 0, 1, part // 2, part + 9)
+            )
         return corrupt_tensor(rng, part, extremes) if isinstance(part, torch.Tensor) else part
 
     return tree_map(change, arguments)
@@ -76,7 +86,11 @@ def beside_a_guard_page(part, at_end):
     for guard in (address, address + mmap.PAGESIZE + size):
         assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard), mmap.PAGESIZE, 0) == 0
     start = mmap.PAGESIZE + (size - part.nbytes if at_end else 0)
-    return torch.frombuffer(memory, dtype=part.dtype, count=part.numel(), offset=start).view(part.shape).copy_(part)
+    return (
+        torch.frombuffer(memory, dtype=part.dtype, count=part.numel(), offset=start)
+        .view(part.shape)
+        .copy_(part)
+    )
 
 
 @pytest.mark.parametrize("at_end", [False, True])
@@ -84,5 +98,9 @@ def beside_a_guard_page(part, at_end):
 def test_buffers_at_a_page_boundary(name, at_end):
     for rows in (7, 150):
         arguments = SAMPLES[name](Inputs("cpu", rows))
-        guarded = tree_map_only(torch.Tensor, lambda part: beside_a_guard_page(part, at_end), arguments)
-        assert_close(observe(name)(*guarded), observe(name)(*arguments), rtol=0, atol=0, equal_nan=True)
+        guarded = tree_map_only(
+            torch.Tensor, lambda part: beside_a_guard_page(part, at_end), arguments
+        )
+        assert_close(
+            observe(name)(*guarded), observe(name)(*arguments), rtol=0, atol=0, equal_nan=True
+        )

@@ -84,7 +84,11 @@ def test_nan_in_skipped_items_reaches_no_gradient(device, name):
 
     a, b = gradient([1.0, 3.0], [0, 2])
     spoiled = [NAN, 1.0, NAN, 3.0, NAN]
-    assert_same(gradient(spoiled, [1, 4], tensor([True, True, False, True, True], device)), [0, a, 0, b, 0], 1e-6)
+    assert_same(
+        gradient(spoiled, [1, 4], tensor([True, True, False, True, True], device)),
+        [0, a, 0, b, 0],
+        1e-6,
+    )
     if name in SKIPS_NAN:
         assert_same(gradient(spoiled, [1, 4], skip_nan=True), [0, a, 0, b, 0], 1e-6)
 
@@ -124,7 +128,9 @@ def test_container_methods(device, rng, name):
 
 
 def test_hidden_nan_reaches_no_parameter(device):
-    values = Masked(tensor([NAN, 2.0, NAN, 3.0, NAN], device), tensor([1, 1, 0, 1, 1], device).bool())
+    values = Masked(
+        tensor([NAN, 2.0, NAN, 3.0, NAN], device), tensor([1, 1, 0, 1, 1], device).bool()
+    )
     x = Ragged.from_offsets(values, tensor([1, 4], device))
     weight = tensor(1.0, device).requires_grad_()
     for result in (x * weight, x * weight.expand(1), x.map(lambda v: v * weight)):
@@ -135,7 +141,9 @@ def test_take_repeats_bit_for_bit_and_matches_indexing(device):
     table = torch.randn(300, 8, device=device, requires_grad=True)
     index = (torch.rand(20_000, device=device) ** 4 * 301).long() - 1
     grad = torch.randn(len(index), 8, device=device)
-    first, second = (torch.autograd.grad(ops.take(table, index)[0], table, grad)[0] for _ in range(2))
+    first, second = (
+        torch.autograd.grad(ops.take(table, index)[0], table, grad)[0] for _ in range(2)
+    )
     assert torch.equal(first, second)
     expected = table.new_zeros(301, 8).double().index_add_(0, index + 1, grad.double())[1:]
     torch.testing.assert_close(first.double(), expected, rtol=1e-4, atol=1e-4)
@@ -151,13 +159,18 @@ def test_what_cannot_be_differentiated_says_so(device):
         ops.max(values * 1j, offsets)[0].abs().sum().backward()
     with pytest.raises(RuntimeError, match="functorch transforms"):
         torch.func.grad(lambda v: ops.sum(v, offsets).sum())(values)
-    with torch.autograd.forward_ad.dual_level(), pytest.raises(RuntimeError, match="jvp is not implemented"):
+    with (
+        torch.autograd.forward_ad.dual_level(),
+        pytest.raises(RuntimeError, match="jvp is not implemented"),
+    ):
         ops.sum(torch.autograd.forward_ad.make_dual(values.detach(), values.detach()), offsets)
 
 
 def test_vmap_loops_over_the_batch(device):
     batch, offsets = torch.randn(3, 5, device=device), offsets_of([2, 3], device)
-    assert torch.equal(torch.vmap(lambda v: ops.max(v, offsets)[0])(batch), ops.max(batch.T, offsets)[0].T)
+    assert torch.equal(
+        torch.vmap(lambda v: ops.max(v, offsets)[0])(batch), ops.max(batch.T, offsets)[0].T
+    )
 
 
 def test_changing_a_saved_input_is_caught(device):

@@ -12,7 +12,16 @@ from torch.utils import _pytree as pytree
 from torch.utils.data import DataLoader
 
 import torch_ops
-from torch_ops import Masked, Ragged, Strings, from_arrow, from_awkward, from_nested, from_numpy, to_arrow
+from torch_ops import (
+    Masked,
+    Ragged,
+    Strings,
+    from_arrow,
+    from_awkward,
+    from_nested,
+    from_numpy,
+    to_arrow,
+)
 
 pa = pytest.importorskip("pyarrow")
 
@@ -21,7 +30,9 @@ LISTS = [[1, None], None, [], [2, 3, 4], [5], None] * 3
 
 
 def as_python(x):
-    return {name: as_python(field) for name, field in x.items()} if isinstance(x, dict) else x.tolist()
+    return (
+        {name: as_python(field) for name, field in x.items()} if isinstance(x, dict) else x.tolist()
+    )
 
 
 def forms(array, items):
@@ -34,7 +45,15 @@ def forms(array, items):
     yield pa.nulls(3, array.type), [None] * 3
 
 
-TEXT_TYPES = [pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view(), pa.dictionary(pa.int8(), pa.string())]
+TEXT_TYPES = [
+    pa.string(),
+    pa.large_string(),
+    pa.string_view(),
+    pa.binary(),
+    pa.large_binary(),
+    pa.binary_view(),
+    pa.dictionary(pa.int8(), pa.string()),
+]
 LIST_TYPES = [pa.list_, pa.large_list, pa.list_view, pa.large_list_view]
 ARRAYS = [
     *((kind, WORDS) for kind in TEXT_TYPES),
@@ -68,7 +87,13 @@ def test_tables_and_structs_give_dicts():
     pd = pytest.importorskip("pandas")
     columns = {"word": WORDS, "items": LISTS}
     table = pa.table(columns)
-    for source in (table, table.to_batches()[0], table.to_reader(), table.to_struct_array(), pd.DataFrame(columns, index=range(5, 41, 2))):
+    for source in (
+        table,
+        table.to_batches()[0],
+        table.to_reader(),
+        table.to_struct_array(),
+        pd.DataFrame(columns, index=range(5, 41, 2)),
+    ):
         assert as_python(from_arrow(source)) == columns
     assert to_arrow(from_arrow(table)).to_pydict() == columns
     records = pa.array([[{"a": 1, "b": ["x"]}, None], None])
@@ -79,8 +104,14 @@ def test_tables_and_structs_give_dicts():
 
 def test_polars():
     pl = pytest.importorskip("polars")
-    frame = pl.DataFrame({"word": WORDS, "items": LISTS}).with_columns(kind=pl.col("word").cast(pl.Categorical))
-    assert as_python(from_arrow(frame[3:])) == {"word": WORDS[3:], "items": LISTS[3:], "kind": WORDS[3:]}
+    frame = pl.DataFrame({"word": WORDS, "items": LISTS}).with_columns(
+        kind=pl.col("word").cast(pl.Categorical)
+    )
+    assert as_python(from_arrow(frame[3:])) == {
+        "word": WORDS[3:],
+        "items": LISTS[3:],
+        "kind": WORDS[3:],
+    }
     assert from_arrow(frame["items"]).tolist() == LISTS
 
 
@@ -120,14 +151,22 @@ def test_parquet_files_round_trip(real_data):
         return rows and rows[("key", "value").index(name) if isinstance(rows, tuple) else name]
 
     def expected(column, rows):
-        return {name: expected(part, field(rows, name)) for name, part in column.items()} if isinstance(column, dict) else rows
+        return (
+            {name: expected(part, field(rows, name)) for name, part in column.items()}
+            if isinstance(column, dict)
+            else rows
+        )
 
     paths = sorted(real_data.glob("*.parquet"))
     assert paths
     for path in paths:
         table = pq.read_table(path)
         columns = from_arrow(table)
-        assert as_python(columns) == as_python(from_arrow(to_arrow(columns))) == expected(columns, table.to_pylist())
+        assert (
+            as_python(columns)
+            == as_python(from_arrow(to_arrow(columns)))
+            == expected(columns, table.to_pylist())
+        )
 
 
 def test_awkward(device, rng):
@@ -137,17 +176,27 @@ def test_awkward(device, rng):
         array = ragged(rng, lists, device, dtype, 2).to_awkward()
         assert ak.is_valid(array)
         for rows in (slice(None), slice(None, None, -2)):
-            assert from_awkward(array[rows], device=device).tolist() == array[rows].tolist() == lists[rows]
+            assert (
+                from_awkward(array[rows], device=device).tolist()
+                == array[rows].tolist()
+                == lists[rows]
+            )
     assert as_python(from_awkward(ak.Array([[{"a": 1}, None], []]))) == {"a": [[1, None], []]}
     with pytest.raises(TypeError, match="union"):
         from_awkward(ak.Array([1, "a"]))
 
 
 def test_numpy():
-    for array in (np.array(["a", "é"]), np.array(["a", "é"], object), np.char.encode(["a", "é"], "utf-8")):
+    for array in (
+        np.array(["a", "é"]),
+        np.array(["a", "é"], object),
+        np.char.encode(["a", "é"], "utf-8"),
+    ):
         assert from_numpy(array).tolist() == ["a", "é"]
     assert from_numpy(np.array([None, np.nan, "a"], object)).tolist() == [None, None, "a"]
-    assert from_numpy(np.array([["a"], [None]], np.dtypes.StringDType(na_object=None))).tolist() == [["a"], [None]]
+    assert from_numpy(
+        np.array([["a"], [None]], np.dtypes.StringDType(na_object=None))
+    ).tolist() == [["a"], [None]]
     assert from_numpy(np.ma.array([1, 2], mask=[0, 1])[::-1]).tolist() == [None, 1]
 
 
@@ -157,7 +206,9 @@ def test_nested_tensors(device):
     back = from_nested(x.to_nested() * 2)
     assert back.tolist() == (x * 2).tolist()
     assert torch.autograd.grad(back.sum().sum(), values)[0][:, 0].tolist() == [0, 2, 2, 2, 2, 2]
-    holes = torch.nested.nested_tensor_from_jagged(values[:, 0], x.offsets, tensor([1, 0, 2], device))
+    holes = torch.nested.nested_tensor_from_jagged(
+        values[:, 0], x.offsets, tensor([1, 0, 2], device)
+    )
     assert from_nested(holes).num().tolist() == [1, 0, 2]
     with pytest.raises(TypeError, match="nothing missing"):
         x.pad_none(1).to_nested()
@@ -170,12 +221,21 @@ class Movies(torch.utils.data.Dataset):
         return 4
 
     def __getitem__(self, row):
-        return {"cast": self.cast[row], "title": WORDS[row], "ratings": torch.ones(row), "year": row, "tags": [[1]], "image": torch.zeros(2)}
+        return {
+            "cast": self.cast[row],
+            "title": WORDS[row],
+            "ratings": torch.ones(row),
+            "year": row,
+            "tags": [[1]],
+            "image": torch.zeros(2),
+        }
 
 
 def test_data_loader_with_workers(device):
     collate = partial(torch_ops.collate, dense=["image"])
-    (batch,) = DataLoader(Movies(), 4, num_workers=1, collate_fn=collate, pin_memory=device == "cuda")
+    (batch,) = DataLoader(
+        Movies(), 4, num_workers=1, collate_fn=collate, pin_memory=device == "cuda"
+    )
     assert as_python(batch) == {
         "cast": Movies.cast.tolist(),
         "title": WORDS[:4],
@@ -189,7 +249,11 @@ def test_data_loader_with_workers(device):
 
 
 def test_containers_are_pytrees_and_load_safely(device):
-    columns = [Ragged.from_list([[WORDS], None], device=device), Masked.from_list([1, None]), Strings.from_list(WORDS)[::2]]
+    columns = [
+        Ragged.from_list([[WORDS], None], device=device),
+        Masked.from_list([1, None]),
+        Strings.from_list(WORDS)[::2],
+    ]
     file = io.BytesIO()
     torch.save(columns, file)
     file.seek(0)

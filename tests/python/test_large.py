@@ -16,14 +16,21 @@ def test_reducing_more_than_2_31_items(device):
     offsets = tensor([0, 7, size - 500, size], device)
     assert ops.sum(values, offsets).tolist() == [7, size - 507, 504]
     assert ops.argmax(values, None).item() == size - 2
-    assert ops.sum(values.view(torch.bool), offsets.to(torch.uint32)).tolist() == [7, size - 507, 500]
+    assert ops.sum(values.view(torch.bool), offsets.to(torch.uint32)).tolist() == [
+        7,
+        size - 507,
+        500,
+    ]
     tenths = torch.full((1,), 0.1, device=device).expand(size)
     assert ops.sum(tenths, None).item() == pytest.approx(size * tenths[0].item(), rel=1e-5)
     assert ops.broadcast(values[-3:], offsets, size)[-502:-498].tolist() == [5, 5, 1, 1]
 
 
 def test_padding_to_more_than_2_31_items(device):
-    x = Ragged.from_counts(torch.full((65_537,), 9, dtype=torch.uint8, device=device), torch.ones(65_537, dtype=torch.int64, device=device))
+    x = Ragged.from_counts(
+        torch.full((65_537,), 9, dtype=torch.uint8, device=device),
+        torch.ones(65_537, dtype=torch.int64, device=device),
+    )
     padded = x.to_padded(32_768, 3)
     assert padded[-1].tolist() == [9] + [3] * 32_767
 

@@ -9,7 +9,16 @@ from support import INF, NAN, assert_same, ops, ragged, random_lists, tensor
 
 from torch_ops import Masked, Ragged
 
-INTEGERS = [torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8, torch.uint16, torch.uint32, torch.uint64]
+INTEGERS = [
+    torch.int8,
+    torch.int16,
+    torch.int32,
+    torch.int64,
+    torch.uint8,
+    torch.uint16,
+    torch.uint32,
+    torch.uint64,
+]
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 COMPLEX = [torch.complex64, torch.complex128]
 DTYPES = [torch.bool, *INTEGERS, *FLOATS, *COMPLEX]
@@ -62,9 +71,13 @@ def item_maker(rng, name, dtype):
             low, high = max(low, -(2**20)), min(high, 2**20)
         return lambda: rng.choice((low, low + 1, high - 1, high, 0, 1, 2, 3))
     if dtype in COMPLEX:
-        return lambda: NAN if rng.random() < 0.03 else complex(rng.randint(-1, 1), rng.randint(-1, 1))
+        return lambda: (
+            NAN if rng.random() < 0.03 else complex(rng.randint(-1, 1), rng.randint(-1, 1))
+        )
     special = (NAN, INF, -INF) if name not in ("var", "std") else (NAN,)
-    return lambda: rng.choice(special) if rng.random() < 0.06 else rng.choice((-1, -0.5, 0.0, 0.5, 1, 2))
+    return lambda: (
+        rng.choice(special) if rng.random() < 0.06 else rng.choice((-1, -0.5, 0.0, 0.5, 1, 2))
+    )
 
 
 def wrapped(result, dtype):
@@ -87,7 +100,9 @@ def test_agrees_with_the_model(device, rng, name, dtype):
     inexact = expected_dtype.is_floating_point or expected_dtype.is_complex
     tolerance = 16 * torch.finfo(expected_dtype).eps if inexact else 0
     for depth in (1, 1, 1, 2, 2, 3):
-        lists = random_lists(rng, depth, item_maker(rng, name, dtype), rng.choice((0, 0.15)), longest=6 - depth)
+        lists = random_lists(
+            rng, depth, item_maker(rng, name, dtype), rng.choice((0, 0.15)), longest=6 - depth
+        )
         x = ragged(rng, lists, device, dtype, depth)
         for axis in (None, *range(depth + 1)):
             options = {"keepdims": rng.random() < 0.3}
@@ -101,7 +116,10 @@ def test_agrees_with_the_model(device, rng, name, dtype):
             assert result.dtype == expected_dtype
 
 
-@pytest.mark.parametrize("name", ["sum", "prod", "min", "max", "argmin", "argmax", "count", "count_nonzero", "any", "all"])
+@pytest.mark.parametrize(
+    "name",
+    ["sum", "prod", "min", "max", "argmin", "argmax", "count", "count_nonzero", "any", "all"],
+)
 def test_agrees_with_awkward(device, rng, name):
     ak = pytest.importorskip("awkward")
     for depth in (1, 1, 1, 2, 2) * 3:
@@ -118,7 +136,11 @@ def test_trailing_dimensions_are_reduced_one_by_one(device, rng, name):
     wide = x.map(lambda v: torch.sin(v[:, None, None] * torch.arange(6, device=device).view(2, 3)))
     for axis in (None, 0, 1, 2):
         result = getattr(wide, name)(axis)
-        picked = result.map(lambda v: v[..., 1, 2]) if not isinstance(result, torch.Tensor) else result[..., 1, 2]
+        picked = (
+            result.map(lambda v: v[..., 1, 2])
+            if not isinstance(result, torch.Tensor)
+            else result[..., 1, 2]
+        )
         assert_same(picked, getattr(torch.sin(x * 5), name)(axis).tolist(), 1e-12)
 
 
@@ -131,7 +153,13 @@ def test_skip_nan_is_per_cell(device):
 @pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS, *FLOATS], ids=str)
 def test_an_empty_list_gives_the_identity_of_its_own_dtype(device, dtype):
     values, offsets = torch.zeros(0, dtype=dtype, device=device), tensor([0, 0], device)
-    limits = (False, True) if dtype == torch.bool else (-INF, INF) if dtype in FLOATS else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    limits = (
+        (False, True)
+        if dtype == torch.bool
+        else (-INF, INF)
+        if dtype in FLOATS
+        else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    )
     for operator, identity in zip((ops.max, ops.min), limits, strict=True):
         assert [part.tolist() for part in operator(values, offsets)] == [[identity], [False]]
 
@@ -155,7 +183,9 @@ def test_positions_pick_the_extremes(device, rng):
 def test_width_fixes_the_result_size(device):
     x = Ragged.from_list([[1, 2, 3], None, [4]], device=device)
     assert x.sum(0, width=4).tolist() == [5, 2, 3, 0]
-    with pytest.raises(RuntimeError, match="needs room for 3 items, but the capacity or width is 2"):
+    with pytest.raises(
+        RuntimeError, match="needs room for 3 items, but the capacity or width is 2"
+    ):
         x.sum(0, width=2)
     result, needed = x.argmax(0, width=2, check=False)
     assert (result.tolist(), needed.item()) == ([2, 0], 3)
@@ -165,7 +195,9 @@ def test_width_fixes_the_result_size(device):
 
 def test_half_types_accumulate_in_float32(device):
     for dtype in (torch.float16, torch.bfloat16):
-        x = Ragged.from_offsets(torch.ones(70_000, dtype=dtype, device=device), tensor([0, 70_000], device))
+        x = Ragged.from_offsets(
+            torch.ones(70_000, dtype=dtype, device=device), tensor([0, 70_000], device)
+        )
         assert x.mean(-1).tolist() == [1.0]
 
 
@@ -175,12 +207,17 @@ def test_every_float16_is_read_exactly(device):
     torch.testing.assert_close(result, values, rtol=0, atol=0, equal_nan=True)
 
 
-@pytest.mark.parametrize("dtype", [torch.bool, torch.int8, torch.uint64, *FLOATS, torch.complex64], ids=str)
+@pytest.mark.parametrize(
+    "dtype", [torch.bool, torch.int8, torch.uint64, *FLOATS, torch.complex64], ids=str
+)
 def test_cumsum(device, rng, dtype):
     lists = random_lists(rng, 1, lambda: rng.randint(0, 1), rows=12)
 
     def running(items):
-        return items and [item if item is None else sum(filter(None, items[: at + 1])) for at, item in enumerate(items)]
+        return items and [
+            item if item is None else sum(filter(None, items[: at + 1]))
+            for at, item in enumerate(items)
+        ]
 
     x = ragged(rng, lists, device, dtype)
     assert_same(x.cumsum(), [running(items) for items in lists])
@@ -190,7 +227,13 @@ def test_cumsum(device, rng, dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_softmax(device, rng, dtype):
-    x = ragged(rng, [[[0.0, None, 0.0]], None, [[6e4, 6e4, -6e4], [], [-INF, 1.0], [1.0, 0.0]]], device, dtype, 2)
+    x = ragged(
+        rng,
+        [[[0.0, None, 0.0]], None, [[6e4, 6e4, -6e4], [], [-INF, 1.0], [1.0, 0.0]]],
+        device,
+        dtype,
+        2,
+    )
     share = math.e / (1 + math.e)
     expected = [[[0.5, None, 0.5]], None, [[0.5, 0.5, 0], [], [0, 1], [share, 1 - share]]]
     assert_same(x.softmax(), expected, 2 * torch.finfo(dtype).eps)
@@ -206,5 +249,7 @@ def test_autocast_accumulating_operators_return_float32(device):
     x = Ragged.from_list([[256.0, 1.0]], torch.bfloat16, device=device)
     with torch.autocast(device, torch.bfloat16):
         assert x.sum(-1).tolist() == [257.0]
-        assert {y.dtype for y in (x.prod(), x.logsumexp(), x.softmax(), x.cumsum())} == {torch.float32}
+        assert {y.dtype for y in (x.prod(), x.logsumexp(), x.softmax(), x.cumsum())} == {
+            torch.float32
+        }
         assert {y.dtype for y in (x.mean(), x.max())} == {torch.bfloat16}

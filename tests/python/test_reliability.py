@@ -38,7 +38,9 @@ def test_threads_and_streams_share_a_vocabulary(device):
 
     def work(seed):
         generator = torch.Generator(device).manual_seed(seed)
-        with torch.cuda.stream(torch.cuda.Stream()) if device == "cuda" else contextlib.nullcontext():
+        with (
+            torch.cuda.stream(torch.cuda.Stream()) if device == "cuda" else contextlib.nullcontext()
+        ):
             for rows in (10, 70_000) * 5:
                 codes = torch.randint(5000, (rows,), device=device, generator=generator)
                 assert torch.equal(vocab(vocab.decode(codes)), codes)
@@ -66,7 +68,9 @@ def memory_in_use(device):
 
 def test_memory_stays_flat_over_100_000_calls(device):
     vocab, words = Vocabulary(["a"], device=device), Strings.from_list(["a", "b"], device=device)
-    x = Ragged.from_offsets(torch.ones(2, device=device, requires_grad=True), tensor([0, 2], device))
+    x = Ragged.from_offsets(
+        torch.ones(2, device=device, requires_grad=True), tensor([0, 2], device)
+    )
     bad = tensor([1, 0], device)
 
     def calls(rounds):

@@ -36,7 +36,9 @@ def reference(name, values, valid, offsets):
         at = np.flatnonzero(valid[start:stop]) if stop > start else ()
         items = values[start:stop][at] if len(at) else None
         if items is None:
-            results.append(np.full(values.shape[1:], {"sum": 0, "max": -np.inf, "argmin": -1}.get(name, NAN)))
+            results.append(
+                np.full(values.shape[1:], {"sum": 0, "max": -np.inf, "argmin": -1}.get(name, NAN))
+            )
         else:
             result = getattr(items, name)(0)
             results.append(at[result] if name == "argmin" else result)
@@ -44,7 +46,13 @@ def reference(name, values, valid, offsets):
 
 
 def make(shape, device, columns, dtype, scale=1):
-    lengths = SHAPES[shape] if scale == 1 else [length // scale for length in SHAPES[shape]][::1 if shape in ("edges", "across many tiles") else 7]
+    lengths = (
+        SHAPES[shape]
+        if scale == 1
+        else [length // scale for length in SHAPES[shape]][
+            :: 1 if shape in ("edges", "across many tiles") else 7
+        ]
+    )
     offsets = offsets_of(lengths, device, origin=3)
     items = int(offsets[-1]) + 5
     values = torch.randint(-50, 50, (items, *columns), device=device).to(dtype)
@@ -87,7 +95,10 @@ def test_per_item_operators(device, shape, columns, scale):
     parents = torch.repeat_interleave(offsets.diff())
     assert torch.equal(ops.parents(offsets), parents)
     local = torch.arange(first, last, device=device) - offsets[parents]
-    assert torch.equal(ops.local_index(offsets, size), torch.nn.functional.pad(local, (first, size - last), value=-1))
+    assert torch.equal(
+        ops.local_index(offsets, size),
+        torch.nn.functional.pad(local, (first, size - last), value=-1),
+    )
 
     keep = valid.clone()
     keep[:first] = keep[last:] = False
@@ -129,7 +140,20 @@ def test_bool_and_half_tiles(device, shape):
         assert torch.equal(ops.sum(misaligned(values > 0, 5), offsets, mask), counts.long())
         assert torch.equal(ops.any(values > 0, offsets, mask), counts > 0)
         for dtype in (torch.bfloat16, torch.float16):
-            assert torch.equal(ops.sum(values.to(dtype), offsets, mask), ops.sum(values, offsets, mask).to(dtype))
+            assert torch.equal(
+                ops.sum(values.to(dtype), offsets, mask), ops.sum(values, offsets, mask).to(dtype)
+            )
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.bool, torch.bfloat16, torch.float32, torch.complex128], ids=str
+)
+def test_every_width_of_row(device, dtype):
+    offsets = offsets_of([3, 0, 40, 2], device)
+    for columns in range(101):
+        values = (torch.rand(45, columns, device=device) < 0.5).to(dtype)
+        expected = torch.stack([part.sum(0) for part in values.split([3, 0, 40, 2])])
+        assert torch.equal(ops.sum(values, offsets), expected)
 
 
 @pytest.mark.parametrize("length", [100, 1000, 5000, 20_000, 6_000_000])
@@ -141,7 +165,9 @@ def test_float32_sums_stay_accurate(device, length, columns):
     vanishing[0] = 2**24
     for values in (tenths, vanishing):
         for valid in (None, torch.ones(length, dtype=torch.bool, device=device)):
-            assert_close(ops.sum(values, None, valid).double(), values.double().sum(0), rtol=1e-5, atol=0)
+            assert_close(
+                ops.sum(values, None, valid).double(), values.double().sum(0), rtol=1e-5, atol=0
+            )
 
 
 def test_variance_of_a_long_list_with_a_large_mean(device):
@@ -181,5 +207,7 @@ def test_bits_depend_on_neither_address_strides_nor_threads(device, name, column
 
 def test_the_baseline_instruction_set():
     selection = "cpu and (nan_is_found or (test_reducers and (short or edges) and float))"
-    output = run_python("-m", "pytest", "-q", __file__, "-k", selection, ATEN_CPU_CAPABILITY="default")
+    output = run_python(
+        "-m", "pytest", "-q", __file__, "-k", selection, ATEN_CPU_CAPABILITY="default"
+    )
     assert " passed" in output

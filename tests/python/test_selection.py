@@ -23,14 +23,31 @@ def like(rng, lists, depth, item, missing=0.15):
         return None if rng.random() < missing else item(lists)
     if lists is None:
         return []
-    return [None if depth > 0 and rng.random() < missing else like(rng, entry, depth - 1, item, missing) for entry in lists]
+    return [
+        None if depth > 0 and rng.random() < missing else like(rng, entry, depth - 1, item, missing)
+        for entry in lists
+    ]
 
 
 def column(rng, lists, device, dtype=torch.int64, depth=1):
-    return Masked.from_list(lists, dtype, device=device) if depth == 0 else ragged(rng, lists, device, dtype, depth)
+    return (
+        Masked.from_list(lists, dtype, device=device)
+        if depth == 0
+        else ragged(rng, lists, device, dtype, depth)
+    )
 
 
-BINARY = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod, operator.and_, operator.lt, operator.eq, operator.ge]
+BINARY = [
+    operator.add,
+    operator.sub,
+    operator.mul,
+    operator.floordiv,
+    operator.mod,
+    operator.and_,
+    operator.lt,
+    operator.eq,
+    operator.ge,
+]
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2, 3])
@@ -39,17 +56,28 @@ def test_operators_agree_with_awkward(ak, device, rng, depth):
         lists = random_lists(rng, depth, lambda: rng.choice((-3, 2, 5)), rows=5)
         other_depth = rng.randint(0, depth)
         others = like(rng, lists, other_depth, lambda _: rng.choice((-2, 2, 7)))
-        x, y = column(rng, lists, device, depth=depth), column(rng, others, device, depth=other_depth)
+        x, y = (
+            column(rng, lists, device, depth=depth),
+            column(rng, others, device, depth=other_depth),
+        )
         for a, b in ((x, y), (y, x), (x, 2), (5, x), (x, x)):
             with np.errstate(all="ignore"):
-                expected = function(*(v if isinstance(v, int) else ak.to_packed(v.to_awkward()) for v in (a, b)))
+                expected = function(
+                    *(v if isinstance(v, int) else ak.to_packed(v.to_awkward()) for v in (a, b))
+                )
             assert_same(function(a, b), expected.tolist(), context=f"{function} {lists} {others}")
 
 
 def test_tensors_named_forms_and_map(device):
     x = Ragged.from_list([[1.0, None], None, [4.0]], device=device)
     per_list = tensor([10, 20, 30], device)
-    for product in (x * per_list, per_list * x, x.mul(per_list), torch.mul(per_list, x), x.map(torch.mul, per_list)):
+    for product in (
+        x * per_list,
+        per_list * x,
+        x.mul(per_list),
+        torch.mul(per_list, x),
+        x.map(torch.mul, per_list),
+    ):
         assert product.tolist() == [[10, None], None, [120]]
     assert torch.sqrt(x).tolist() == x.map(torch.sqrt).tolist() == [[1, None], None, [2]]
     assert torch.where(x.gt(2), x, -x).tolist() == [[-1, None], None, [4]]
@@ -73,7 +101,9 @@ def test_a_number_per_item_scales_vectors(device):
 
 def test_operands_must_line_up(device):
     x = Ragged.from_list([[1], [2, 3]], device=device)
-    with pytest.raises(RuntimeError, match="list 0 of one operand has 1 items and that of the other has 2"):
+    with pytest.raises(
+        RuntimeError, match="list 0 of one operand has 1 items and that of the other has 2"
+    ):
         x + Ragged.from_list([[1, 2], [3]], device=device)
     for other in (x[:1], tensor([1, 2, 3], device)):
         with pytest.raises(ValueError, match="operands must have as many rows"):
@@ -87,7 +117,10 @@ def test_operands_must_line_up(device):
 @pytest.mark.parametrize("depth", [1, 2])
 def test_selection_agrees_with_awkward(ak, device, rng, depth):
     def positions(entry):
-        return [None if rng.random() < 0.2 else rng.randrange(-len(entry), len(entry)) for _ in range(rng.randint(0, 3) if entry else 0)]
+        return [
+            None if rng.random() < 0.2 else rng.randrange(-len(entry), len(entry))
+            for _ in range(rng.randint(0, 3) if entry else 0)
+        ]
 
     for _ in range(15):
         lists = random_lists(rng, depth, rows=5)
@@ -95,8 +128,15 @@ def test_selection_agrees_with_awkward(ak, device, rng, depth):
         for level in range(depth + 1):
             flags = like(rng, lists, level, lambda _: rng.random() < 0.5)
             picks = like(rng, lists, level - 1, positions, missing=0)
-            for chooser in (column(rng, flags, device, torch.bool, level), column(rng, picks, device, depth=level)):
-                assert_same(x[chooser], select(lists, chooser.tolist(), level, chooser.dtype), context=f"{lists} {chooser}")
+            for chooser in (
+                column(rng, flags, device, torch.bool, level),
+                column(rng, picks, device, depth=level),
+            ):
+                assert_same(
+                    x[chooser],
+                    select(lists, chooser.tolist(), level, chooser.dtype),
+                    context=f"{lists} {chooser}",
+                )
         plain = x.drop_none()
         for ours in (plain > 0, plain.argsort(), plain.num() > 1):
             assert plain[ours].tolist() == plain.to_awkward()[torch_ops.to_awkward(ours)].tolist()
@@ -106,15 +146,26 @@ def select(lists, chooser, level, dtype):
     if lists is None or chooser is None:
         return None
     if level > 0:
-        return [select(entry, part, level - 1, dtype) for entry, part in zip(lists, chooser, strict=True)]
+        return [
+            select(entry, part, level - 1, dtype)
+            for entry, part in zip(lists, chooser, strict=True)
+        ]
     if dtype == torch.bool:
-        return [entry if keep else None for entry, keep in zip(lists, chooser, strict=True) if keep is not False]
+        return [
+            entry if keep else None
+            for entry, keep in zip(lists, chooser, strict=True)
+            if keep is not False
+        ]
     return [None if at is None else lists[at] for at in chooser]
 
 
 def test_indices_out_of_range(device):
     x = Ragged.from_list([[1, 2], [3]], device=device)
-    assert (x[:, -1].tolist(), x[[[-2], [0, 0]]].tolist(), x[[]].tolist()) == ([2, 3], [[1], [3, 3]], [])
+    assert (x[:, -1].tolist(), x[[[-2], [0, 0]]].tolist(), x[[]].tolist()) == (
+        [2, 3],
+        [[1], [3, 3]],
+        [],
+    )
     for key in ([[0], [1]], [[-3], []], [2], [-3], (slice(None), 1), [True]):
         with pytest.raises(IndexError, match="out of range|must have 2 entries"):
             x[key]
@@ -123,7 +174,10 @@ def test_indices_out_of_range(device):
 def test_take_on_containers(device):
     codes = Ragged.from_offsets(tensor([99, 1, -1, 0], device), tensor([1, 3, 4], device))
     assert torch_ops.take(tensor([10, 20], device), codes).tolist() == [[20, None], [10]]
-    assert torch_ops.take(Ragged.from_list([[1], []], device=device), codes).tolist() == [[[], None], [[1]]]
+    assert torch_ops.take(Ragged.from_list([[1], []], device=device), codes).tolist() == [
+        [[], None],
+        [[1]],
+    ]
     with pytest.raises(IndexError, match="out of range"):
         torch_ops.take(tensor([10], device), codes)
 
@@ -132,7 +186,9 @@ def test_take_on_containers(device):
 def test_concatenate_agrees_with_awkward(ak, device, rng, depth):
     for axis in [*range(depth + 1)] * 6:
         lists = random_lists(rng, depth, missing=0.15 * (axis < 2), rows=4)
-        others = like(rng, lists, axis - 1, lambda _, k=axis: random_lists(rng, depth - k), missing=0)
+        others = like(
+            rng, lists, axis - 1, lambda _, k=axis: random_lists(rng, depth - k), missing=0
+        )
         columns = [ragged(rng, each, device, depth=depth) for each in (lists, others, lists)]
         expected = ak.concatenate([each.to_awkward() for each in columns], axis=axis)
         assert torch_ops.concatenate(columns, axis).tolist() == expected.tolist()
@@ -140,7 +196,14 @@ def test_concatenate_agrees_with_awkward(ak, device, rng, depth):
 
 def test_concatenate_strings_and_mistakes(device):
     words = Strings.from_list(["a", None, "bc"], device=device)
-    assert torch_ops.concatenate([words[2:], words[::2], words]).tolist() == ["bc", "a", "bc", "a", None, "bc"]
+    assert torch_ops.concatenate([words[2:], words[::2], words]).tolist() == [
+        "bc",
+        "a",
+        "bc",
+        "a",
+        None,
+        "bc",
+    ]
     x = Ragged.from_list([[1], [2]], device=device)
     with pytest.raises(TypeError, match="cannot concatenate strings with lists"):
         torch_ops.concatenate([words, x])
@@ -163,14 +226,19 @@ def test_concatenate_strings_and_mistakes(device):
 def test_sort_is_stable_with_nan_largest_and_missing_last(device, rng, dtype, items, descending):
     def order(entry):
         present = [at for at, item in enumerate(entry) if item is not None]
-        present.sort(key=lambda at: (1, 0) if entry[at] != entry[at] else (0, entry[at]), reverse=descending)
+        present.sort(
+            key=lambda at: (1, 0) if entry[at] != entry[at] else (0, entry[at]), reverse=descending
+        )
         return present + [at for at, item in enumerate(entry) if item is None]
 
     lists = random_lists(rng, 1, lambda: rng.choice(items), rows=40, longest=9)
     lists.append([rng.choice(items) for _ in range(5000)])
     x = ragged(rng, lists, device, dtype)
     assert x.argsort(descending=descending).tolist() == [entry and order(entry) for entry in lists]
-    assert_same(x.sort(descending=descending), [entry and [entry[at] for at in order(entry)] for entry in lists])
+    assert_same(
+        x.sort(descending=descending),
+        [entry and [entry[at] for at in order(entry)] for entry in lists],
+    )
 
 
 @pytest.mark.parametrize("depth", [1, 2])
@@ -180,12 +248,17 @@ def test_tuples_agree_with_awkward(ak, device, rng, depth):
         others = like(rng, lists, depth - 1, lambda _: random_lists(rng, 0), missing=0)
         x, y = (ragged(rng, each, device, depth=depth) for each in (lists, others))
         a, b = x.to_awkward(), y.to_awkward()
-        pairs = [(getattr(x, name)(n, depth), getattr(ak, name)(a, n, axis=depth)) for name in ("argcombinations", "combinations")]
+        pairs = [
+            (getattr(x, name)(n, depth), getattr(ak, name)(a, n, axis=depth))
+            for name in ("argcombinations", "combinations")
+        ]
         for name, nested in itertools.product(("argcartesian", "cartesian"), (False, True)):
             ours = getattr(torch_ops, name)([x, y, x][: 2 + n % 2], depth, nested=nested)
             pairs.append((ours, getattr(ak, name)([a, b, a][: 2 + n % 2], depth, nested=nested)))
         for ours, theirs in pairs:
-            assert [member.tolist() for member in ours] == [member.tolist() for member in ak.unzip(theirs)]
+            assert [member.tolist() for member in ours] == [
+                member.tolist() for member in ak.unzip(theirs)
+            ]
 
 
 @pytest.mark.parametrize(("length", "n"), [(400, 2), (60, 3), (14, 7), (70, 69)])

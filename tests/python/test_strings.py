@@ -25,13 +25,20 @@ def near_misses(rng, keys):
     """The keys, and for each some strings that differ from it as little as they can."""
     queries = [None, *keys]
     for key in filter(None, keys):
-        queries += [key + b"\0", key[:-1], flip(key, rng.randrange(len(key))), flip(key, len(key) - 1)]
+        queries += [
+            key + b"\0",
+            key[:-1],
+            flip(key, rng.randrange(len(key))),
+            flip(key, len(key) - 1),
+        ]
     rng.shuffle(queries)
     return queries
 
 
 def in_unused_storage(strings, tail):
-    data = torch.cat((strings.data.new_full((3,), 65), strings.data, strings.data.new_full((tail,), 65)))
+    data = torch.cat(
+        (strings.data.new_full((3,), 65), strings.data, strings.data.new_full((tail,), 65))
+    )
     return Strings.from_offsets(data, strings.offsets + 3, strings.valid)
 
 
@@ -41,7 +48,9 @@ both_paths = pytest.mark.parametrize("tail", [0, 3 << 20], ids=["small", "genera
 
 def assert_all_ways_agree(queries, vocab, device, tail):
     expected = expected_codes(queries, vocab, -2, -3)
-    ours, theirs = (in_unused_storage(Strings.from_list(x, device=device), tail) for x in (queries, vocab))
+    ours, theirs = (
+        in_unused_storage(Strings.from_list(x, device=device), tail) for x in (queries, vocab)
+    )
     assert index_in(ours, theirs, unknown=-2, null=-3).tolist() == expected
     assert Vocabulary(theirs, unknown=-2, null=-3)(ours).tolist() == expected
 
@@ -59,7 +68,10 @@ def assert_all_ways_agree(queries, vocab, device, tail):
     ],
 )
 def test_known_answers(device, queries, vocab, expected):
-    ours, theirs = Strings.from_list(queries, device=device), Strings.from_list(vocab, device=device)
+    ours, theirs = (
+        Strings.from_list(queries, device=device),
+        Strings.from_list(vocab, device=device),
+    )
     assert index_in(ours, theirs).tolist() == Vocabulary(theirs)(ours).tolist() == expected
 
 
@@ -71,7 +83,9 @@ def test_a_slice(device):
 @both_paths
 def test_arbitrary_bytes_of_every_length(device, rng, tail):
     lengths = [*range(71), 72, 73, 95, 96, 97, 128, 767, 768, 769]
-    vocab = [bytes(rng.choices((0, 1, 255), k=length)) for length in lengths for _ in range(4)] + [None]
+    vocab = [bytes(rng.choices((0, 1, 255), k=length)) for length in lengths for _ in range(4)] + [
+        None
+    ]
     rng.shuffle(vocab)
     assert_all_ways_agree(near_misses(rng, vocab), vocab, device, tail)
 
@@ -98,11 +112,16 @@ def test_more_huge_strings_than_the_gpu_lists(device, rng):
     data = Strings.from_list([rng.randbytes(40_000)], device=device).data
     starts = torch.arange(4500, device=device)
     windows = Strings.from_ranges(data, starts, starts + 33_000)
-    assert torch.equal(Vocabulary(windows[:50])(in_view_of_large_buffer(windows)), torch.where(starts < 50, starts, -1))
+    assert torch.equal(
+        Vocabulary(windows[:50])(in_view_of_large_buffer(windows)),
+        torch.where(starts < 50, starts, -1),
+    )
 
 
 def in_view_of_large_buffer(strings):
-    return Strings.from_ranges(torch.cat((strings.data, strings.data.new_zeros(3 << 20))), strings.starts, strings.stops)
+    return Strings.from_ranges(
+        torch.cat((strings.data, strings.data.new_zeros(3 << 20))), strings.starts, strings.stops
+    )
 
 
 def test_a_large_vocabulary_with_duplicates(device, rng):
@@ -114,7 +133,10 @@ def test_a_large_vocabulary_with_duplicates(device, rng):
 def test_results_are_exact_when_all_hashes_collide(device, rng, tail):
     keys = [rng.randbytes(rng.choice((0, 1, 5, 24, 25, 100, 1000))) for _ in range(150)]
     queries = near_misses(rng, keys)
-    ours, theirs = in_unused_storage(Strings.from_list(queries, device=device), tail), Strings.from_list(keys, device=device)
+    ours, theirs = (
+        in_unused_storage(Strings.from_list(queries, device=device), tail),
+        Strings.from_list(keys, device=device),
+    )
     index = ops.build_index(theirs.data, theirs.offsets, seed=COLLIDING_SEED)
     entries = index[0, 4 + 4 * len(keys) :].view(torch.int32)
     assert entries[: len(set(keys))].all(), "every key should have probed from the first bucket"
@@ -125,12 +147,22 @@ def test_results_are_exact_when_all_hashes_collide(device, rng, tail):
 def test_an_index_of_another_format_is_rebuilt_and_a_foreign_one_refused(device):
     s = Strings.from_list(["a", "b"], device=device)
     columns = (s.data, s.offsets, s.data, s.offsets)
-    assert ops.lookup(*columns, torch.ones(2, 9, dtype=torch.int64, device=device)).tolist() == [0, 1]
+    assert ops.lookup(*columns, torch.ones(2, 9, dtype=torch.int64, device=device)).tolist() == [
+        0,
+        1,
+    ]
     with pytest.raises(RuntimeError, match="must come from build_index on this vocabulary of 2"):
         ops.lookup(*columns, ops.build_index(s.data, s.offsets[:2]))
 
 
-VIEWS = [slice(2, None), slice(None, -3), slice(1, None, 3), slice(None, None, -2), slice(5, 2), [4, 4, 0, -1]]
+VIEWS = [
+    slice(2, None),
+    slice(None, -3),
+    slice(1, None, 3),
+    slice(None, None, -2),
+    slice(5, 2),
+    [4, 4, 0, -1],
+]
 
 
 @pytest.mark.parametrize("key", VIEWS, ids=str)
@@ -148,28 +180,47 @@ def test_views_move_no_bytes(device, rng, key):
 
 def test_a_broadcast_view(device):
     column = Strings.from_list(["a", "bc"], device=device)
-    repeated = Strings.from_ranges(column.data, column.starts[1:].expand(5000), column.stops[1:].expand(5000))
+    repeated = Strings.from_ranges(
+        column.data, column.starts[1:].expand(5000), column.stops[1:].expand(5000)
+    )
     assert index_in(repeated, column).tolist() == [1] * 5000
     assert index_in(column, repeated).tolist() == [-1, 4999]
 
 
 def test_hundreds_of_columns_with_large_ones_among_them(device, rng):
     def words(count):
-        return [None if rng.random() < 0.1 else f"w{rng.randrange(2 * count)}" for _ in range(count)]
+        return [
+            None if rng.random() < 0.1 else f"w{rng.randrange(2 * count)}" for _ in range(count)
+        ]
 
     pairs = [(words(rng.randint(0, 40)), words(rng.randint(0, 40))) for _ in range(330)]
-    pairs[7], pairs[200], pairs[201] = (words(70_000), words(20)), (words(50), words(3000)), (words(5000), words(1024))
-    queries, vocabs = ([Strings.from_list(pair[side], device=device) for pair in pairs] for side in (0, 1))
+    pairs[7], pairs[200], pairs[201] = (
+        (words(70_000), words(20)),
+        (words(50), words(3000)),
+        (words(5000), words(1024)),
+    )
+    queries, vocabs = (
+        [Strings.from_list(pair[side], device=device) for pair in pairs] for side in (0, 1)
+    )
     expected = [expected_codes(*pair) for pair in pairs]
     assert [codes.tolist() for codes in index_in(queries, vocabs)] == expected
-    lists = [[getattr(s, part) for s in side] for side in (queries, vocabs) for part in ("data", "offsets")]
+    lists = [
+        [getattr(s, part) for s in side]
+        for side in (queries, vocabs)
+        for part in ("data", "offsets")
+    ]
     indexes = [ops.build_index(s.data, s.offsets, s.valid) for s in vocabs]
-    assert [codes.tolist() for codes in ops.lookup_many(*lists, indexes, [s.valid for s in queries])] == expected
+    assert [
+        codes.tolist() for codes in ops.lookup_many(*lists, indexes, [s.valid for s in queries])
+    ] == expected
 
 
 @pytest.mark.gpu
 def test_small_tables_take_one_launch():
-    columns = [Strings.from_list([f"{row:0128}" for row in range(rows)], device="cuda") for rows in (35, 6, 4) * 20]
+    columns = [
+        Strings.from_list([f"{row:0128}" for row in range(rows)], device="cuda")
+        for rows in (35, 6, 4) * 20
+    ]
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         index_in(columns, columns)
         torch.cuda.synchronize()
@@ -180,14 +231,21 @@ def test_small_tables_take_one_launch():
 @pytest.mark.parametrize("count", [0, 1, 300, 30_000])
 def test_unique_and_argsort(device, rng, count):
     prefixes = (b"", b"shared prefix that is longer than a piece", b"x" * 900)
-    words = [None if rng.random() < 0.05 else rng.choice(prefixes) + bytes(rng.choices((0, 1, 255), k=rng.randint(0, 9))) for _ in range(count)]
+    words = [
+        None
+        if rng.random() < 0.05
+        else rng.choice(prefixes) + bytes(rng.choices((0, 1, 255), k=rng.randint(0, 9)))
+        for _ in range(count)
+    ]
     column = Strings.from_list(words, device=device)
     tally = Counter(word for word in words if word is not None)
     strings, counts, inverse = column.unique()
     assert strings.tolist(as_bytes=True) == list(tally)
     assert counts.tolist() == list(tally.values())
     assert inverse.tolist() == expected_codes(words, list(tally))
-    assert column.argsort().tolist() == sorted(range(count), key=lambda row: (words[row] is None, words[row] or b""))
+    assert column.argsort().tolist() == sorted(
+        range(count), key=lambda row: (words[row] is None, words[row] or b"")
+    )
 
 
 def test_capacities(device):
@@ -209,12 +267,17 @@ def test_comparing_with_a_string(device):
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.int32, torch.int64], ids=str)
 def test_aligning_codes(device, dtype):
-    dictionaries = [Strings.from_list(words, device=device) for words in (["b", None, "a"], ["new", "x"])] * 40
+    dictionaries = [
+        Strings.from_list(words, device=device) for words in (["b", None, "a"], ["new", "x"])
+    ] * 40
     vocabs = [Vocabulary(words, unknown=7, device=device) for words in (["a", "b"], ["x"])] * 40
     codes = tensor([[0, 1], [1, 0], [2, -1], [-5, 1]], device, dtype).repeat(1, 40)
     expected = [row * 40 for row in ([1, 0], [-1, -1], [0, -1], [-1, 0])]
     assert torch_ops.align_codes(codes, dictionaries, vocabs).tolist() == expected
-    assert torch_ops.align_codes(codes, dictionaries, [vocab.strings for vocab in vocabs]).tolist() == expected
+    assert (
+        torch_ops.align_codes(codes, dictionaries, [vocab.strings for vocab in vocabs]).tolist()
+        == expected
+    )
     codes[1, 71] = 2
     with pytest.raises(IndexError, match=r"\[151\] = 2 is out of range for a length of 2"):
         torch_ops.align_codes(codes, dictionaries, vocabs)
@@ -223,9 +286,20 @@ def test_aligning_codes(device, dtype):
 
 def test_aligning_arrow_and_pandas_categoricals(device):
     pa, pd = pytest.importorskip("pyarrow"), pytest.importorskip("pandas")
-    vocabs = {"color": Vocabulary(["red", "blue"], device=device), "size": Vocabulary(["S"], device=device)}
-    frame = pd.DataFrame({"size": ["L", "S", None], "color": ["blue", None, "red"]}, dtype="category")
-    table = pa.concat_tables([pa.Table.from_pandas(frame.iloc[rows]) for rows in (slice(1), slice(1, 3))])
+    vocabs = {
+        "color": Vocabulary(["red", "blue"], device=device),
+        "size": Vocabulary(["S"], device=device),
+    }
+    frame = pd.DataFrame(
+        {"size": ["L", "S", None], "color": ["blue", None, "red"]}, dtype="category"
+    )
+    table = pa.concat_tables(
+        [pa.Table.from_pandas(frame.iloc[rows]) for rows in (slice(1), slice(1, 3))]
+    )
     for source in (frame, table, frame.astype(object)):
         assert torch_ops.align_categoricals(source, vocabs).tolist() == [[1, -1], [-1, 0], [0, -1]]
-    assert torch_ops.align_categoricals([frame["size"].array], [vocabs["size"]]).tolist() == [[-1], [0], [-1]]
+    assert torch_ops.align_categoricals([frame["size"].array], [vocabs["size"]]).tolist() == [
+        [-1],
+        [0],
+        [-1],
+    ]

@@ -16,7 +16,12 @@ def lists_of(result):
 def test_known_answers(device, dtype):
     offsets = tensor([1, 3, 3, 6], device, dtype)
     valid = tensor([1, 0, 1, 1, 0, 1, 1], device).bool()
-    assert ops.flatten_offsets(offsets, torch.arange(7, device=device) * 10).tolist() == [10, 30, 30, 60]
+    assert ops.flatten_offsets(offsets, torch.arange(7, device=device) * 10).tolist() == [
+        10,
+        30,
+        30,
+        60,
+    ]
     assert ops.parents(offsets).tolist() == [0, 0, 2, 2, 2]
     assert lists_of(ops.parents.capacity(offsets, 6)) == [[0, 0, 2, 2, 2, -1], 5]
     assert lists_of(ops.parents.capacity(offsets, 3)) == [[0, 0, 2], 5]
@@ -25,7 +30,11 @@ def test_known_answers(device, dtype):
     assert lists_of(ops.pad_index(offsets, 1, valid[:3], clip=True)) == [[1, 3], [0, 1, 1, 2]]
     assert ops.drop_none_offsets(offsets, valid).tolist() == [0, 1, 1, 3]
     assert ops.drop_none_offsets.index(offsets, valid.to(torch.int8) - 1).tolist() == [0, 1, 1, 3]
-    assert lists_of(ops.drop_none_index.capacity(offsets, valid, 4)) == [[2, 3, 5, -1], [0, 1, 1, 3], 3]
+    assert lists_of(ops.drop_none_index.capacity(offsets, valid, 4)) == [
+        [2, 3, 5, -1],
+        [0, 1, 1, 3],
+        3,
+    ]
     assert ops.regular_size(tensor([2, 5, 8], device, dtype)).tolist() == 3
 
 
@@ -35,13 +44,19 @@ def test_no_lists(device, dtype):
     assert ops.flatten_offsets(offsets, offsets).tolist() == [0]
     assert ops.regular_size(offsets).tolist() == 0
     assert ops.parents(offsets).tolist() == ops.sum(nothing, offsets).tolist() == []
-    assert lists_of(ops.pad_index(offsets, 3)) == lists_of(ops.pad_index(offsets, 3, clip=True)) == [[], [0]]
+    assert (
+        lists_of(ops.pad_index(offsets, 3))
+        == lists_of(ops.pad_index(offsets, 3, clip=True))
+        == [[], [0]]
+    )
     assert lists_of(ops.drop_none(nothing, offsets, nothing.bool())) == [[], [0]]
     assert ops.broadcast(nothing, offsets, 2).tolist() == [0, 0]
 
 
 def test_narrow_offsets_are_widened(device):
-    assert ops.flatten_offsets(tensor([0, 1], device), tensor([2**31, 2**32 - 1], device, torch.uint32)).tolist() == [2**31, 2**32 - 1]
+    assert ops.flatten_offsets(
+        tensor([0, 1], device), tensor([2**31, 2**32 - 1], device, torch.uint32)
+    ).tolist() == [2**31, 2**32 - 1]
     *_, needed = ops.pad_index.capacity(tensor([0, 1, 2], device, torch.int32), 2**31, 4)
     assert needed.item() == 2**32
 
@@ -53,15 +68,22 @@ def test_any_nonzero_byte_of_a_mask_is_true(device):
 
 
 def test_nonlocal_ranges(device):
-    assert lists_of(ops.nonlocal_ranges(tensor([0, -1, 2, -1, -1, -1, -1, -1], device), 2)) == [[0, 4], [3, 4]]
+    assert lists_of(ops.nonlocal_ranges(tensor([0, -1, 2, -1, -1, -1, -1, -1], device), 2)) == [
+        [0, 4],
+        [3, 4],
+    ]
     assert lists_of(ops.nonlocal_ranges(tensor([], device, torch.int64), 2)) == [[0, 0], [0, 0]]
     for groups, block in ((20_000, 3), (70, 500), (2, 50_000)):
         distincts = torch.where(torch.rand(groups, block, device=device) < 2 / block, 5, -1).int()
         starts, stops = ops.nonlocal_ranges(distincts.flatten(), groups)
         assert torch.equal(starts, torch.arange(groups, device=device) * block)
-        assert torch.equal(stops - starts, ((distincts != -1) * torch.arange(1, block + 1, device=device)).amax(1))
+        assert torch.equal(
+            stops - starts, ((distincts != -1) * torch.arange(1, block + 1, device=device)).amax(1)
+        )
     for groups in (0, 2):
-        with pytest.raises(RuntimeError, match=f"groups must divide the length of distincts, 3, but is {groups}"):
+        with pytest.raises(
+            RuntimeError, match=f"groups must divide the length of distincts, 3, but is {groups}"
+        ):
             ops.nonlocal_ranges(tensor([0, 1, 2], device), groups)
 
 
@@ -69,8 +91,16 @@ def into_calls(device, offsets):
     """Each `_into` operator, its inputs, and the operator that allocates."""
     yield ops.flatten_offsets_into, (offsets, torch.arange(9, device=device)), ops.flatten_offsets
     yield ops.pad_index_into, (offsets, 2), ops.pad_index
-    yield ops.drop_none_offsets_into, (offsets, torch.arange(8, device=device) % 3 > 0), ops.drop_none_offsets
-    yield ops.drop_none_offsets_into, (offsets, torch.arange(8, device=device) % 3 - 1), ops.drop_none_offsets.index
+    yield (
+        ops.drop_none_offsets_into,
+        (offsets, torch.arange(8, device=device) % 3 > 0),
+        ops.drop_none_offsets,
+    )
+    yield (
+        ops.drop_none_offsets_into,
+        (offsets, torch.arange(8, device=device) % 3 - 1),
+        ops.drop_none_offsets.index,
+    )
     yield ops.nonlocal_ranges_into, (offsets.repeat(2), 4 if offsets[2] else 3), ops.nonlocal_ranges
 
 
@@ -93,7 +123,10 @@ def test_into_writes_nothing_after_an_error(device):
     too_long = (ops.pad_index_into, (tensor([0, 13], device), 1), None)
     for operator, inputs, _ in (*into_calls(device, tensor([0, 2, 0, 3], device)), too_long):
         buffers = buffers_for(operator, device)
-        with pytest.raises(RuntimeError, match="must not decrease|must divide|must have room for 13 entries, but has 12"):
+        with pytest.raises(
+            RuntimeError,
+            match="must not decrease|must divide|must have room for 13 entries, but has 12",
+        ):
             operator(*buffers, *inputs)
         assert all((buffer == UNTOUCHED).all() for buffer in buffers)
 
@@ -112,10 +145,18 @@ def test_into_refuses_unsuitable_buffers(device):
 
 def test_take(device):
     table = torch.arange(1, 7, device=device).view(3, 2)
-    assert lists_of(ops.take(table, tensor([[2], [-1]], device, torch.int8))) == [[[[5, 6]], [[0, 0]]], [[True], [False]]]
+    assert lists_of(ops.take(table, tensor([[2], [-1]], device, torch.int8))) == [
+        [[[5, 6]], [[0, 0]]],
+        [[True], [False]],
+    ]
     assert lists_of(ops.take(table[:0], tensor([-1], device))) == [[[0, 0]], [False]]
-    assert lists_of(ops.take(table.T, tensor([1, 2], device), check=False)) == [[[2, 4, 6], [0, 0, 0]], [True, False]]
-    with pytest.raises(IndexError, match=r"torch_ops::take: index\[1\] = 3 is out of range for a length of 3"):
+    assert lists_of(ops.take(table.T, tensor([1, 2], device), check=False)) == [
+        [[2, 4, 6], [0, 0, 0]],
+        [True, False],
+    ]
+    with pytest.raises(
+        IndexError, match=r"torch_ops::take: index\[1\] = 3 is out of range for a length of 3"
+    ):
         ops.take(table, tensor([0, 3], device))
 
 
@@ -132,4 +173,6 @@ def test_scratch_memory():
     assert scratch(lambda: ops.flatten_offsets(offsets, inner, check=False)) == 0
     for operator in (ops.sum, ops.var, ops.argmax):
         for bounds in (offsets, None):
-            assert scratch(lambda o=operator, b=bounds: o(values, b)) <= 0.01 * values.nbytes + 65536
+            assert (
+                scratch(lambda o=operator, b=bounds: o(values, b)) <= 0.01 * values.nbytes + 65536
+            )

@@ -27,7 +27,10 @@ def column(words, device):
         ({"min_frequency": 2}, ["fig", "apple", "kiwi"]),
         ({"max_size": 2}, ["fig", "apple"]),
         ({"max_size": 0}, []),
-        ({"reserved": ["<unk>", "fig"], "max_size": 4, "sort_by": "value"}, ["<unk>", "fig", "apple", "kiwi"]),
+        (
+            {"reserved": ["<unk>", "fig"], "max_size": 4, "sort_by": "value"},
+            ["<unk>", "fig", "apple", "kiwi"],
+        ),
     ],
     ids=str,
 )
@@ -42,7 +45,9 @@ def test_fit(device, options, expected):
 
 def test_fit_in_batches_agrees_with_a_counter(device, rng):
     words = [f"w{int(1 / rng.random())}" for _ in range(5000)]
-    vocab = Vocabulary.fit((column(words[at : at + 700], device) for at in range(0, 5000, 700)), "frequency", 2)
+    vocab = Vocabulary.fit(
+        (column(words[at : at + 700], device) for at in range(0, 5000, 700)), "frequency", 2
+    )
     assert vocab.tolist() == [word for word, count in Counter(words).most_common() if count >= 2]
 
 
@@ -65,7 +70,10 @@ def test_fit_does_not_keep_batches():
     [
         (lambda: Vocabulary.fit(WORDS, "size"), "sort_by must be one of"),
         (lambda: Vocabulary.fit(WORDS, min_frequency=0), "min_frequency must be at least 1"),
-        (lambda: Vocabulary.fit(WORDS, max_size=1, reserved=["a", "b"]), "max_size must hold the 2"),
+        (
+            lambda: Vocabulary.fit(WORDS, max_size=1, reserved=["a", "b"]),
+            "max_size must hold the 2",
+        ),
         (lambda: Vocabulary.fit(WORDS, reserved=["a", "a"]), "must be distinct"),
         (lambda: Vocabulary.fit("word"), "single string"),
         (lambda: Vocabulary.fit([torch.ones(2)]), "must be Strings"),
@@ -87,7 +95,13 @@ def test_codes_and_decoding(device):
     assert vocab.decode(codes).tolist() == [["b", "<unk>", None], None, []]
     assert vocab.decode(Masked.from_list([1, None], device=device)).tolist() == ["a", None]
     assert vocab.decode(codes.content).data.data_ptr() == vocab.strings.data.data_ptr()
-    assert (len(vocab), "a" in vocab, b"b" in vocab, "?" in vocab, None in vocab) == (3, True, True, False, False)
+    assert (len(vocab), "a" in vocab, b"b" in vocab, "?" in vocab, None in vocab) == (
+        3,
+        True,
+        True,
+        False,
+        False,
+    )
     with pytest.raises(IndexError, match="3 is out of range for a length of 3"):
         vocab.decode(tensor([3], device))
     assert vocab.decode(tensor([3], device), check=False).tolist() == [None]
@@ -114,7 +128,13 @@ def test_copies_and_moves(device):
     assert model[0].device.type == device
     loaded = torch.nn.Sequential(Vocabulary(device=device))
     loaded.load_state_dict(saved_and_loaded(model.state_dict()))
-    for other in (model, loaded, copy.deepcopy(model), pickle.loads(pickle.dumps(model)), model.cpu()):
+    for other in (
+        model,
+        loaded,
+        copy.deepcopy(model),
+        pickle.loads(pickle.dumps(model)),
+        model.cpu(),
+    ):
         assert_is_the_sample(other[0])
 
 
@@ -129,7 +149,9 @@ def test_a_model_made_on_the_meta_device_loads(device):
 
 def test_format_1_still_loads(device):
     vocab = Vocabulary(device=device)
-    vocab.load_state_dict(torch.load(ROOT / "tests" / "data" / "vocabulary_v1.pt", weights_only=True))
+    vocab.load_state_dict(
+        torch.load(ROOT / "tests" / "data" / "vocabulary_v1.pt", weights_only=True)
+    )
     assert_is_the_sample(vocab)
 
 
@@ -149,7 +171,11 @@ def test_format_1_still_loads(device):
 )
 @pytest.mark.parametrize("strict", [True, False])
 def test_a_damaged_state_leaves_the_module_as_it_was(device, damage, message, strict):
-    state = {key: value for key, value in (Vocabulary(["a", "b"]).state_dict() | damage).items() if value is not None}
+    state = {
+        key: value
+        for key, value in (Vocabulary(["a", "b"]).state_dict() | damage).items()
+        if value is not None
+    }
     vocab = sample(device)
     with pytest.raises(RuntimeError, match=message):
         vocab.load_state_dict(state, strict=strict)
@@ -184,10 +210,17 @@ def test_bird_strikes(device, real_data):
 
 
 def test_movies(device, real_data):
-    table = pytest.importorskip("pyarrow.parquet").read_table(real_data / "wiki_movies_2000_2023.parquet")
+    table = pytest.importorskip("pyarrow.parquet").read_table(
+        real_data / "wiki_movies_2000_2023.parquet"
+    )
     cast = from_arrow(table["cast"], device=device)
     vocab = Vocabulary.fit(cast[:4800], min_frequency=2)
     unknown = vocab(cast[4800:]) < 0
     empty = unknown.num() == 0
-    assert (len(vocab), unknown.rows, int(unknown.count()), int(unknown.sum())) == (6254, 1295, 7656, 2800)
+    assert (len(vocab), unknown.rows, int(unknown.count()), int(unknown.sum())) == (
+        6254,
+        1295,
+        7656,
+        2800,
+    )
     assert (int(empty.sum()), int((unknown.all(-1) & ~empty).sum())) == (12, 75)

@@ -55,6 +55,20 @@ void transform_tile(const Tiling tiling, int64_t index, const Rule rule, const I
   for (int64_t list = tile.first.list; list < tile.first.list + segments; ++list, position = 0) {
     const int64_t end = row_in(tile, tiling.lists.offsets[list + 1]);
     const auto value_at = rule(list);
+    if constexpr (requires { Rule::kMayOverrun; }) {
+      // Whole runs, whose excess the next lists overwrite: a short list then takes no branch.
+      constexpr int kRun = 8;
+      if (out.columns == 1 && row <= end && end + kRun <= tile.rows) {
+        do {
+          for (int k = 0; k < kRun; ++k) {
+            rows[row + k] = value_at(Place{tile.first.item + row + k, position + k, 0});
+          }
+          position += kRun;
+        } while ((row += kRun) < end);
+        row = end;
+        continue;
+      }
+    }
     if (out.columns == 1) {
       for (; row < end; ++row, ++position) {
         rows[row] = value_at(Place{tile.first.item + row, position, 0});

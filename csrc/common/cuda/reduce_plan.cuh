@@ -70,7 +70,8 @@ struct ReducePlan {
     const bool plain = values.stores<Item>() && (values.columns == 1 || values.column_stride == 1);
     const bool in_words = reinterpret_cast<uintptr_t>(values.data) % 16 == 0 &&
                           values.columns % kPerWord == 0 && values.row_stride % kPerWord == 0;
-    const bool dense = plan.pitch == values.columns && values.row_stride == values.columns;
+    const bool dense = plan.blocks_per_tile == 1 && plan.pitch == values.columns &&
+                       values.row_stride == values.columns;
     plan.staging = plain && dense      ? Staging::kFlat
                    : plain && in_words ? Staging::kRows
                                        : Staging::kConvert;

@@ -7,7 +7,7 @@
 
 namespace torch_ops::cpu {
 
-template <class T, class State, VectorKernel<T, State> VectorKernels<T>::*kKernel>
+template <class T, class State, VectorKernel<T, State> VectorKernels<T>::* kKernel>
 struct FoldWith {
   static void fold(const T* items, int readable, const int* bounds, int segments, State* states) {
     const VectorKernels<T>* kernels = nullptr;

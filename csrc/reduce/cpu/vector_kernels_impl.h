@@ -5,6 +5,10 @@
 // loaded whole and masked, and a list no longer than that takes no branch on its length.
 #pragma once
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include <cstring>
 #include <limits>
 #include <type_traits>
@@ -31,6 +35,14 @@ struct Simd {
     Vector vector;
     memcpy(&vector, items, sizeof(vector));
     return vector;
+  }
+
+  // Mispredictions keep the processor from running far enough ahead by itself.
+  static void prefetch_after(const T* items, int count) {
+    constexpr int kAhead = 2048 / sizeof(T);
+    for (int at = 0; at < count; at += 64 / sizeof(T)) {
+      __builtin_prefetch(items + kAhead + at);
+    }
   }
 
   // All ones in the first `count` lanes, for a count in [-kBlock, kBlock].
@@ -69,13 +81,13 @@ struct Simd {
   static unsigned bits(Mask mask) {
 #ifdef __x86_64__
     if constexpr (kBytes == 32 && sizeof(T) == 4) {
-      return __builtin_ia32_movmskps256((Vector)mask);
+      return _mm256_movemask_ps((Vector)mask);
     } else if constexpr (kBytes == 32) {
-      return __builtin_ia32_movmskpd256((Vector)mask);
+      return _mm256_movemask_pd((Vector)mask);
     } else if constexpr (sizeof(T) == 4) {
-      return __builtin_ia32_movmskps((Vector)mask);
+      return _mm_movemask_ps((Vector)mask);
     } else {
-      return __builtin_ia32_movmskpd((Vector)mask);
+      return _mm_movemask_pd((Vector)mask);
     }
 #else
     unsigned result = 0;
@@ -83,6 +95,24 @@ struct Simd {
       result |= (mask[lane] & 1U) << lane;
     }
     return result;
+#endif
+  }
+
+  // GCC would compare and blend.
+  template <bool kLargest>
+  static Vector pick(Vector a, Vector b) {
+#ifdef __x86_64__
+    if constexpr (kBytes == 32 && sizeof(T) == 4) {
+      return kLargest ? _mm256_max_ps(a, b) : _mm256_min_ps(a, b);
+    } else if constexpr (kBytes == 32) {
+      return kLargest ? _mm256_max_pd(a, b) : _mm256_min_pd(a, b);
+    } else if constexpr (sizeof(T) == 4) {
+      return kLargest ? _mm_max_ps(a, b) : _mm_min_ps(a, b);
+    } else {
+      return kLargest ? _mm_max_pd(a, b) : _mm_min_pd(a, b);
+    }
+#else
+    return (kLargest ? b > a : b < a) ? b : a;
 #endif
   }
 
@@ -112,15 +142,18 @@ struct Simd {
   template <class Combine>
   static Vector fold(const T* items, int count, T identity, Combine& combine) {
     constexpr int kChain = 32 * kBlock;
+    prefetch_after(items, 1);
     if (count <= kTail) {
       return across(padded<kTail>(items, count, identity, combine), combine);
     }
-    const int blocks_end = (count - 1) / kBlock * kBlock;
+    const int blocks_end = (count - 1) & -kBlock;
+    prefetch_after(items + blocks_end, kBlock);
     Vector total = padded<kBlock>(items + blocks_end, count - blocks_end, identity, combine);
     for (int first = 0; first < blocks_end; first += kChain) {
       Vector chain = Vector{} + identity;
       const int last = first + kChain < blocks_end ? first + kChain : blocks_end;
       for (int at = first; at < last; at += kBlock) {
+        prefetch_after(items + at, kBlock);
         chain = combine(chain, whole<kBlock>(items + at, combine));
       }
       total = combine(total, chain);
@@ -142,7 +175,7 @@ struct Simd {
       nan |= vector != vector;
       return vector;
     }
-    Vector operator()(Vector a, Vector b) const { return (kLargest ? b > a : b < a) ? b : a; }
+    Vector operator()(Vector a, Vector b) const { return pick<kLargest>(a, b); }
   };
 
   static T sum(const T* items, int count) {
@@ -159,7 +192,7 @@ struct Simd {
 
   // One bit for each of kCount items that equals `wanted`.
   template <int kCount>
-  static uint64_t matches(const T* items, T wanted) {
+  static uint64_t matches(const T* items, Vector wanted) {
     uint64_t found = 0;
     for (int at = 0; at < kCount; at += kLanes) {
       found |= uint64_t{bits(load(items + at) == wanted)} << at;
@@ -170,23 +203,50 @@ struct Simd {
   // A second look for the extreme, whose items are then in the nearest cache.
   template <bool kLargest>
   static Located<T> locate(const T* items, int count) {
-    const T value = extreme<kLargest>(items, count).value;
+    Pick<kLargest> pick;
+    const Vector value = fold(items, count, kLargest ? -kInfinity : kInfinity, pick);
     int at = 0;
-    if (value != value) {
+    if (bits(pick.nan) != 0) {
       while (items[at] == items[at]) {
         ++at;
       }
-      return {value, at};
+      return {kNan, at};
     }
     if (count <= kTail) {
       const int position = __builtin_ctzll(matches<kTail>(items, value) | 1U << kTail);
-      return {value, count > 0 ? position : -1};
+      return {value[0], position | -static_cast<int>(count == 0)};
     }
     uint64_t found = 0;
     while ((found = matches<kBlock>(items + at, value)) == 0) {
+      prefetch_after(items + count + at / 2, kBlock / 2);  // keeps memory busy meanwhile
       at += kBlock;
     }
-    return {value, at + __builtin_ctzll(found)};
+    return {value[0], at + __builtin_ctzll(found)};
+  }
+
+  static bool mostly_empty(const int* bounds, int segments) {
+    int empty = 0;
+    for (int k = 0; k < segments; ++k) {
+      empty += bounds[k] == bounds[k + 1];
+    }
+    return 2 * empty > segments;
+  }
+
+  // Finds the segments that have items from a bit mask, with no branch per empty one.
+  template <class State, State (*kFold)(const T*, int)>
+  static void each_not_empty(const T* items, const int* bounds, int segments, State* states) {
+    const State empty = kFold(items, 0);
+    for (int first = 0; first < segments; first += 64) {
+      uint64_t pending = 0;
+      for (int k = segments < first + 64 ? segments : first + 64; k-- > first;) {
+        pending = 2 * pending + (bounds[k] != bounds[k + 1]);
+        states[k] = empty;
+      }
+      for (; pending != 0; pending &= pending - 1) {
+        const int k = first + __builtin_ctzll(pending);
+        states[k] = kFold(items + bounds[k], bounds[k + 1] - bounds[k]);
+      }
+    }
   }
 
   // The segments that end too near `readable` are folded from a padded copy, with the same result.
@@ -194,6 +254,9 @@ struct Simd {
   __attribute__((flatten)) static void each(const T* items, int readable, const int* bounds,
                                             int segments, State* states) {
     int k = 0;
+    if (bounds[segments] + kBlock <= readable && segments >= 64 && mostly_empty(bounds, segments)) {
+      return each_not_empty<State, kFold>(items, bounds, segments, states);
+    }
     for (; k < segments && bounds[k + 1] + kBlock <= readable; ++k) {
       states[k] = kFold(items + bounds[k], bounds[k + 1] - bounds[k]);
     }

@@ -35,10 +35,14 @@ __device__ __forceinline__ void apply_rule(const Team& team, const Rule& rule, i
   rule(team, row, make_key(team, rule.strings(), bytes, rule.seed()));
 }
 
-// All lanes take part; those that are `pending` bring a string longer than kBytesForLane.
+// All lanes take part; those that are `pending` bring a string of more than one piece.
 template <class Rule>
 __device__ __forceinline__ void share_long_strings(const Rule& rule, int64_t row, Range bytes,
                                                    bool pending) {
+  if (pending && bytes.size() <= kBytesForLane) {
+    apply_rule(OneThread{}, rule, row, bytes);
+    pending = false;
+  }
   if (pending) {
     // Teams take strings one after another, so start all their reads now.
     const uint8_t* const data = rule.strings().data;
@@ -64,13 +68,14 @@ __device__ __forceinline__ void share_long_strings(const Rule& rule, int64_t row
   }
 }
 
-// Deals with `row` if it is missing or short. Returns whether it is left for a team.
+// Deals with `row` if it is missing or a single piece, which needs no loop and few registers.
+// Returns whether it is left for share_long_strings.
 template <class Rule>
 __device__ __forceinline__ bool apply_if_short(const Rule& rule, int64_t row, Range bytes) {
   if (!rule.strings().valid[row]) {
     rule.missing(row);
-  } else if (bytes.size() <= kBytesForLane) {
-    apply_rule(OneThread{}, rule, row, bytes);
+  } else if (bytes.size() <= kPieceBytes) {
+    apply_rule(OnePiece{}, rule, row, bytes);
   } else {
     return true;
   }

@@ -1,0 +1,19 @@
+include(FetchContent)
+set(BUILD_GMOCK OFF)
+set(INSTALL_GTEST OFF)
+# Downloaded only where it is not installed.
+FetchContent_Declare(googletest
+  GIT_REPOSITORY https://github.com/google/googletest.git GIT_TAG v1.15.2 GIT_SHALLOW ON
+  FIND_PACKAGE_ARGS NAMES GTest)
+FetchContent_MakeAvailable(googletest)
+
+add_executable(torch_ops_tests operators_test.cpp)
+target_compile_options(torch_ops_tests PRIVATE -O0 -Wall -Wextra)
+target_link_libraries(torch_ops_tests PRIVATE torch_ops LibTorch::all GTest::gtest_main)
+if(torch_ops_with_cuda)
+  target_compile_definitions(torch_ops_tests PRIVATE TORCH_OPS_WITH_CUDA)
+endif()
+
+# Here only so that clang-tidy knows how to compile it; tests/python/test_deployment.py builds it.
+add_executable(cpp_example EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/docs/examples/cpp/main.cpp)
+target_link_libraries(cpp_example PRIVATE torch_ops LibTorch::all)
