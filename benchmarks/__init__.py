@@ -1,1 +1,1 @@
-"""The benchmark. `python -m benchmarks --help` lists its options; docs/performance.md its method."""
+"""The benchmark. `python -m benchmarks --help` lists options; docs/performance.md the method."""

@@ -1,4 +1,4 @@
-"""The ADL queries of docs/examples/adl.py on 10 million events, beside Awkward on one CPU thread."""
+"""The ADL queries of docs/examples/adl.py on 10 million events, beside Awkward on one thread."""
 
 import runpy
 from functools import partial

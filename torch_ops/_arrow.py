@@ -60,7 +60,7 @@ def _import_array(source: Any) -> Any:
     pa = optional_module("pyarrow")
     if not is_arrow(source):
         raise TypeError(
-            f"expected an object with the Arrow PyCapsule interface, but got {type(source).__name__}"
+            f"expected something with the Arrow PyCapsule interface, but got {type(source).__name__}"
         )
     if _is_pandas(source, "DataFrame"):
         source = pa.Table.from_pandas(source, preserve_index=False)
@@ -201,7 +201,7 @@ def _convert(pa: Any, array: Any, path: str, depth: int) -> Any:
 
 
 def from_arrow(source: Any, *, device: torch.device | str | None = None) -> Any:
-    """A column from anything with the Arrow PyCapsule interface; a dict of them for a table or struct.
+    """A column from anything with the Arrow PyCapsule interface; a dict for a table or struct.
 
     Numbers give a tensor, or `Masked` if some are null. On the CPU, buffers are shared where the
     layout allows, so they must not be written to.

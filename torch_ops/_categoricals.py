@@ -54,7 +54,7 @@ def align_codes(
 def align_categoricals(
     columns: Any, vocabs: Sequence[Vocabulary | Strings] | Mapping[str, Vocabulary | Strings]
 ) -> Tensor:
-    """`align_codes` for Arrow dictionary arrays and pandas categoricals, on the vocabularies' device.
+    """`align_codes` for Arrow dictionaries and pandas categoricals, on the vocabularies' device.
 
     Takes a list of columns and a list of vocabularies, or a table and a dict from column names.
     """

@@ -44,10 +44,10 @@ def _stack_columns(samples: Sequence[Any]) -> Any:
 def collate(samples: Sequence[Any], *, dense: Sequence[str | int] = ()) -> Any:
     """A `collate_fn` that makes each sample one row of a column.
 
-    Strings give `Strings`, numbers give a tensor, and None is missing. Lists, tensors and containers
-    give a `Ragged`, even where their lengths agree, so that every batch has the same type. Dicts and
-    tuples are collated field by field; those whose key or place is in `dense` go to torch's
-    `default_collate`, which stacks them.
+    Strings give `Strings`, numbers give a tensor, and None is missing. Lists, tensors and
+    containers give a `Ragged`, even where their lengths agree, so that every batch has the same
+    type. Dicts and tuples are collated field by field; those whose key or place is in `dense` go to
+    torch's `default_collate`, which stacks them.
     """
     first = next((sample for sample in samples if sample is not None), None)
 

@@ -54,7 +54,7 @@ def reducer(name: str) -> Callable[..., Any]:
     method.__name__ = name
     method.__qualname__ = f"Ragged.{name}"
     method.__doc__ = (
-        f"The {name} along `axis`, or of all items. Further options: {', '.join(allowed) or 'none'}."
+        f"The {name} along `axis`, or of all items. Options: {', '.join(allowed) or 'none'}."
         "\n\n`width` fixes the length of merged lists on an outer or middle axis, in place of a "
         "read-back. Longer ones raise; with `check=False` the result is `(result, needed)`."
     )

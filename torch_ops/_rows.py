@@ -40,7 +40,7 @@ _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: t
 
 
 def fill_where_not(valid: Tensor, values: Tensor, fill: Any) -> Tensor:
-    """`torch.where`, with `valid` aligned on the left, for the unsigned types that torch omits too."""
+    """`torch.where`, with `valid` aligned on the left, for the wide unsigned types too."""
     valid = align_left(valid, values.dim())
     signed = _SIGNED.get(values.dtype)
     if signed is None or not isinstance(fill, Tensor) or fill.dtype != values.dtype:
@@ -100,7 +100,7 @@ def hide(x: c.Column, valid: Tensor | None) -> Any:
 
 
 def sized(operator: Any, arguments: tuple[Any, ...], capacity: int | None) -> Any:
-    """Calls an operator whose size depends on data. `needed` comes last, or None if it read back."""
+    """Calls an operator whose size depends on data. `needed` comes last: None if it read back."""
     if capacity is None:
         return (*operator.default(*arguments, check=False), None)
     return operator.capacity(*arguments, capacity, check=False)

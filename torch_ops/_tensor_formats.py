@@ -41,7 +41,7 @@ def _is_nan(cells: np.ndarray) -> np.ndarray:
 
 
 def from_nested(nested: Any) -> c.Ragged:
-    """Lists from a jagged nested tensor, with gradients. They share its values unless it has holes."""
+    """Lists from a jagged nested tensor, with gradients. Values are shared unless it has holes."""
     if not isinstance(nested, Tensor) or nested.layout != torch.jagged:
         raise TypeError("expected a nested tensor with layout=torch.jagged")
     jagged: Any = nested

@@ -20,8 +20,8 @@ def _sized_tensors(tree: object) -> list[Tensor]:
 def mark_dynamic(inputs: _T) -> _T:
     """Marks every row and item count in `inputs` as unknown to `torch.compile`, and returns them.
 
-    Batches with no rows, one row or no items then reuse the graph too. Call it on each batch, outside
-    the compiled function.
+    Batches with no rows, one row or no items then reuse the graph too. Call it on each batch,
+    outside the compiled function.
     """
     for tensor in _sized_tensors(inputs):
         torch._dynamo.decorators.mark_unbacked(tensor, 0)
@@ -29,7 +29,7 @@ def mark_dynamic(inputs: _T) -> _T:
 
 
 def dynamic_shapes(inputs: object) -> Any:
-    """The `dynamic_shapes` for `torch.export` that leave every row and item count in `inputs` open."""
+    """`dynamic_shapes` for `torch.export`, with every row and item count in `inputs` left open."""
     shapes = torch.export.ShapesCollection()
     for tensor in _sized_tensors(inputs):
         shapes[tensor] = {0: torch.export.Dim.DYNAMIC}

@@ -20,8 +20,8 @@ _STATE_KEYS = ("format", "data", "offsets", "valid", "codes")
 class Vocabulary(nn.Module):
     """Maps each string to its row; of duplicates, the last.
 
-    A string that is not in it gets `unknown`, and a missing one gets `null`. `Vocabulary()` is empty
-    and ready for `load_state_dict`.
+    A string that is not in it gets `unknown`, and a missing one gets `null`. `Vocabulary()` is
+    empty and ready for `load_state_dict`.
 
     Its tensors are plain attributes, not buffers. DistributedDataParallel, AveragedModel and
     functional_call rewrite buffers, which would leave the index out of step with the strings.

@@ -129,7 +129,8 @@ def main() -> int:
     }
 
     print(
-        f"{lists.rows:,} lists of {lists.content.rows:,} strings, {len(vocab):,} in the vocabulary, on {device}\n"
+        f"{lists.rows:,} lists of {lists.content.rows:,} strings, "
+        f"{len(vocab):,} in the vocabulary, on {device}\n"
     )
     total, best = score_lists(vocab, scores, lists)
     for row, row_total, row_best in zip(

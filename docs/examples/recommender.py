@@ -109,7 +109,8 @@ def main() -> None:
     losses = train(trained, cast, genres, options.steps)
     checksum = sum(parameter.sum().item() for parameter in model.parameters())
     print(
-        f"{len(vocabs[0])} actors; loss {losses[0]:.3f} -> {losses[-1]:.3f}; weights {checksum:.6f}\n",
+        f"{len(vocabs[0])} actors; loss {losses[0]:.3f} -> {losses[-1]:.3f}; "
+        f"weights {checksum:.6f}\n",
         end="",
     )
     if group is not None:

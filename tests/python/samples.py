@@ -62,9 +62,18 @@ LIST_OPERATORS = (
 SAMPLES = {
     **dict.fromkeys(LIST_OPERATORS.split(), lambda s: s.lists),
     # With no list too short for a result, since opcheck takes NaN for a mismatch.
-    **dict.fromkeys(("mean", "var", "std"), lambda s: (s.values, s.range(s.items // 3, 3), s.range(s.items) % 3 > 0)),
+    **dict.fromkeys(
+        ("mean", "var", "std"),
+        lambda s: (s.values, s.range(s.items // 3, 3), s.range(s.items) % 3 > 0),
+    ),
     "broadcast": lambda s: (s.per_list, s.offsets, s.items, s.valid),
-    "extreme_backward": lambda s: (s.per_list.detach(), s.values.detach(), ops.max(*s.lists)[0].detach(), s.offsets, s.valid),
+    "extreme_backward": lambda s: (
+        s.per_list.detach(),
+        s.values.detach(),
+        ops.max(*s.lists)[0].detach(),
+        s.offsets,
+        s.valid,
+    ),
     "group_index": lambda s: (s.index, s.rows),
     "align_lists": lambda s: (s.offsets, s.slots, 3, s.items),
     "check_offsets": lambda s: (s.offsets, s.items),
@@ -80,10 +89,21 @@ SAMPLES = {
     "parents.capacity": lambda s: (s.offsets, s.items),
     "local_index": lambda s: (s.offsets, s.items),
     "nonlocal_ranges": lambda s: (s.slots.repeat(3), s.rows),
-    "nonlocal_ranges_into": lambda s: (s.buffer(s.rows + 2), s.buffer(s.rows + 3), s.slots.repeat(3), s.rows),
+    "nonlocal_ranges_into": lambda s: (
+        s.buffer(s.rows + 2),
+        s.buffer(s.rows + 3),
+        s.slots.repeat(3),
+        s.rows,
+    ),
     "pad_index": lambda s: (s.offsets, 2, s.list_valid),
     "pad_index.capacity": lambda s: (s.offsets, 2, 6 * s.rows, s.list_valid),
-    "pad_index_into": lambda s: (s.buffer(6 * s.rows), s.buffer(s.rows + 3), s.offsets, 2, s.list_valid),
+    "pad_index_into": lambda s: (
+        s.buffer(6 * s.rows),
+        s.buffer(s.rows + 3),
+        s.offsets,
+        2,
+        s.list_valid,
+    ),
     "to_padded": lambda s: (s.values, s.offsets, 3, s.values.new_ones(()), s.valid),
     "from_padded": lambda s: (s.padded, s.offsets, s.items, s.valid),
     "drop_none_offsets": lambda s: (s.offsets, s.valid),
@@ -109,8 +129,15 @@ SAMPLES = {
     "index_in": lambda s: (*s.queries, *s.vocab, s.list_valid, s.vocab_valid),
     "index_in.view": lambda s: (*view(s.queries), *view(s.vocab), s.list_valid, s.vocab_valid),
     "lookup_many": lambda s: twice(*s.queries, *s.vocab, s.table),
-    "lookup_many.view": lambda s: (*twice(*view(s.queries), *view(s.vocab), s.table), [s.list_valid, None]),
-    "index_in_many": lambda s: (*twice(*s.queries, *s.vocab), [None, s.list_valid], [s.vocab_valid, None]),
+    "lookup_many.view": lambda s: (
+        *twice(*view(s.queries), *view(s.vocab), s.table),
+        [s.list_valid, None],
+    ),
+    "index_in_many": lambda s: (
+        *twice(*s.queries, *s.vocab),
+        [None, s.list_valid],
+        [s.vocab_valid, None],
+    ),
     "index_in_many.view": lambda s: twice(*view(s.queries), *view(s.vocab)),
     "remap_codes": lambda s: (torch.stack((s.index, s.index.flip(0)), 1), [s.counts, s.slots]),
     "unique_strings": lambda s: (*s.queries, s.list_valid),
@@ -120,7 +147,7 @@ SAMPLES = {
     "argsort_strings.view": lambda s: (*view(s.queries), s.list_valid),
     "compact_strings": lambda s: (*view(s.queries), s.list_valid),
     "compact_strings.capacity": lambda s: (*view(s.queries), 100 * s.rows, s.list_valid),
-}  # fmt: skip
+}
 
 DIFFERENTIABLE_ONCE = ["prod", "var", "std", "logsumexp", "min", "max", "ptp", "softmax"]
 LINEAR = [

@@ -33,23 +33,60 @@ def assert_one_graph(function, batches, backend="aot_eager"):
 
 
 FLAT = {
-    "last axis": lambda x: (x.sum(-1), x.max(-1, initial=0), x.argmin(-1, keepdims=True), x.var(-1, correction=0)),
+    "last axis": lambda x: (
+        x.sum(-1),
+        x.max(-1, initial=0),
+        x.argmin(-1, keepdims=True),
+        x.var(-1, correction=0),
+    ),
     "all items": lambda x: (x.mean(), x.argmax(), x.min(keepdims=True)),
     "axis 0": lambda x: (x.sum(0), x.argmax(0), x.max(0, width=5)),
     "per item": lambda x: (x.softmax(), x.cumsum(), x.local_index(), x.broadcast(x.num())),
-    "missing": lambda x: (x.drop_none(), x.fill_none(0), x.is_none(1), x.firsts(), x.drop_none(1, capacity=200)),
+    "missing": lambda x: (
+        x.drop_none(),
+        x.fill_none(0),
+        x.is_none(1),
+        x.firsts(),
+        x.drop_none(1, capacity=200),
+    ),
     "flatten": lambda x: (x.flatten(), x.flatten(None), x.flatten(0), x.compact()),
-    "dense": lambda x: (x.pad_none(2), x.pad_none(3, clip=True).to_regular(), x.to_padded(), x.to_padded(2, -1)),
+    "dense": lambda x: (
+        x.pad_none(2),
+        x.pad_none(3, clip=True).to_regular(),
+        x.to_padded(),
+        x.to_padded(2, -1),
+    ),
     "from_padded": lambda x: Ragged.from_padded(x.to_padded(4), x.num().fill_none(0)),
-    "arithmetic": lambda x: (2 - x * x.sum(-1), x.is_none() * x, x * x.is_none(), torch.cos(x), x.map(torch.exp), x + x.compact()),
-    "comparisons": lambda x: (x > 1, x == 1, x.gt(0) & x.lt(5), x.ge(2).logical_not(), torch.where(x > 0, x, -x)),
-    "selection": lambda x: (x[x > 0], x[x.num() > 1], x[x.argmax(-1, keepdims=True)], x[x.num().fill_none(0) % 2]),
+    "arithmetic": lambda x: (
+        2 - x * x.sum(-1),
+        x.is_none() * x,
+        x * x.is_none(),
+        torch.cos(x),
+        x.map(torch.exp),
+        x + x.compact(),
+    ),
+    "comparisons": lambda x: (
+        x > 1,
+        x == 1,
+        x.gt(0) & x.lt(5),
+        x.ge(2).logical_not(),
+        torch.where(x > 0, x, -x),
+    ),
+    "selection": lambda x: (
+        x[x > 0],
+        x[x.num() > 1],
+        x[x.argmax(-1, keepdims=True)],
+        x[x.num().fill_none(0) % 2],
+    ),
     "slices": lambda x: (x[1:], x[:-1].sum(-1), x[::2], x[:, 1:]),
     "order": lambda x: (x.sort(), x.argsort(descending=True)),
-    "joining": lambda x: (torch_ops.concatenate([x, x]), torch_ops.concatenate([x, x[x > 0]], axis=1)),
+    "joining": lambda x: (
+        torch_ops.concatenate([x, x]),
+        torch_ops.concatenate([x, x[x > 0]], axis=1),
+    ),
     "tuples": lambda x: (x.combinations(2), torch_ops.cartesian([x, x[x > 0]], nested=True)),
     "chain": lambda x: x[x.num() > 1].drop_none().pad_none(3)[:, :2].sum(0),
-}  # fmt: skip
+}
 
 NESTED = {
     "reducers": lambda x: (x.sum(0), x.argmax(1), x.max(2), x.sum()),

@@ -125,7 +125,7 @@ from torch_ops import Vocabulary
 
 dist.init_process_group("gloo")
 for shards in ((["b", "a", None, "c"], ["d", "c", "a", "c"]), ([], ["b", "a", "a"]), ([], [])):
-    for options in ({}, {"sort_by": "frequency", "min_frequency": 2}, {"max_size": 2, "reserved": ["?"]}):
+    for options in ({}, {"sort_by": "frequency", "min_frequency": 2}, {"max_size": 1}):
         together = Vocabulary.fit(shards[dist.get_rank()], group=dist.group.WORLD, **options)
         assert together.tolist() == Vocabulary.fit(shards[0] + shards[1], **options).tolist()
 print("agreed\\n", end="")

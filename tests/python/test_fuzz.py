@@ -1,4 +1,4 @@
-"""Corrupt inputs give a clear error or a harmless result. `make sanitize` runs this under sanitizers."""
+"""Corrupt inputs give a clear error or a harmless result. `make sanitize` runs this too."""
 
 import ctypes
 import mmap
