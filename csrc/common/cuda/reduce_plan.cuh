@@ -21,13 +21,13 @@ inline constexpr int kRowsPerLane = 8;     // between the two, lanes are dealt t
 // shared memory.
 inline constexpr int kListBytes = 8;
 
-// The occupancy that registers must allow. Large states would spill at the shared-memory limit.
+// The occupancy that registers must allow. Shared memory allows 6 on the GPUs that have the most.
 template <class State>
-constexpr int reduce_blocks_per_sm() {
+constexpr int reduce_blocks_per_sm(bool one_column) {
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-  return sizeof(State) <= 8 ? 6 : sizeof(State) <= 24 ? 5 : 3;
+  return (sizeof(State) <= 16 ? 5 : 3) + (one_column ? 1 : 0);
 #else
-  return 2;
+  return one_column ? 3 : 2;
 #endif
 }
 

@@ -9,7 +9,8 @@
 
 namespace torch_ops::cuda {
 
-template <class Functor, class Item>
+// kOneColumn removes the column arithmetic, and with it the registers that would spill.
+template <class Functor, class Item, bool kOneColumn>
 class TileFolder {
  public:
   using State = typename Functor::State;
@@ -37,7 +38,7 @@ class TileFolder {
         shared_(shared),
         index_(index),
         first_column_(first_column),
-        width_(lesser<int64_t>(plan.in.values.columns - first_column, plan.width)),
+        width_(kOneColumn ? 1 : lesser<int64_t>(plan.in.values.columns - first_column, plan.width)),
         by_width_(width_),
         tile_(locate_tile(plan.tiling, plan.cuts, index)) {}
 
@@ -51,11 +52,18 @@ class TileFolder {
   }
 
  private:
+  __device__ __forceinline__ int pitch() const { return kOneColumn ? 1 : plan_.pitch; }
+
+  // Tasks are numbered row by row through a [segments, columns] matrix.
+  __device__ __forceinline__ int row_of(int task) const {
+    return kOneColumn ? task : task / by_width_;
+  }
+
   __device__ __forceinline__ void stage() {
     const auto padded = [](int bytes) { return (bytes + 31) & ~15; };
     char* free = shared_.tile;
     items_ = stage_items<Item>(free, plan_, tile_, first_column_, width_);
-    free += padded(tile_.rows * plan_.pitch * sizeof(Item));
+    free += padded(tile_.rows * pitch() * sizeof(Item));
     if (plan_.in.valid.exists()) {
       valid_ = stage_mask(free, plan_.in.valid, tile_);
       free += padded(tile_.rows);
@@ -98,8 +106,8 @@ class TileFolder {
   __device__ __forceinline__ State fold_rows(int begin, int end, int step, int column,
                                              int64_t origin) const {
     State state = Functor::identity();
-    const int jump = step * plan_.pitch;
-    const Item* at = items_ + begin * plan_.pitch + column;
+    const int jump = step * pitch();
+    const Item* at = items_ + begin * pitch() + column;
     int row = begin;
 #pragma unroll 1
     for (; row + 3 * step < end; row += 4 * step, at += 4 * jump) {
@@ -139,7 +147,7 @@ class TileFolder {
   }
 
   __device__ __forceinline__ void emit(int segment, int column, const State& state) const {
-    const int64_t columns = plan_.in.values.columns;
+    const int64_t columns = kOneColumn ? 1 : plan_.in.values.columns;
     const bool open = segment == tile_.ends;
     if (!open && (segment > 0 || carried_ == 0)) {
       Functor::finish(state, out_, (tile_.first.list + segment) * columns + first_column_ + column);
@@ -154,7 +162,7 @@ class TileFolder {
     const int tasks = (tile_.ends + 1) * width_;
 #pragma unroll 1
     for (int task = threadIdx.x; task < tasks; task += kReduceThreads) {
-      const int segment = task / by_width_;
+      const int segment = row_of(task);
       const int column = task - segment * width_;
       const int begin = bounds_[segment];
       const int end = bounds_[segment + 1];
@@ -199,7 +207,7 @@ class TileFolder {
 #pragma unroll 1
     for (int first = threadIdx.x / kWarp * kWarp; first < tasks << shift; first += kReduceThreads) {
       const int task = (first + threadIdx.x % kWarp) >> shift;
-      const int entry = task / by_width_;
+      const int entry = row_of(task);
       const int column = task - entry * width_;
       const int segment = shared_.medium[lesser(entry, segments - 1)];
       State state = fold_share<kFiltered>(segment, column, task < tasks ? lane : kMaxRows, lanes);
@@ -218,7 +226,7 @@ class TileFolder {
     }
 #pragma unroll 1
     for (int task = 0; task < tasks; ++task) {
-      const int entry = task / by_width_;
+      const int entry = row_of(task);
       State state = fold_share<kFiltered>(shared_.longs[entry], task - entry * width_, threadIdx.x,
                                           kReduceThreads);
       state = combine_lanes<Functor>(state, kWarp);
@@ -233,7 +241,7 @@ class TileFolder {
       State state = shared_.partials[lesser(task, tasks - 1)][threadIdx.x % kWarps];
       state = combine_lanes<Functor>(state, kWarps);
       if (threadIdx.x % kWarps == 0 && task < tasks) {
-        const int entry = task / by_width_;
+        const int entry = row_of(task);
         emit(shared_.longs[entry], task - entry * width_, state);
       }
     }
@@ -253,14 +261,16 @@ class TileFolder {
   uint16_t* bounds_;  // segment k is rows [bounds_[k], bounds_[k + 1])
 };
 
-template <class Functor, class Item>
-__global__ void __launch_bounds__(kReduceThreads, reduce_blocks_per_sm<typename Functor::State>())
+template <class Functor, class Item, bool kOneColumn>
+__global__ void __launch_bounds__(kReduceThreads,
+                                  reduce_blocks_per_sm<typename Functor::State>(kOneColumn))
     reduce_tiles_kernel(const __grid_constant__ ReducePlan plan,
                         const __grid_constant__ ReduceOutput out) {
-  using Folder = TileFolder<Functor, Item>;
+  using Folder = TileFolder<Functor, Item, kOneColumn>;
   __shared__ typename Folder::Shared shared;
-  const unsigned index = plan.blocks_per_tile == 1 ? blockIdx.x : blockIdx.x / plan.blocks_per_tile;
-  const int64_t first_column = int64_t{blockIdx.x - index * plan.blocks_per_tile} * plan.width;
+  const unsigned index = kOneColumn ? blockIdx.x : blockIdx.x / plan.blocks_per_tile;
+  const int64_t first_column =
+      kOneColumn ? 0 : int64_t{blockIdx.x - index * plan.blocks_per_tile} * plan.width;
   Folder(plan, out, shared, index, first_column).run();
 }
 

@@ -88,8 +88,9 @@ void reduce_items(const ReduceInput& in, const ReduceOutput& out) {
   const int64_t tiles = plan.tiling.tiles;
   const int64_t columns = in.values.columns;
   const auto reduce_tiles = [&] {
-    launch(reduce_tiles_kernel<Functor, Item>, blocks_for(tiles * plan.blocks_per_tile, 1),
-           kReduceThreads, plan, out);
+    launch(columns == 1 ? reduce_tiles_kernel<Functor, Item, true>
+                        : reduce_tiles_kernel<Functor, Item, false>,
+           blocks_for(tiles * plan.blocks_per_tile, 1), kReduceThreads, plan, out);
   };
   if (tiles == 1) {
     return reduce_tiles();

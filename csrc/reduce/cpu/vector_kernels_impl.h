@@ -37,8 +37,9 @@ struct Simd {
     return vector;
   }
 
-  // Mispredictions keep the processor from running far enough ahead by itself.
-  static void prefetch_after(const T* items, int count) {
+  // Mispredictions keep the processor from running far enough ahead by itself. Always inlined: GCC
+  // deletes a call to a function that only prefetches.
+  __attribute__((always_inline)) static void prefetch_after(const T* items, int count) {
     constexpr int kAhead = 2048 / sizeof(T);
     for (int at = 0; at < count; at += 64 / sizeof(T)) {
       __builtin_prefetch(items + kAhead + at);

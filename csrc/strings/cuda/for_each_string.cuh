@@ -11,7 +11,6 @@ namespace torch_ops::cuda {
 
 // Tuned on sm_90.
 inline constexpr int kStringThreads = 256;
-inline constexpr int kStringBlocksPerSm = 4;
 inline constexpr int kStringsPerThread = 4;
 inline constexpr int kHugeThreads = 1024;
 inline constexpr int64_t kBytesForWarp = 1 << 15;
@@ -27,8 +26,24 @@ struct HugeStrings {
   uint64_t block_sums[2][kMaxBlocks];
 };
 
+// Lookup is bound by latency, so it wants many threads; but only the path of short strings fits in
+// the registers that so many leave. Where those are the rule, the other path is called out of line.
+constexpr int string_blocks_per_sm(bool mostly_short) {
+#if __CUDA_ARCH__ == 750
+  return 4;
+#else
+  return mostly_short ? 6 : 4;
+#endif
+}
+
 template <class Rule>
-__global__ void __launch_bounds__(kStringThreads, kStringBlocksPerSm)
+__device__ __noinline__ void share_out_of_line(const Rule& rule, int64_t row, Range bytes,
+                                               bool pending) {
+  share_long_strings(rule, row, bytes, pending);
+}
+
+template <bool kMostlyShort, class Rule>
+__global__ void __launch_bounds__(kStringThreads, string_blocks_per_sm(kMostlyShort))
     for_each_string_kernel(const __grid_constant__ Rule rule, int per_thread, HugeStrings* huge) {
   const StringsView& strings = rule.strings();
   int64_t row = int64_t{blockIdx.x} * kStringThreads * per_thread + threadIdx.x;
@@ -49,7 +64,11 @@ __global__ void __launch_bounds__(kStringThreads, kStringBlocksPerSm)
         pending = false;
       }
     }
-    share_long_strings(rule, row, bytes, pending);
+    if constexpr (kMostlyShort) {
+      share_out_of_line(rule, row, bytes, pending);
+    } else {
+      share_long_strings(rule, row, bytes, pending);
+    }
   }
 }
 
@@ -116,7 +135,9 @@ template <class Rule>
 void for_each_string(const Rule& rule) {
   const StringsView& strings = rule.strings();
   const int processors = multiprocessors();
-  const int64_t resident = int64_t{processors} * kStringBlocksPerSm * kStringThreads;
+  const bool mostly_short = strings.size <= strings.count * kPieceBytes;
+  const int64_t resident =
+      int64_t{processors} * string_blocks_per_sm(mostly_short) * kStringThreads;
   const auto per_thread =
       static_cast<int>(clamp<int64_t>(strings.count / (4 * resident), 1, kStringsPerThread));
   const bool may_be_huge = strings.size > kBytesForWarp;
@@ -125,8 +146,9 @@ void for_each_string(const Rule& rule) {
   if (may_be_huge) {
     check(cudaMemsetAsync(&huge->count, 0, sizeof(huge->count), current_stream()));
   }
-  launch(for_each_string_kernel<Rule>, blocks_for(strings.count, kStringThreads * per_thread),
-         kStringThreads, rule, per_thread, huge);
+  launch(mostly_short ? for_each_string_kernel<true, Rule> : for_each_string_kernel<false, Rule>,
+         blocks_for(strings.count, kStringThreads * per_thread), kStringThreads, rule, per_thread,
+         huge);
   if (may_be_huge) {
     void* arguments[] = {const_cast<Rule*>(&rule), &huge};
     check(cudaLaunchCooperativeKernel(huge_strings_kernel<Rule>,

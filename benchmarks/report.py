@@ -1,0 +1,119 @@
+"""Writes the tables and the chart of docs/performance.md from the runs in benchmarks/results."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from .data import LIST_SHAPES
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs" / "performance.md"
+MARKER = "<!-- What follows is written by `python -m benchmarks.report`. -->\n"
+TITLES = {
+    "reducers": "Reducers",
+    "structure": "Structure",
+    "strings": "Strings",
+    "small_calls": "Small calls",
+    "growth": "Growth",
+    "events": "ADL queries, compiled",
+}
+STANDARD_KEYS = {"suite", "name", "shape", "us", "floor_us", "peers", "target", "met"}
+
+Row = dict[str, Any]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def cell(row: Row) -> str:
+    text = number(row["us"])
+    if "floor_us" in row:
+        text += f" ({row['floor_us'] / row['us']:.0%})"
+    return f"**{text} missed**" if row["met"] is False else text
+
+
+def table(header: list[str], lines: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines)) + "\n"
+
+
+def by_shape(rows: list[Row]) -> str:
+    """A line per operation and a column per list shape, with each peer on a line below."""
+    named: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in rows:
+        named[row["name"]][row["shape"]] = row
+    lines = []
+    for name, shapes in named.items():
+        target = next(iter(shapes.values()))["target"]
+        lines.append([name, *(cell(shapes[s]) if s in shapes else "" for s in LIST_SHAPES), target])
+        others = {shape: row["peers"] | _references(row) for shape, row in shapes.items()}
+        for peer in dict.fromkeys(peer for times in others.values() for peer in times):
+            times = (others.get(shape, {}).get(peer) for shape in LIST_SHAPES)
+            lines.append([f"*· {peer}*", *("" if time is None else number(time) for time in times), ""])
+    return table(["", *LIST_SHAPES, "Target"], lines)
+
+
+def _references(row: Row) -> dict[str, float]:
+    return {"dense sum": row["dense_sum_us"]} if "dense_sum_us" in row else {}
+
+
+def listed(rows: list[Row]) -> str:
+    def details(row: Row) -> str:
+        figures = row["peers"] | {key: value for key, value in row.items() if key not in STANDARD_KEYS}
+        return "; ".join(f"{key} {number(value)}" for key, value in figures.items())
+
+    lines = [[row["name"], row["shape"], cell(row), row["target"], details(row)] for row in rows]
+    return table(["", "Input", "Time", "Target", "Peers and other figures"], lines)
+
+
+def section(run: dict[str, Any]) -> str:
+    machine, rows = run["machine"], run["rows"]
+    verdicts = [row["met"] for row in rows if row["met"] is not None]
+    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    text = (
+        f"\n## {machine['gpu'] or 'CPU: ' + machine['cpu']}\n\n"
+        f"{sum(verdicts)} of {len(verdicts)} targets are met. Copy bandwidth was "
+        f"{machine['copy_gb_per_s']:,} GB/s. Run on {run['date']} in {run['seconds']} s, with {versions}.\n"
+    )
+    if run["peers_not_run"]:
+        reasons = (f"{peer} (`{reason}`)" for peer, reason in run["peers_not_run"].items())
+        text += f"\nPeers that did not run: {'; '.join(reasons)}.\n"
+    for suite, title in TITLES.items():
+        own = [row for row in rows if row["suite"] == suite]
+        if own:
+            text += f"\n### {title}\n\n" + (by_shape if suite in ("reducers", "structure") else listed)(own)
+    return text
+
+
+def draw_chart(run: dict[str, Any], path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    rows = [row for row in run["rows"] if (row["suite"], row["name"]) == ("reducers", "sum")]
+    series = {"torch_ops": [row["us"] for row in rows]}
+    series |= {peer: [row["peers"].get(peer, 0) for row in rows] for peer in rows[0]["peers"]}
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "torch_ops"})
+    figure, axes = plt.subplots(figsize=(9, 3.4), layout="constrained")
+    width = 0.8 / len(series)
+    for place, (name, times) in enumerate(series.items()):
+        axes.bar([at - 0.4 + (place + 0.5) * width for at in range(len(rows))], times, width, label=name)
+    for at, row in enumerate(rows):
+        if "floor_us" in row:
+            axes.hlines(row["floor_us"], at - 0.45, at + 0.45, "black", label="memory floor" if at == 0 else None)
+    axes.set_yscale("log")
+    axes.set_xticks(range(len(rows)), [row["shape"] for row in rows])
+    axes.set_ylabel("µs (lower is better)")
+    axes.set_title(f"Sum of each list, float32, on {run['machine']['gpu'] or run['machine']['cpu']}")
+    figure.legend(loc="outside right center", frameon=False)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    paths = sorted((ROOT / "benchmarks" / "results").glob("*.json"), reverse=True)  # the GPU first
+    runs = [json.loads(path.read_text()) for path in paths]
+    PAGE.write_text(PAGE.read_text().partition(MARKER)[0] + MARKER + "".join(map(section, runs)))
+    draw_chart(runs[0], PAGE.with_name("sum.svg"))
+
+
+if __name__ == "__main__":
+    main()
