@@ -22,7 +22,7 @@ NATIVE_SOURCES = $(shell find csrc tests/cpp docs/examples/cpp -name '*.h' -o -n
 HOST_SOURCES = $(foreach file,$(filter %.cpp,$(NATIVE_SOURCES)),\
 	$(if $(shell grep -m1 -F $(file) $(BUILD)/compile_commands.json),$(file)))
 # Workers share the cores, and a GPU if there is one.
-PYTEST = $(PYTHON) -m pytest $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo -n auto --maxprocesses 8)
+PYTEST = $(PYTHON) -m pytest $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses auto --maxprocesses 8)
 compile = TORCH_OPS_CUDA=$(CUDA) TORCH_CUDA_ARCH_LIST="$(TORCH_CUDA_ARCH_LIST)" \
 	CMAKE_ARGS="$(1) $(CMAKE_ARGS)" $(PYTHON) setup.py -q build_ext --inplace --build-temp $(BUILD)
 

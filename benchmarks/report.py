@@ -35,7 +35,10 @@ def cell(row: Row) -> str:
 
 
 def table(header: list[str], lines: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines)) + "\n"
+    return (
+        "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
+        + "\n"
+    )
 
 
 def by_shape(rows: list[Row]) -> str:
@@ -50,7 +53,9 @@ def by_shape(rows: list[Row]) -> str:
         others = {shape: row["peers"] | _references(row) for shape, row in shapes.items()}
         for peer in dict.fromkeys(peer for times in others.values() for peer in times):
             times = (others.get(shape, {}).get(peer) for shape in LIST_SHAPES)
-            lines.append([f"*· {peer}*", *("" if time is None else number(time) for time in times), ""])
+            lines.append(
+                [f"*· {peer}*", *("" if time is None else number(time) for time in times), ""]
+            )
     return table(["", *LIST_SHAPES, "Target"], lines)
 
 
@@ -60,7 +65,9 @@ def _references(row: Row) -> dict[str, float]:
 
 def listed(rows: list[Row]) -> str:
     def details(row: Row) -> str:
-        figures = row["peers"] | {key: value for key, value in row.items() if key not in STANDARD_KEYS}
+        figures = row["peers"] | {
+            key: value for key, value in row.items() if key not in STANDARD_KEYS
+        }
         return "; ".join(f"{key} {number(value)}" for key, value in figures.items())
 
     lines = [[row["name"], row["shape"], cell(row), row["target"], details(row)] for row in rows]
@@ -74,7 +81,8 @@ def section(run: dict[str, Any]) -> str:
     text = (
         f"\n## {machine['gpu'] or 'CPU: ' + machine['cpu']}\n\n"
         f"{sum(verdicts)} of {len(verdicts)} targets are met. Copy bandwidth was "
-        f"{machine['copy_gb_per_s']:,} GB/s. Run on {run['date']} in {run['seconds']} s, with {versions}.\n"
+        f"{machine['copy_gb_per_s']:,} GB/s. "
+        f"Run on {run['date']} in {run['seconds']} s, with {versions}.\n"
     )
     if run["peers_not_run"]:
         reasons = (f"{peer} (`{reason}`)" for peer, reason in run["peers_not_run"].items())
@@ -82,7 +90,9 @@ def section(run: dict[str, Any]) -> str:
     for suite, title in TITLES.items():
         own = [row for row in rows if row["suite"] == suite]
         if own:
-            text += f"\n### {title}\n\n" + (by_shape if suite in ("reducers", "structure") else listed)(own)
+            text += f"\n### {title}\n\n" + (
+                by_shape if suite in ("reducers", "structure") else listed
+            )(own)
     return text
 
 
@@ -96,14 +106,24 @@ def draw_chart(run: dict[str, Any], path: Path) -> None:
     figure, axes = plt.subplots(figsize=(9, 3.4), layout="constrained")
     width = 0.8 / len(series)
     for place, (name, times) in enumerate(series.items()):
-        axes.bar([at - 0.4 + (place + 0.5) * width for at in range(len(rows))], times, width, label=name)
+        axes.bar(
+            [at - 0.4 + (place + 0.5) * width for at in range(len(rows))], times, width, label=name
+        )
     for at, row in enumerate(rows):
         if "floor_us" in row:
-            axes.hlines(row["floor_us"], at - 0.45, at + 0.45, "black", label="memory floor" if at == 0 else None)
+            axes.hlines(
+                row["floor_us"],
+                at - 0.45,
+                at + 0.45,
+                "black",
+                label="memory floor" if at == 0 else None,
+            )
     axes.set_yscale("log")
     axes.set_xticks(range(len(rows)), [row["shape"] for row in rows])
     axes.set_ylabel("µs (lower is better)")
-    axes.set_title(f"Sum of each list, float32, on {run['machine']['gpu'] or run['machine']['cpu']}")
+    axes.set_title(
+        f"Sum of each list, float32, on {run['machine']['gpu'] or run['machine']['cpu']}"
+    )
     figure.legend(loc="outside right center", frameon=False)
     figure.savefig(path, metadata={"Date": None})
 

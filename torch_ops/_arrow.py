@@ -33,8 +33,10 @@ def map_fields(x: Any, function: Callable[[Any], Any]) -> Any:
 
 def shared_tensor(array: np.ndarray) -> Tensor:
     """A tensor over the array's memory, which it keeps alive. Containers never write to it."""
-    if any(stride < 0 for stride in array.strides) or not array.flags.aligned:
-        array = array.copy()
+    if any(stride < 0 for stride in array.strides) or not (
+        array.flags.aligned and array.dtype.isnative
+    ):
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         return torch.from_numpy(array)
@@ -59,9 +61,7 @@ def _import_array(source: Any) -> Any:
     """One pyarrow array, in which a table is a struct."""
     pa = optional_module("pyarrow")
     if not is_arrow(source):
-        raise TypeError(
-            f"expected something with the Arrow PyCapsule interface, but got {type(source).__name__}"
-        )
+        raise TypeError(f"expected the Arrow PyCapsule interface, but got {type(source).__name__}")
     if _is_pandas(source, "DataFrame"):
         source = pa.Table.from_pandas(source, preserve_index=False)
     if _is_pandas(source, "Categorical", "Index") or not hasattr(source, "__arrow_c_stream__"):
@@ -214,8 +214,10 @@ def from_arrow(source: Any, *, device: torch.device | str | None = None) -> Any:
 def codes_and_dictionary(source: Any) -> tuple[Tensor, c.Strings]:
     """The two parts of a column of strings, which is dictionary-encoded here if it is not yet."""
     array = _import_array(source).dictionary_encode()
-    if len(array.dictionary) == 0:  # with no labels, pandas cannot tell their type
-        return _dictionary_codes(array), c.Strings.from_list([], device="cpu")
+    if array.dictionary.null_count == len(array.dictionary):  # with no labels, the type is unknown
+        return _dictionary_codes(array), c.Strings.from_list(
+            [None] * len(array.dictionary), device="cpu"
+        )
     dictionary = from_arrow(array.dictionary)
     if not isinstance(dictionary, c.Strings):
         raise TypeError(f"categories must be strings, but are {array.type.value_type}")

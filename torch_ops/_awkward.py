@@ -16,10 +16,10 @@ from . import _containers as c
 def _convert(ak: Any, layout: Any, depth: int) -> Any:
     contents = ak.contents
     if layout.is_option:
-        masked = layout.to_ByteMaskedArray(True)
-        valid = torch.from_numpy(np.asarray(masked.mask_as_bool(True)))
-        content = _convert(ak, masked.content[: masked.length], depth)
-        return _arrow.map_fields(content, lambda column: _rows.hide(column, valid))
+        indexed = layout.to_IndexedOptionArray64()
+        index = _arrow.shared_tensor(np.asarray(indexed.index))
+        content = _convert(ak, indexed.content, depth)
+        return _arrow.map_fields(content, lambda column: _rows.gather(column, index, missing=True))
     if layout.is_indexed:
         return _convert(ak, layout.project(), depth)
     if layout.is_record:

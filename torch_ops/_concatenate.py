@@ -21,16 +21,18 @@ def _kind(x: object) -> str:
     raise TypeError(f"only tensors and containers can be concatenated, but got {type(x).__name__}")
 
 
-def _joined_valid(columns: Sequence[c.Column]) -> Tensor | None:
-    masks = [_rows.valid_of(x) for x in columns]
-    if all(mask is None for mask in masks):
+def _joined_valid(columns: Sequence[Any]) -> Tensor | None:
+    masks = [_rows.row_mask(x) for x in columns]
+    rank = max([0 if mask is None else mask.dim() for mask in masks])
+    if rank == 0:
         return None
-    return torch.cat(
-        [
-            torch.ones(_rows.rows(x), dtype=torch.bool, device=x.device) if mask is None else mask
-            for x, mask in zip(columns, masks, strict=True)
-        ]
-    )
+    parts = []
+    for x, mask in zip(columns, masks, strict=True):
+        shape = (_rows.rows(x),) if rank == 1 else x.shape[:rank]
+        if mask is None:
+            mask = torch.ones(shape, dtype=torch.bool, device=x.device)
+        parts.append(_rows.align_left(mask, rank).expand(shape))
+    return torch.cat(parts)
 
 
 def _shifted(bounds: Sequence[Tensor], buffers: Sequence[c.Column]) -> list[Tensor]:
@@ -82,7 +84,7 @@ def concatenate(columns: Sequence[c.Column], axis: int = 0) -> Any:
         return _join_rows(columns)
     outer, lists = _combinations.share_outer_levels(columns, axis)  # type: ignore[arg-type]
     for x in lists:
-        torch._check(x.rows == lists[0].rows, lambda: "columns must have as many rows")
+        _rows.require_same_size(x.rows, lists[0].rows, "columns must have as many rows")
     content, offsets = _join_lists(lists, interleave=True)
     per_row = _rows.gather(offsets, _rows.arange(lists[0].rows + 1, offsets) * len(lists))
     return _combinations.within(outer, c.Ragged(content, per_row))

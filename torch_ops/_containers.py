@@ -54,6 +54,8 @@ class Container:
 
     def to(self: _Self, device: torch.device | str | int, *, non_blocking: bool = False) -> _Self:
         """The same column on `device`. To change the dtype, use `astype`."""
+        if isinstance(device, torch.dtype):
+            raise TypeError("to() takes a device; to change the dtype, use astype()")
         target = torch.device(device)
         return _rows.map_tensors(self, lambda part: part.to(target, non_blocking=non_blocking))
 
@@ -77,7 +79,7 @@ class Container:
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
-            f"the truth value of a {type(self).__name__} is ambiguous: use any(), all() or rows"
+            f"the truth value of a {type(self).__name__} is ambiguous: use any() or all()"
         )
 
     __getitem__ = _selection.getitem
@@ -93,7 +95,7 @@ class Container:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Masked(_elementwise.Arithmetic, Container):
+class Masked(_reduce.Reducers, _elementwise.Arithmetic, Container):
     """A tensor with missing entries. `valid` has the leading dimensions of `values`."""
 
     values: Tensor
@@ -115,6 +117,10 @@ class Masked(_elementwise.Arithmetic, Container):
     @property
     def dtype(self) -> torch.dtype:
         return self.values.dtype
+
+    @property
+    def shape(self) -> torch.Size:
+        return self.values.shape
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,15 +158,15 @@ class Strings(Container):
     def stops(self) -> Tensor:
         return self.bounds.narrow(0, 1, self.rows) if self.ends is None else self.ends
 
-    __eq__ = eq = _elementwise.strings_equal  # type: ignore[assignment]
-    __ne__ = ne = _elementwise.strings_differ  # type: ignore[assignment]
+    __eq__ = eq = _elementwise.equal
+    __ne__ = ne = _elementwise.not_equal
     __hash__ = object.__hash__
     unique = _sorting.unique_strings
     argsort = _sorting.argsort_strings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ragged(_elementwise.Arithmetic, Container):
+class Ragged(_reduce.Reducers, _elementwise.Arithmetic, Container):
     """Lists of varying length. List i is `content[offsets[i]:offsets[i + 1]]`.
 
     `valid` says which lists are present. A missing list is always empty.
@@ -203,21 +209,6 @@ class Ragged(_elementwise.Arithmetic, Container):
             raise TypeError("a Ragged of strings has no dtype")
         return self.content.dtype
 
-    sum = _reduce.reducer("sum")
-    prod = _reduce.reducer("prod")
-    mean = _reduce.reducer("mean")
-    var = _reduce.reducer("var")
-    std = _reduce.reducer("std")
-    logsumexp = _reduce.reducer("logsumexp")
-    min = _reduce.reducer("min")
-    max = _reduce.reducer("max")
-    ptp = _reduce.reducer("ptp")
-    argmin = _reduce.reducer("argmin")
-    argmax = _reduce.reducer("argmax")
-    count = _reduce.reducer("count")
-    count_nonzero = _reduce.reducer("count_nonzero")
-    any = _reduce.reducer("any")
-    all = _reduce.reducer("all")
     softmax = _reduce.softmax
     cumsum = _reduce.cumsum
     broadcast = _reduce.broadcast

@@ -22,13 +22,13 @@ def _as_if_present(x: c.Ragged) -> Tensor:
     return ops.counts_to_offsets.default(filled, check=False)
 
 
-def _regular_layout(offsets: Tensor) -> tuple[int, int]:
+def _regular_layout(offsets: Tensor, first: str = "list 0") -> tuple[int, int]:
     """The first offset and the lists' common length, from one read-back."""
     origin, size, odd_list, odd_length = ops.regular_layout.default(offsets).tolist()
     if odd_list >= 0:
         raise RuntimeError(
             f"torch_ops::regular_size: lists must have the same length, but list {odd_list} of "
-            f"offsets has {odd_length} items and list 0 has {size}"
+            f"offsets has {odd_length} items and {first} has {size}"
         )
     return origin, size
 
@@ -43,7 +43,10 @@ def _to_dense(x: c.Column) -> Any:
         items = _to_dense(_rows.slice_rows(x.content, origin, origin + x.rows * length))
         return _rows.map_tensors(items, lambda part: part.unflatten(0, (x.rows, length)))
 
-    size = _rows.size_from(ops.regular_size.default(_as_if_present(x)))
+    if torch.compiler.is_compiling():
+        size = _rows.size_from(ops.regular_size.default(_as_if_present(x)))
+    else:
+        size = _regular_layout(_as_if_present(x), "the first present list")[1]
     content, starts = x.content, x.starts
     if isinstance(content, c.Ragged):
         content, starts = _to_dense(_rows.visible_content(x)), starts - x.offsets[0]
@@ -82,16 +85,21 @@ def to_padded(x: c.Ragged, width: int | None = None, fill: Any = 0) -> Any:
         lists.offsets,
         width,
         _reduce.scalar_like("fill", fill, values),
-        _rows.valid_of(lists.content),
+        _rows.item_mask(lists.content),
         check=False,
     )
     return _rows.replace_at(x, x.depth, padded)
 
 
 def from_padded(
-    padded: Tensor, counts: Tensor, *, capacity: int | None = None, check: bool = True
+    padded: Tensor, counts: Tensor | c.Masked, *, capacity: int | None = None, check: bool = True
 ) -> Any:
     """List i is `padded[i, :counts[i]]`. With `check=False` the counts are not validated."""
+    if isinstance(counts, c.Masked):
+        result = from_padded(padded, counts.fill_none(0), capacity=capacity, check=check)
+        if isinstance(result, tuple):
+            return _rows.with_valid(result[0], counts.valid), result[1]
+        return _rows.with_valid(result, counts.valid)
     offsets = ops.counts_to_offsets.default(counts, check=check)
     needed = offsets[-1]
     if capacity is None:

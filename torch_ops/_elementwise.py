@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from . import _concatenate, _lookup, _python_lists, _rows
 from . import _containers as c
-from . import _lookup, _rows
 from ._library import ops
 
 Function = Callable[..., Any]
@@ -63,14 +63,8 @@ def _per_row(valid: Tensor, rows: int) -> Tensor:
 
 
 def _require_rows(lead: c.Ragged, other: Any) -> None:
-    if not _has_rows(other):
-        return
-    if torch.compiler.is_compiling():
-        torch._check(_rows.rows(other) == lead.rows, lambda: "operands must have as many rows")
-    elif _rows.rows(other) != lead.rows:
-        raise ValueError(
-            f"operands must have as many rows, but have {lead.rows} and {_rows.rows(other)}"
-        )
+    if _has_rows(other):
+        _rows.require_same_size(_rows.rows(other), lead.rows, "operands must have as many rows")
 
 
 def _shares_layout(a: c.Ragged, b: c.Ragged) -> bool:
@@ -118,71 +112,106 @@ def _apply_to_lists(function: Function, operands: Sequence[Any], guard: bool) ->
         content = _apply_to_lists(function, trim_operands(contents, lead.offsets, guard), guard)
     else:
         used = _rows.used_items(lead.offsets, _rows.rows(lead.content)) if guard else None
-        content = _apply_to_items(function, contents, guard, used, per_item=True)
+        content = _apply_to_items(function, contents, used)
     return c.Ragged(content, lead.offsets, lead.valid)
 
 
-def _apply_to_items(
-    function: Function, operands: Sequence[Any], guard: bool, used: Tensor | None, per_item: bool
-) -> Any:
-    """`per_item` says that plain tensors have a row per item too; else torch broadcasts them."""
-    aligned = [isinstance(x, c.Masked) or (per_item and _has_rows(x)) for x in operands]
-    arguments = [
-        _rows.values_of(x, "an elementwise operation") if _has_rows(x) or is_aligned else x
-        for x, is_aligned in zip(operands, aligned, strict=True)
-    ]
-    rank = max([x.dim() for x, is_aligned in zip(arguments, aligned, strict=True) if is_aligned])
-    valid = None
-    for operand in operands:
-        valid = _rows.both(valid, _rows.valid_of(operand))
-    safe = _rows.both(valid, used) if guard else None
-    for place, is_aligned in enumerate(aligned):
-        if is_aligned:
-            argument = _rows.align_left(arguments[place], rank)
-            if safe is not None:
-                argument = _rows.fill_where_not(safe, argument, argument.new_ones(()))
-            arguments[place] = argument
-    result = function(*arguments)
-    if valid is not None and not per_item:
-        widest = max([x.dim() for x in arguments if isinstance(x, Tensor)])
-        valid = valid.expand(result.shape[: widest - rank + valid.dim()])
+def _harmless(values: Tensor, safe: Tensor) -> Tensor:
+    """`values` with a copy of a real item wherever `safe` is false, or 1 if there is none."""
+    stand_in = values.new_ones(())
+    if safe.dim() == 1:
+        first = ops.argmax.default(safe, None, check=False)
+        item = _rows.gather(values.detach(), first)
+        stand_in = _rows.fill_where_not(_rows.gather(safe, first), item, stand_in)
+    return _rows.fill_where_not(safe, values, stand_in)
+
+
+def _numbers(operand: Any) -> Any:
+    if isinstance(operand, c.Container):
+        return _rows.values_of(operand, "an elementwise operation")  # type: ignore[arg-type]
+    return operand
+
+
+def _finish(result: Tensor, valid: Tensor | None) -> Any:
+    if valid is not None and result.dim() < valid.dim():
+        raise ValueError("dimensions with missing cells cannot be removed: call fill_none first")
     return _rows.with_valid(result, valid)
 
 
-def _needs_gradient(operand: object) -> bool:
+def _apply_to_items(function: Function, operands: Sequence[Any], used: Tensor | None) -> Any:
+    """Every operand is a scalar or has a row per item. `used` is given if items need a guard."""
+    valid = None
+    for operand in operands:
+        valid = _rows.both(valid, _rows.valid_of(operand))
+    safe = None if used is None else _rows.both(valid, used)
+    arguments = [_numbers(operand) for operand in operands]
+    rank = max([x.dim() for x in arguments if isinstance(x, Tensor)])
+    for place, argument in enumerate(arguments):
+        if _has_rows(argument):
+            argument = _rows.align_left(argument, rank)
+            arguments[place] = argument if safe is None else _harmless(argument, safe)
+    return _finish(function(*arguments), valid)
+
+
+def _apply_to_masked(function: Function, operands: Sequence[Any], guard: bool) -> Any:
+    """By torch's broadcasting, so that a result means the same whether or not it has a mask."""
+    arguments = [_numbers(operand) for operand in operands]
+    shape = torch.broadcast_shapes(*[x.shape for x in arguments if isinstance(x, Tensor)])
+    valid: Any = None
+    for operand in operands:
+        if isinstance(operand, c.Masked):
+            added = len(shape) - operand.values.dim()
+            valid = _rows.both(valid, operand.valid.expand(shape[: added + operand.valid.dim()]))
+    for place, operand in enumerate(operands):
+        if guard and (isinstance(operand, c.Masked) or _has_rows(operand)):
+            arguments[place] = _harmless(arguments[place].expand(shape), valid)
+    return _finish(function(*arguments), valid)
+
+
+def _leaf_values(operand: object) -> Tensor | None:
     leaf = _rows.leaf_of(operand)
-    tensor = leaf.values if isinstance(leaf, c.Masked) else leaf
-    return isinstance(tensor, Tensor) and tensor.requires_grad
+    values = leaf.values if isinstance(leaf, c.Masked) else leaf
+    return values if isinstance(values, Tensor) else None
+
+
+def _needs_gradient(operand: object) -> bool:
+    values = _leaf_values(operand)
+    return values is not None and values.requires_grad
+
+
+def _holds_integers(operand: object) -> bool:
+    values = _leaf_values(operand)
+    return values is not None and not values.is_floating_point()
 
 
 def apply(function: Function, operands: Sequence[Any], guard: bool = False) -> Any:
     """`function` of the operands' items.
 
-    Under `guard`, and whenever gradients flow, unused and missing items are first replaced by 1:
-    what is stored there could divide by zero, or put NaN into a gradient.
+    Under `guard`, and whenever gradients flow, unused and missing items are first replaced: what
+    is stored there could divide by zero, or put NaN into a gradient.
     """
     guard = guard or (torch.is_grad_enabled() and any(_needs_gradient(x) for x in operands))
     if any(isinstance(x, c.Ragged) for x in operands):
         return _apply_to_lists(function, operands, guard)
-    return _apply_to_items(function, operands, guard, None, per_item=False)
+    return _apply_to_masked(function, operands, guard)
 
 
-def _compare_strings(x: c.Strings, other: Any, equal: bool) -> Any:
-    if not isinstance(other, (str, bytes)):
-        raise TypeError(
-            f"strings compare with one str or bytes, but got {type(other).__name__}; "
-            "to match two columns, use index_in"
-        )
-    codes = _lookup.index_in(x, c.Strings.from_list([other], device=x.device))
-    return _rows.with_valid(codes == 0 if equal else codes != 0, x.valid)
-
-
-def strings_equal(x: c.Strings, other: str | bytes) -> Any:
-    return _compare_strings(x, other, True)
-
-
-def strings_differ(x: c.Strings, other: str | bytes) -> Any:
-    return _compare_strings(x, other, False)
+def _compare_strings(x: Any, other: Any, function: Function) -> Any:
+    """Compares codes, which are equal exactly where the strings are."""
+    ours = _rows.leaf_of(x)
+    if isinstance(other, (str, bytes)):
+        codes = _lookup.index_in(ours, _python_lists.one_string(other, ours.device))
+        return function(_rows.with_leaf(x, _rows.with_valid(codes, ours.valid)), 0)
+    theirs = _lookup.strings_of(other, "what strings are compared with")
+    _rows.require_same_size(other.rows, x.rows, "operands must have as many rows")
+    joined = _concatenate.concatenate([ours, theirs])
+    (_, _, codes), _ = joined.unique(capacity=joined.rows, check=False)
+    return function(
+        _rows.with_leaf(x, _rows.with_valid(codes.narrow(0, 0, ours.rows), ours.valid)),
+        _rows.with_leaf(
+            other, _rows.with_valid(codes.narrow(0, ours.rows, theirs.rows), theirs.valid)
+        ),
+    )
 
 
 def _unary(function: Function) -> Callable[[Any], Any]:
@@ -209,16 +238,18 @@ def _binary(function: Function, *, reflected: bool = False, guard: bool = False)
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
-def _equality(function: Function, equal: bool) -> Function:
+def _equality(function: Function) -> Function:
     of_numbers = _binary(function)
 
     def method(x: Any, other: Any) -> Any:
-        leaf = _rows.leaf_of(x)
-        if isinstance(leaf, c.Strings):
-            return _rows.with_leaf(x, _compare_strings(leaf, other, equal))
+        if isinstance(_rows.leaf_of(x), c.Strings):
+            return _compare_strings(x, other, function)
         return of_numbers(x, other)
 
     return method
+
+
+equal, not_equal = _equality(operator.eq), _equality(operator.ne)
 
 
 class Arithmetic:
@@ -261,8 +292,10 @@ class Arithmetic:
                 )
             return result
 
-        # The function may hold parameters, which there is no way to see from here.
-        return apply(checked, (self, *others), torch.is_grad_enabled())
+        # The function may hold parameters, or index or divide by integers; none of it shows here.
+        operands = (self, *others)
+        guard = torch.is_grad_enabled() or any(_holds_integers(x) for x in operands)
+        return apply(checked, operands, guard)
 
     def astype(self, dtype: torch.dtype) -> Any:
         leaf = _rows.leaf_of(self)
@@ -291,8 +324,8 @@ class Arithmetic:
     __ror__ = _binary(operator.or_, reflected=True)
     __rxor__ = _binary(operator.xor, reflected=True)
 
-    __eq__ = eq = _equality(operator.eq, True)
-    __ne__ = ne = _equality(operator.ne, False)
+    __eq__ = eq = equal
+    __ne__ = ne = not_equal
     __lt__ = lt = _binary(operator.lt)
     __le__ = le = _binary(operator.le)
     __gt__ = gt = _binary(operator.gt)

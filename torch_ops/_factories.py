@@ -39,10 +39,7 @@ def _check_mask(
     if mask.dim() != len(shape):
         raise ValueError(f"{name} must be {len(shape)}-D, but is {mask.dim()}-D")
     for size, expected in zip(mask.shape, shape, strict=True):
-        if torch.compiler.is_compiling():
-            torch._check(size == expected, lambda: "a mask must have one entry per row")
-        elif size != expected:
-            raise ValueError(f"{name} must have shape {shape}, but has {tuple(mask.shape)}")
+        _rows.require_same_size(size, expected, f"{name} must have one entry per row")
 
 
 def _check_bytes(data: Tensor) -> None:

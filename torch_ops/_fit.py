@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from . import _arrow, _lookup, _python_lists, _rows
 from ._concatenate import concatenate
-from ._containers import Ragged, Strings
+from ._containers import Container, Ragged, Strings
+from ._tensor_formats import from_numpy
 
 SORT_ORDERS = ("appearance", "frequency", "value")
 
@@ -46,9 +48,11 @@ def _merge(tallies: Iterable[Tally]) -> Tally:
 def _as_column(batch: Any) -> Strings:
     if _arrow.is_arrow(batch):
         batch = _arrow.from_arrow(batch)
-    elif isinstance(batch, Iterable) and not isinstance(batch, (Strings, Ragged, Tensor, dict)):
+    elif isinstance(batch, np.ndarray):
+        batch = from_numpy(batch)
+    elif isinstance(batch, Iterable) and not isinstance(batch, (Container, Tensor, Mapping)):
         batch = _python_lists.column_from_list(list(batch), str)
-    _lookup.strings_of(batch, "the data to fit")
+    batch = _rows.with_leaf(batch, _lookup.strings_of(batch, "the data to fit"))
     while isinstance(batch, Ragged):
         batch = batch.flatten()
     return batch
@@ -58,7 +62,7 @@ def _batches(data: Any) -> Iterator[Strings]:
     """Loose strings, such as the items of a list, are gathered into batches."""
     if isinstance(data, (str, bytes)):
         raise TypeError("expected a column or batches of strings, but got a single string")
-    if isinstance(data, (Strings, Ragged)) or _arrow.is_arrow(data):
+    if isinstance(data, (Container, Mapping, np.ndarray)) or _arrow.is_arrow(data):
         data = [data]
     loose: list[Any] = []
     for batch in data:

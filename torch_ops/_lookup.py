@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from . import _containers as c
@@ -12,9 +13,23 @@ from . import _rows
 from ._library import ops
 
 
+def _holds_nothing(leaf: object) -> bool:
+    """Data with no item present cannot show its type, and is read in as numbers."""
+    if (
+        not isinstance(leaf, (Tensor, c.Masked))
+        or len(leaf.shape) != 1
+        or torch.compiler.is_compiling()
+    ):
+        return False
+    return len(leaf) == 0 if isinstance(leaf, Tensor) else not leaf.valid.any()
+
+
 def strings_of(column: object, name: str) -> c.Strings:
     """The strings of a column, under any list levels."""
     leaf = _rows.leaf_of(column)
+    if _holds_nothing(leaf):
+        nowhere = torch.zeros(_rows.rows(leaf) + 1, dtype=torch.int64, device=leaf.device)
+        return c.Strings(nowhere.new_empty(0, dtype=torch.uint8), nowhere, _rows.valid_of(leaf))
     if not isinstance(leaf, c.Strings):
         raise TypeError(
             f"{name} must be Strings or a Ragged of them, but got {type(leaf).__name__}; "

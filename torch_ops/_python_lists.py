@@ -35,7 +35,9 @@ def _placed(x: Any, device: Device) -> Any:
 def _encode(item: object) -> bytes:
     if isinstance(item, str):
         return item.encode()
-    if isinstance(item, (bytes, bytearray)):
+    if isinstance(item, bytes):
+        return item
+    if isinstance(item, bytearray):
         return bytes(item)
     raise TypeError(f"strings must be str, bytes or None, but one is {type(item).__name__}")
 
@@ -50,8 +52,19 @@ def strings_from_list(items: Iterable[str | bytes | None], *, device: Device = N
     return _placed(c.Strings(data, _offsets(map(len, encoded)), _mask(listed)), device)
 
 
-def _numbers(items: Sequence[Any], dtype: torch.dtype | None) -> Any:
+def one_string(item: str | bytes, device: torch.device) -> c.Strings:
+    """A column of one constant, made in a way that traces."""
+    encoded = _encode(item)
+    data = torch.tensor(list(encoded), dtype=torch.uint8, device=device)
+    return c.Strings(data, torch.arange(2, device=device) * len(encoded))
+
+
+def _numbers(items: Sequence[Any], dtype: Any) -> Any:
     present = [item for item in items if item is not None]
+    if any(isinstance(item, Tensor) and item.requires_grad for item in present[:1]):
+        raise ValueError("a Python list loses gradients: use from_counts or collate for tensors")
+    if dtype is float:  # floats keep all their digits, and other numbers their own type
+        dtype = torch.float64 if any(isinstance(item, float) for item in present) else None
     values = torch.tensor(present, dtype=dtype, device="cpu")
     valid = _mask(items)
     if valid is None:
@@ -144,7 +157,9 @@ def tolist(x: Any, *, as_bytes: bool = False) -> Any:
 def _preview(x: Any) -> str:
     if x is None or isinstance(x, (str, bytes)):
         return repr(x) if x is None or len(x) <= _SHOWN_BYTES else f"{x[:_SHOWN_BYTES]!r}..."
-    if isinstance(x, (Tensor, c.Masked)) and _rows.values_of(x, "repr").dim() == 0:
+    if isinstance(x, c.Masked) and x.valid.dim() == 0:
+        return _preview(x.values if x.valid else None)
+    if isinstance(x, Tensor) and x.dim() == 0:
         item = tolist(x)
         return f"{item:.6g}" if isinstance(item, float) else repr(item)
     shown = [_preview(x[row]) for row in range(min(_rows.rows(x), _SHOWN_ROWS))]

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,12 +27,12 @@ _OPTIONS = {
 }
 
 
-def reducer(name: str) -> Callable[..., Any]:
+def _reducer(name: str) -> Callable[..., Any]:
     """The method for the operator `name`."""
     allowed = _OPTIONS.get(name, ("skip_nan",))
 
     def method(
-        x: c.Ragged,
+        x: Any,
         axis: int | None = None,
         *,
         keepdims: bool = False,
@@ -43,16 +44,20 @@ def reducer(name: str) -> Callable[..., Any]:
             if option not in allowed:
                 raise TypeError(f"{name}() got an unexpected keyword argument {option!r}")
         level = None if axis is None else _rows.resolve_axis(x, axis)
+        is_masked = isinstance(x, c.Masked)
+        if is_masked:
+            x, level = _rows.as_one_list(_with_rows(x)), None
         if level is not None and level < x.depth:
             return _reduce_outer(x, level, name, options, keepdims, width, check)
         if width is not None:
             raise ValueError(f"width is for outer and middle axes, but axis is {axis}")
         if level is None:
-            return _reduce_all(x, name, options, keepdims)
+            result = _reduce_all(x, name, options, keepdims)
+            return result.content if keepdims and is_masked else result
         return _reduce_last(x, name, options, keepdims)
 
     method.__name__ = name
-    method.__qualname__ = f"Ragged.{name}"
+    method.__qualname__ = f"Reducers.{name}"
     method.__doc__ = (
         f"The {name} along `axis`, or of all items. Options: {', '.join(allowed) or 'none'}."
         "\n\n`width` fixes the length of merged lists on an outer or middle axis, in place of a "
@@ -61,13 +66,22 @@ def reducer(name: str) -> Callable[..., Any]:
     return method
 
 
+def _with_rows(x: c.Masked) -> c.Masked:
+    return x if x.values.dim() > 0 else _rows.map_tensors(x, lambda part: part.unsqueeze(0))
+
+
 def scalar_like(name: str, value: Any, like: Tensor) -> Tensor:
     """`value` as a tensor of the dtype and device of `like`, which must be able to hold it."""
     dtype = like.dtype
     if isinstance(value, Tensor):
-        if not torch.can_cast(value.dtype, dtype):
+        if value.dtype == dtype or (dtype.is_floating_point and not value.is_complex()):
+            return value.to(like.device, dtype)
+        if value.dim() > 0:  # narrowing could wrap, and looking would read back
             raise ValueError(f"{name} must fit in {dtype}, but is {value.dtype}")
-        return value.to(like.device, dtype)
+    if isinstance(value, (Tensor, np.generic)):
+        value = value.item()
+    if isinstance(value, (str, bytes, list, tuple)) or value is None:
+        raise TypeError(f"{name} must be a number or a tensor, but is {value!r}")
     if dtype.is_complex:
         fits = True
     elif isinstance(value, complex):
@@ -86,11 +100,13 @@ def scalar_like(name: str, value: Any, like: Tensor) -> Tensor:
 
 def _reduce_lists(leaf: c.Column, offsets: Tensor, name: str, options: dict[str, Any]) -> Any:
     """One result per list: a tensor, or `Masked` for the reducers that can find nothing."""
+    if name == "count" and isinstance(leaf, c.Strings):
+        leaf = _rows.with_valid(leaf.starts, leaf.valid)
     values = _rows.values_of(leaf, name)
     if options.get("initial") is not None:
         options = {**options, "initial": scalar_like("initial", options["initial"], values)}
     result = getattr(ops, name).default(
-        values, offsets, _rows.valid_of(leaf), **options, check=False
+        values, offsets, _rows.item_mask(leaf), **options, check=False
     )
     if name in _WITH_FOUND:
         result, found = result
@@ -99,8 +115,15 @@ def _reduce_lists(leaf: c.Column, offsets: Tensor, name: str, options: dict[str,
     else:
         return result
     if values.dim() > 1 and not options.get("skip_nan", False):
-        found = found.flatten(1).any(1)  # only NaN can differ between an item's columns
+        # Only NaN can differ between an item's columns.
+        found = found.flatten(1)[:, 0] if 0 not in values.shape[1:] else _has_items(leaf, offsets)
     return c.Masked(result, found)
+
+
+def _has_items(leaf: c.Column, offsets: Tensor) -> Tensor:
+    return ops.any.default(
+        _rows.used_items(offsets, _rows.rows(leaf), _rows.valid_of(leaf)), offsets, check=False
+    )
 
 
 def _in_lists_of_one(column: c.Column) -> c.Ragged:
@@ -184,7 +207,7 @@ def _along_last(x: c.Ragged, axis: int, name: str, **options: bool) -> c.Ragged:
     if _rows.resolve_axis(x, axis) != x.depth:
         raise ValueError(f"{name} works along the last axis only, but axis is {axis}")
     lists = _rows.lists_at(x, x.depth)
-    values, valid = _rows.values_of(lists.content, name), _rows.valid_of(lists.content)
+    values, valid = _rows.values_of(lists.content, name), _rows.item_mask(lists.content)
     result = getattr(ops, name).default(values, lists.offsets, valid, **options, check=False)
     return _rows.with_leaf(x, _rows.with_valid(result, valid))
 
@@ -201,9 +224,30 @@ def cumsum(x: c.Ragged, axis: int = -1, *, reverse: bool = False) -> c.Ragged:
 
 def broadcast(x: c.Ragged, per_list: Tensor | c.Masked) -> c.Ragged:
     """Lists like those of `x`, in which every item is the entry of `per_list` for its row."""
+    _rows.values_of(per_list, "broadcast")
     size = _rows.rows(x.content)
     spread = _rows.map_tensors(
         per_list, lambda part: ops.broadcast.default(part, x.offsets, size, check=False)
     )
     content = broadcast(x.content, spread) if isinstance(x.content, c.Ragged) else spread
     return c.Ragged(content, x.offsets, x.valid)
+
+
+class Reducers:
+    """A `Masked` reduces over its rows, as one list."""
+
+    sum = _reducer("sum")
+    prod = _reducer("prod")
+    mean = _reducer("mean")
+    var = _reducer("var")
+    std = _reducer("std")
+    logsumexp = _reducer("logsumexp")
+    min = _reducer("min")
+    max = _reducer("max")
+    ptp = _reducer("ptp")
+    argmin = _reducer("argmin")
+    argmax = _reducer("argmax")
+    count = _reducer("count")
+    count_nonzero = _reducer("count_nonzero")
+    any = _reducer("any")
+    all = _reducer("all")

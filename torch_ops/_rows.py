@@ -69,6 +69,33 @@ def valid_of(x: object) -> Tensor | None:
     return x.valid if isinstance(x, (c.Masked, c.Strings, c.Ragged)) else None
 
 
+def row_mask(x: c.Column) -> Tensor | None:
+    """The mask, with a row dimension even where one flag stands for a whole vector."""
+    valid = valid_of(x)
+    return valid.expand(rows(x)) if valid is not None and valid.dim() == 0 else valid
+
+
+def item_mask(x: object) -> Tensor | None:
+    """The mask of a column whose rows must be present or missing as a whole."""
+    valid = valid_of(x)
+    if valid is not None and valid.dim() != 1:
+        raise ValueError(
+            f"items must be missing as a whole here, but their mask is {valid.dim()}-D: "
+            "call fill_none first"
+        )
+    return valid
+
+
+def require_same_size(
+    size: int, expected: int, message: str, error: type[Exception] = ValueError
+) -> None:
+    """Sizes that depend on data cannot be compared while tracing; they become an assertion."""
+    if torch.compiler.is_compiling():
+        torch._check(size == expected, lambda: message)
+    elif size != expected:
+        raise error(f"{message}: expected {expected}, but got {size}")
+
+
 def values_of(x: c.Column, operation: str) -> Tensor:
     if isinstance(x, Tensor):
         return x
@@ -142,7 +169,7 @@ def gather_sized(
         gathered = c.Strings(x.data, pick(x.starts), None, pick(x.stops))
     else:
         gathered, found = ops.take.default(values_of(x, "take"), index, check=False)
-    valid = valid_of(x)
+    valid = row_mask(x)
     if valid is not None:
         return with_valid(gathered, pick(valid)), needed
     if missing:
@@ -163,7 +190,7 @@ def gather(x: c.Column, index: Tensor, *, missing: bool = False, distinct: bool 
 
 def slice_rows(x: c.Column, start: int, stop: int) -> Any:
     """A view of rows [start, stop), which must be in range."""
-    valid = valid_of(x)
+    valid = row_mask(x)
     valid = None if valid is None else valid[start:stop]
     if isinstance(x, c.Ragged):
         return c.Ragged(x.content, x.offsets[start : stop + 1], valid)
@@ -227,6 +254,8 @@ def compact(x: Any, *, capacity: int | None = None, check: bool = True) -> Any:
 
 def resolve_axis(x: object, axis: int, lowest: int = 0) -> int:
     """`axis` counted from 0, where `depth` is the last."""
+    if isinstance(axis, (tuple, list)):
+        raise TypeError(f"axis must be one integer, but is {axis}")
     last = depth(x)
     resolved = axis + last + 1 if axis < 0 else axis
     if not lowest <= resolved <= last:
@@ -257,4 +286,4 @@ def with_leaf(x: Any, leaf: Any) -> Any:
 
 
 def as_one_list(x: c.Column) -> c.Ragged:
-    return c.Ragged(x, torch.arange(2, device=x.device) * rows(x))
+    return c.Ragged(with_valid(x, row_mask(x)), torch.arange(2, device=x.device) * rows(x))

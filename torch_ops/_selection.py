@@ -65,6 +65,8 @@ def _select_items(
 
 
 def _filter_items(x: c.Ragged, mask: c.Ragged, capacity: int | None) -> tuple[Any, Tensor | None]:
+    if _rows.values_of(mask.content, "a mask").dim() != 1:
+        raise IndexError("a mask must have one entry per item, with no trailing dimensions")
     x, (keep,) = _elementwise.line_up(x, [mask])
     if isinstance(keep, c.Masked):
         x = c.Ragged(_rows.hide(x.content, keep.valid), x.offsets, x.valid)
@@ -87,8 +89,9 @@ def select(x: Any, chooser: Any, *, capacity: int | None = None, check: bool = T
         if entries.dim() != 1:
             raise IndexError(f"a row index must be 1-D, but is {entries.dim()}-D")
         if entries.dtype == torch.bool:
-            if not torch.compiler.is_compiling() and entries.shape[0] != x.rows:
-                raise IndexError(f"a row mask must have {x.rows} entries, but has {len(entries)}")
+            _rows.require_same_size(
+                entries.shape[0], x.rows, "a row mask must have one entry per row", IndexError
+            )
             rows = _rows.as_one_list(x)
             result, needed = _filter_items(rows, c.Ragged(chooser, rows.offsets), capacity)
         else:
@@ -108,21 +111,23 @@ def _slice_end(end: int | None, default: int, rows: int) -> int:
 
 
 def _slice(x: Any, rows: slice) -> Any:
-    if rows.step is None or rows.step == 1:
-        start = _slice_end(rows.start, 0, x.rows)
-        return _rows.slice_rows(
-            x, start, torch.sym_max(start, _slice_end(rows.stop, x.rows, x.rows))
-        )
-    if rows.step < 0:
+    step = 1 if rows.step is None else rows.step
+    if step <= 0:
         picked = range(x.rows)[rows]
         index = picked.start + picked.step * torch.arange(len(picked), device=x.device)
         return _rows.gather(x, index, distinct=True)
-    if isinstance(x, c.Ragged):
-        return _rows.gather(x, _rows.arange(x.rows, x.offsets)[rows], distinct=True)
-    valid = None if x.valid is None else x.valid[rows]
+    start = _slice_end(rows.start, 0, x.rows)
+    x = _rows.slice_rows(x, start, torch.sym_max(start, _slice_end(rows.stop, x.rows, x.rows)))
+    if step == 1:
+        return x
+    # Inductor cannot lower a stepped slice of a size that depends on data.
+    if isinstance(x, c.Ragged) or torch.compiler.is_compiling():
+        index = step * torch.arange((x.rows + step - 1) // step, device=x.device)
+        return _rows.gather(x, index, distinct=True)
+    valid = None if x.valid is None else x.valid[::step]
     if isinstance(x, c.Strings):
-        return c.Strings(x.data, x.starts[rows], valid, x.stops[rows])
-    return _rows.with_valid(x.values[rows], valid)
+        return c.Strings(x.data, x.starts[::step], valid, x.stops[::step])
+    return _rows.with_valid(x.values[::step], valid)
 
 
 def _row(x: Any, row: int) -> Any:
@@ -130,7 +135,7 @@ def _row(x: Any, row: int) -> Any:
         raise IndexError(f"row {row} is out of range for {x.rows} rows")
     row %= x.rows
     if isinstance(x, c.Masked):
-        return c.Masked(x.values[row], x.valid[row])
+        return c.Masked(x.values[row], x.valid[row] if x.valid.dim() > 0 else x.valid)
     if x.valid is not None and not x.valid[row]:
         return None
     one = _rows.slice_rows(x, row, row + 1)
@@ -161,7 +166,7 @@ def getitem(x: Any, key: Any) -> Any:
     if isinstance(key, tuple):
         if isinstance(x, c.Ragged) and len(key) == 2:
             picked = getitem(x, key[0])
-            if isinstance(key[0], int):
+            if isinstance(key[0], int) or getattr(key[0], "ndim", None) == 0:
                 return None if picked is None else picked[key[1]]
             return _within_lists(picked, key[1])
         raise IndexError("a tuple index must be `[rows, items]`, on a Ragged")

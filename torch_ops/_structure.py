@@ -67,7 +67,7 @@ def is_none(x: Any, axis: int = 0) -> Any:
 
 
 def _filled_strings(strings: c.Strings, valid: Tensor, value: Any) -> c.Strings:
-    filler = _python_lists.strings_from_list([value], device=strings.device).data
+    filler = _python_lists.one_string(value, strings.device).data
     start = strings.data.shape[0]
     return c.Strings(
         torch.cat((strings.data, filler)),
@@ -77,8 +77,26 @@ def _filled_strings(strings: c.Strings, valid: Tensor, value: Any) -> c.Strings:
     )
 
 
+def _filled_numbers(x: Any, leaf: c.Masked, value: Any) -> Any:
+    values, still_valid = leaf.values, None
+    if isinstance(value, (Tensor, c.Masked)):
+        if isinstance(x, c.Ragged) and len(value.shape) >= values.dim():
+            value = _rows.leaf_of(_reduce.broadcast(x, value))
+        if isinstance(value, c.Masked):
+            still_valid = ~_rows.both(~leaf.valid, ~value.valid)
+            value = value.values
+    # A float among integers promotes them, as in torch. Anything else must fit.
+    is_float = value.is_floating_point() if isinstance(value, Tensor) else isinstance(value, float)
+    if values.is_floating_point() or not is_float:
+        value = _reduce.scalar_like("the fill value", value, values)
+    return _rows.with_valid(_rows.fill_where_not(leaf.valid, values, value), still_valid)
+
+
 def fill_none(x: Any, value: Any, axis: int = -1) -> Any:
-    """Replaces what is missing along `axis`: numbers by a number or tensor, lists by `[]`."""
+    """Replaces what is missing along `axis`: lists by `[]`, and strings by a string.
+
+    Numbers take a number, a tensor like one item, or a tensor with one item per row.
+    """
     axis = _rows.resolve_axis(x, axis)
     column = _column_at(x, axis)
     valid = _rows.valid_of(column)
@@ -89,11 +107,7 @@ def fill_none(x: Any, value: Any, axis: int = -1) -> Any:
     elif isinstance(column, c.Strings) and valid is not None:
         column = _filled_strings(column, valid, value)
     elif isinstance(column, c.Masked):
-        values = column.values
-        # A float among integers promotes them, as in torch. Anything else must fit.
-        if isinstance(value, int) or (isinstance(value, float) and values.is_floating_point()):
-            value = _reduce.scalar_like("the fill value", value, values)
-        column = _rows.fill_where_not(column.valid, values, value)
+        column = _filled_numbers(x, column, value)
     return _rows.replace_at(x, axis + 1, column)
 
 
@@ -110,7 +124,7 @@ def keep_items(x: c.Ragged, keep: Tensor, capacity: int | None) -> tuple[c.Ragge
 
 
 def _drop_items(x: c.Ragged, capacity: int | None) -> tuple[c.Ragged, Tensor | None]:
-    valid = _rows.valid_of(x.content)
+    valid = _rows.item_mask(x.content)
     if valid is None and capacity is None:
         return x, None
     if valid is None:

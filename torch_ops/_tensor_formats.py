@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ._library import ops
 def from_numpy(array: np.ndarray, *, device: torch.device | str | None = None) -> Any:
     """A column from an array of numbers, strings or objects. A masked array keeps its mask.
 
-    Among objects and variable-width strings, None and NaN are missing.
+    Among objects and variable-width strings, None, NaN and pandas' NA are missing.
     """
     if not isinstance(array, np.ndarray) or array.ndim == 0:
         raise TypeError(f"expected a NumPy array with at least 1 dimension, but got {array!r}")
@@ -25,7 +26,7 @@ def from_numpy(array: np.ndarray, *, device: torch.device | str | None = None) -
         cells = array.astype(object)
         listed = np.where(np.ma.getmaskarray(array) | _is_nan(cells), None, cells).tolist()  # type: ignore[call-overload]
         is_text = array.dtype.kind != "O"
-        column = _python_lists.column_from_list(listed, str if is_text else None, array.ndim - 1)
+        column = _python_lists.column_from_list(listed, str if is_text else float, array.ndim - 1)
     elif array.dtype.kind in "biufc":
         valid = torch.from_numpy(~np.ma.getmaskarray(array)) if np.ma.isMaskedArray(array) else None
         column = _rows.with_valid(_arrow.shared_tensor(np.asarray(array)), valid)
@@ -35,9 +36,12 @@ def from_numpy(array: np.ndarray, *, device: torch.device | str | None = None) -
 
 
 def _is_nan(cells: np.ndarray) -> np.ndarray:
-    return np.frompyfunc(lambda cell: isinstance(cell, float) and cell != cell, 1, 1)(cells).astype(
-        bool
-    )
+    pandas_missing = getattr(sys.modules.get("pandas"), "NA", None)
+
+    def is_nan(cell: object) -> bool:
+        return cell is pandas_missing or (isinstance(cell, float) and cell != cell)
+
+    return np.frompyfunc(is_nan, 1, 1)(cells).astype(bool)
 
 
 def from_nested(nested: Any) -> c.Ragged:

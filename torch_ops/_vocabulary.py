@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -37,11 +38,11 @@ class Vocabulary(nn.Module):
     ) -> None:
         super().__init__()
         for name, code in (("unknown", unknown), ("null", null)):
-            if not isinstance(code, int):
+            if not isinstance(code, Integral):
                 raise TypeError(f"{name} must be an integer code, but is {code!r}")
         if _arrow.is_arrow(strings):
             strings = _arrow.from_arrow(strings)
-        if isinstance(strings, (Ragged, Masked, Tensor)):
+        if isinstance(strings, (Ragged, Masked, Tensor, Mapping)):
             raise TypeError(
                 f"a Vocabulary takes one column of strings, but got {type(strings).__name__}; "
                 "for lists of strings, use Vocabulary.fit"
@@ -49,7 +50,7 @@ class Vocabulary(nn.Module):
         if not isinstance(strings, Strings):
             strings = Strings.from_list(strings, device="cpu")
             device = torch.get_default_device() if device is None else device
-        self.unknown, self.null = unknown, null
+        self.unknown, self.null = int(unknown), int(null)
         strings = strings.compact()
         self._set_strings(strings if device is None else strings.to(device))
 
@@ -200,7 +201,7 @@ class Vocabulary(nn.Module):
         try:
             strings, unknown, null = _read_state(state)
             assign = local_metadata.get("assign_to_params_buffers", False)
-            self._set_strings(strings if assign else strings.to(self.device))
+            self._set_strings(strings if assign or self._data.is_meta else strings.to(self.device))
         except (TypeError, ValueError, RuntimeError) as error:
             error_msgs.append(f"cannot load the Vocabulary {prefix.rstrip('.')!r}: {error}")
         else:

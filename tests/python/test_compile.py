@@ -127,6 +127,7 @@ def test_strings_and_their_views(device, rng):
             vocab.decode(vocab(words[codes[:, 0]])).compact(),
             tuple(words.unique()),
             words.argsort(),
+            (words == "a", words.fill_none("?"), words != words),
             torch_ops.align_codes(codes, [words], [vocab]),
         )
 
@@ -258,3 +259,11 @@ def test_reduce_overhead_mode():
         assert isinstance(result, Masked)
         assert result.tolist() == [expected, None]
     assert counters["inductor"]["cudagraph_skips"] == 0
+
+
+def test_a_row_mask_is_checked_when_compiled():
+    compiled, _ = compile_counting(lambda x, mask: x[mask][::2], dynamic=True)
+    x = Ragged.from_list([[1, 2], [3], [4], [5]])
+    assert compiled(x, torch.tensor([True, False, True, True])).tolist() == [[1, 2], [5]]
+    with pytest.raises(RuntimeError, match="one entry per row"):
+        compiled(x, torch.tensor([True, False]))

@@ -107,7 +107,7 @@ def test_mistakes_are_named_under_compile(device):
         ),
         (
             lambda: Ragged.from_offsets(torch.ones(1), torch.tensor([0]), torch.ones(1).bool()),
-            "must have shape",
+            "one entry per row",
         ),
         (
             lambda: Ragged.from_counts(torch.ones(1), torch.tensor([-1])),

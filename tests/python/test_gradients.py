@@ -133,7 +133,11 @@ def test_hidden_nan_reaches_no_parameter(device):
     )
     x = Ragged.from_offsets(values, tensor([1, 4], device))
     weight = tensor(1.0, device).requires_grad_()
-    for result in (x * weight, x * weight.expand(1), x.map(lambda v: v * weight)):
+    for result in (
+        x * weight,
+        x * weight.expand(1),
+        x.map(lambda v: v * weight * (v - 1) / (v - 1)),
+    ):
         assert torch.autograd.grad(result.sum(), weight)[0].item() == 5
 
 

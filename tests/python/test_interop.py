@@ -182,6 +182,9 @@ def test_awkward(device, rng):
                 == lists[rows]
             )
     assert as_python(from_awkward(ak.Array([[{"a": 1}, None], []]))) == {"a": [[1, None], []]}
+    for lists in ([[1, None], None], [[None], []]):
+        for source in (ak.Array(lists), ak.from_arrow(pa.array(lists))):
+            assert from_awkward(source).tolist() == lists
     with pytest.raises(TypeError, match="union"):
         from_awkward(ak.Array([1, "a"]))
 
@@ -259,3 +262,27 @@ def test_containers_are_pytrees_and_load_safely(device):
     file.seek(0)
     for copies in (torch.load(file, weights_only=True), pytree.tree_map(torch.clone, columns)):
         assert [column.tolist() for column in copies] == [column.tolist() for column in columns]
+
+
+def test_columns_with_no_strings_need_no_type():
+    vocab = torch_ops.Vocabulary.fit(
+        [pa.array(["a"]), pa.array([None]), pa.array([[], []]), np.array(["b", np.nan], object)]
+    )
+    assert vocab.tolist() == ["a", "b"]
+    assert vocab(from_arrow(pa.nulls(2))).tolist() == [-1, -1]
+    assert vocab(torch_ops.collate([[], []])).tolist() == [[], []]
+    assert torch_ops.align_categoricals([pa.nulls(2)], [vocab]).tolist() == [[-1], [-1]]
+
+
+def test_collate_loses_nothing():
+    collate = torch_ops.collate
+    assert collate([torch.tensor([2**24 + 1]), torch.tensor([])]).tolist() == [[2**24 + 1], []]
+    assert collate([0.1, None]).tolist() == [0.1, None]
+    assert collate([[], Strings.from_list(["a"]), np.array(["c", "b"])[::-1]]).tolist() == [
+        [],
+        ["a"],
+        ["b", "c"],
+    ]
+    for samples in ([("a",), ("a", "b")], [{"a": 1}, {"a": 1, "b": 2}]):
+        with pytest.raises(ValueError, match="must have the same fields"):
+            collate(samples)

@@ -3,6 +3,7 @@
 import math
 
 import model
+import numpy as np
 import pytest
 import torch
 from support import INF, NAN, assert_same, ops, ragged, random_lists, tensor
@@ -168,7 +169,7 @@ def test_initial(device):
     x = Ragged.from_list([[1, 5], [], [9]], torch.int8, device=device)
     assert x.max(-1, initial=6).tolist() == [6, None, 9]
     assert x.min(0, initial=2).tolist() == [1, 2]
-    for outside in (128, 1.5, NAN, 1j):
+    for outside in (128, 1.5, NAN, 1j, torch.tensor(300), np.int64(300)):
         with pytest.raises(ValueError, match="initial must fit in torch.int8"):
             x.max(-1, initial=outside)
     with pytest.raises(TypeError, match="unexpected keyword argument 'initial'"):
@@ -253,3 +254,18 @@ def test_autocast_accumulating_operators_return_float32(device):
             torch.float32
         }
         assert {y.dtype for y in (x.mean(), x.max())} == {torch.bfloat16}
+
+
+def test_masked_reduces_over_its_rows(device):
+    best = Ragged.from_list([[1, 3], [], [8]], device=device).max(-1)
+    assert (best.mean().item(), best.argmax(0).tolist(), best.sum(keepdims=True).tolist()) == (
+        5.5,
+        2,
+        [11],
+    )
+    assert (best.max() > 7).all()
+
+
+def test_items_with_no_columns_are_still_found(device):
+    x = Ragged.from_counts(torch.ones(2, 0, device=device), tensor([2, 0], device))
+    assert x.max(-1).tolist() == [[], None]

@@ -167,7 +167,7 @@ def test_indices_out_of_range(device):
         [],
     )
     for key in ([[0], [1]], [[-3], []], [2], [-3], (slice(None), 1), [True]):
-        with pytest.raises(IndexError, match="out of range|must have 2 entries"):
+        with pytest.raises(IndexError, match="out of range|one entry per row"):
             x[key]
 
 
@@ -207,7 +207,7 @@ def test_concatenate_strings_and_mistakes(device):
     x = Ragged.from_list([[1], [2]], device=device)
     with pytest.raises(TypeError, match="cannot concatenate strings with lists"):
         torch_ops.concatenate([words, x])
-    with pytest.raises(RuntimeError, match="as many rows"):
+    with pytest.raises(ValueError, match="as many rows"):
         torch_ops.concatenate([x, x[:1]], axis=1)
 
 
@@ -280,3 +280,40 @@ def test_results_too_large_to_index_are_refused(device):
         with pytest.raises(RuntimeError, match="too large to index"):
             call()
     assert ops.argcombinations.capacity(huge, 2, 4)[2].item() == 2**63 - 1
+
+
+def test_masked_operands_broadcast_as_tensors_do(device):
+    pooled = Masked.from_list([[1.0, 2.0], None], device=device)
+    for row in (tensor([1, 10], device), Masked.from_list([1, 10], device=device)):
+        assert (pooled * row).fill_none(0).tolist() == [[1, 20], [0, 0]]
+    assert (pooled * Masked.from_list([None, 2], device=device)).tolist()[0] == [None, 4]
+
+
+def test_map_never_sees_what_is_hidden(device):
+    table = tensor([7], device)
+    codes = Ragged.from_list([[0, None], [99]], device=device)[:1]
+    for grad in (True, False):
+        with torch.set_grad_enabled(grad):
+            assert codes.map(lambda v: table[v]).tolist() == [[7, None]]
+
+
+def test_scalar_indices_of_any_type(device):
+    x = Ragged.from_list([[[1, 2], [3, 4]], [[5, 6], [7, 8]]], device=device)
+    assert [x[row, 1].tolist() for row in (0, np.int64(0), torch.tensor(0))] == [[3, 4]] * 3
+
+
+def test_a_row_of_masked_vectors(device):
+    vectors = Masked.from_list([[1, 2], None], device=device)
+    assert repr(vectors.cpu()) == "Masked([[1, 2], None], dtype=torch.int64)"
+    assert (vectors[0][1].tolist(), vectors[1][:1].tolist()) == (2, [None])
+    assert torch_ops.collate(list(vectors)).tolist() == [[1, 2], None]
+    cells = Ragged.from_list([[1, None]], device=device).to_regular()
+    assert torch_ops.concatenate([cells, vectors, vectors.values[:1]]).tolist() == [
+        [1, None],
+        [1, 2],
+        [None, None],
+        [1, 2],
+    ]
+    for call in (cells.sum, cells.drop_none, lambda: cells.map(lambda v: v.sum(1))):
+        with pytest.raises(ValueError, match="call fill_none first"):
+            call()

@@ -263,6 +263,12 @@ def test_comparing_with_a_string(device):
     x = Ragged.from_list([["a", None, "b"], None], device=device)
     assert (x == "a").tolist() == [[True, None, False], None]
     assert (x.content != "a").tolist() == [False, None, True]
+    assert (x == Ragged.from_list([["a", "a", "c"], []], device=device)).tolist() == [
+        [True, None, False],
+        None,
+    ]
+    assert (x.content[::-1] != x.content).tolist() == [True, None, True]
+    assert x.count(-1).tolist() == [2, None]
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.int32, torch.int64], ids=str)

@@ -201,3 +201,13 @@ def test_nesting_has_a_limit():
     ):
         with pytest.raises(ValueError, match=f"at most {MAX_DEPTH} deep"):
             make()
+
+
+def test_fill_values(device):
+    x = Ragged.from_list([[None, None], [1, None], []], torch.uint8, device=device)
+    assert x.fill_none(tensor([7, 8, 9], device, torch.uint8)).tolist() == [[7, 7], [1, 8], []]
+    assert x.fill_none(x.max(-1)).tolist() == [[None, None], [1, 1], []]
+    assert x.fill_none(0.5).tolist() == [[0.5, 0.5], [1, 0.5], []]
+    for outside in (-1, torch.tensor(-1), tensor([7, 8, 300], device)):
+        with pytest.raises(ValueError, match="must fit in torch.uint8"):
+            x.fill_none(outside)

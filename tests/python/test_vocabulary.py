@@ -77,6 +77,8 @@ def test_fit_does_not_keep_batches():
         (lambda: Vocabulary.fit(WORDS, reserved=["a", "a"]), "must be distinct"),
         (lambda: Vocabulary.fit("word"), "single string"),
         (lambda: Vocabulary.fit([torch.ones(2)]), "must be Strings"),
+        (lambda: Vocabulary.fit({"column": WORDS}), "but got dict"),
+        (lambda: Vocabulary({"a": 1}), "but got dict"),
         (lambda: Vocabulary("word"), "single string"),
         (lambda: Vocabulary([1]), "must be str, bytes or None"),
         (lambda: Vocabulary(["a"], unknown="a"), "unknown must be an integer"),
@@ -143,6 +145,9 @@ def test_a_model_made_on_the_meta_device_loads(device):
         first, second = Vocabulary(), Vocabulary(["a"])
     first.load_state_dict(sample(device).state_dict(), assign=True)
     second.to_empty(device=device).load_state_dict(sample("cpu").state_dict())
+    third = Vocabulary(device="meta")
+    third.load_state_dict(sample("cpu").state_dict())
+    assert_is_the_sample(third.to_empty(device=device))
     assert_is_the_sample(first)
     assert_is_the_sample(second)
 
@@ -164,7 +169,7 @@ def test_format_1_still_loads(device):
         ({"offsets": torch.tensor([0, 1, 1])}, "must run from 0 to"),
         ({"data": torch.ones(2)}, "data must be 1-D uint8"),
         ({"data": "ab"}, "'data' must be a tensor"),
-        ({"valid": torch.ones(3, dtype=torch.bool)}, "valid must have shape"),
+        ({"valid": torch.ones(3, dtype=torch.bool)}, "valid must have one entry per row"),
         ({"codes": torch.tensor([1])}, "'codes' must be an int64 tensor of shape"),
         ({"offsets": None}, "'offsets' must be a tensor"),
     ],
