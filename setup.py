@@ -49,8 +49,7 @@ class BuildWithCMake(build_ext):
         configure = [
             *(["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}"] if ninja and is_new else []),
             "-ULibTorch_*",
-            # conda keeps torch's headers and libraries in the environment's own folders.
-            f"-DCMAKE_PREFIX_PATH={torch};{sys.prefix}",
+            f"-DCMAKE_PREFIX_PATH={torch}",
             f"-DCMAKE_INSTALL_PREFIX={package}",
             f"-DTORCH_OPS_CUDA={os.environ.get('TORCH_OPS_CUDA', 'auto').upper()}",
             f"-DTORCH_CUDA_ARCH_LIST={os.environ.get('TORCH_CUDA_ARCH_LIST', '')}",

@@ -6,9 +6,13 @@
 # Defines the targets LibTorch::cpu, LibTorch::all and, if LibTorch_HAS_CUDA, LibTorch::c10_cuda; and
 # LibTorch_VERSION (major.minor).
 
-find_path(LibTorch_INCLUDE_DIR torch/library.h PATH_SUFFIXES include)
 find_library(LibTorch_CPU_LIBRARY torch_cpu PATH_SUFFIXES lib)
+# conda links from torch/lib to the folder that has the libraries' dependencies, beside the headers.
+if(LibTorch_CPU_LIBRARY)
+  file(REAL_PATH "${LibTorch_CPU_LIBRARY}" LibTorch_CPU_LIBRARY)
+endif()
 get_filename_component(_libtorch_dir "${LibTorch_CPU_LIBRARY}" DIRECTORY)
+find_path(LibTorch_INCLUDE_DIR torch/library.h PATHS "${_libtorch_dir}/../include" NO_DEFAULT_PATH)
 
 foreach(_header torch/csrc/api/include/torch/version.h torch/headeronly/version.h)
   if(EXISTS "${LibTorch_INCLUDE_DIR}/${_header}")

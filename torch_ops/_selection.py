@@ -177,6 +177,8 @@ def getitem(x: Any, key: Any) -> Any:
             key = _rows.with_leaf(key, torch.empty(0, dtype=torch.int64, device=x.device))
     if isinstance(key, (c.Masked, c.Ragged)) or (isinstance(key, Tensor) and key.dim() > 0):
         return select(x, key)
+    if isinstance(key, bool):  # what Dynamo can make of `x == number`, without calling __eq__
+        raise TypeError("a bool is not an index; under torch.compile, compare with x.eq(number)")
     if not hasattr(key, "__index__"):
         raise TypeError(f"{type(x).__name__} cannot be indexed with {type(key).__name__}")
     return _row(x, operator.index(key))

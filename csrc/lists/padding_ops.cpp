@@ -17,7 +17,7 @@ SymInt check_padding(const Arguments& args, const Tensor& offsets, const SymInt&
   return lists;
 }
 
-Expansion run_pad(const Tensor& offsets, const SymInt& target, Capacity capacity,
+Expansion run_pad(const Tensor& offsets, const SymInt& target, const Capacity& capacity,
                   const OptionalTensor& list_valid, bool clip, bool check) {
   const Arguments args("pad_index", "offsets", offsets);
   const SymInt count = check_padding(args, offsets, target, list_valid);

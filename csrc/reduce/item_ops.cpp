@@ -37,8 +37,8 @@ Tensor count_kernel(const Tensor& values, const OptionalTensor& offsets,
   if (skip_nan && !c10::isIntegralType(values.scalar_type(), true)) {
     return sum(values.eq(values), offsets, item_valid, false, false);
   }
-  const Tensor counts = item_valid.has_value() ? sum(*item_valid, offsets, {}, false, false)
-                                               : args.empty({lists.count}, at::kLong);
+  Tensor counts = item_valid.has_value() ? sum(*item_valid, offsets, {}, false, false)
+                                         : args.empty({lists.count}, at::kLong);
   if (!item_valid.has_value()) {
     run.for_each_cell(lists.count, 1, CountItems{lists, data_of(counts)});
   }

@@ -122,7 +122,9 @@ struct Table {
     if constexpr (std::is_base_of_v<OneThread, Team>) {
       if (records != nullptr && key.bytes.size() <= kPieceBytes) {
         const Record record = records[row];
-        return (record.length == key.bytes.size()) & same(record.first, key.own);
+        const bool same_bytes =
+            same(record.first, key.own);  // first, so that both halves load at once
+        return same_bytes && record.length == key.bytes.size();
       }
     }
     return equals(team, strings, key, keys, row);

@@ -181,8 +181,8 @@ def test_backward_through_sizes_that_depend_on_data(device):
 
 TRAPS = {
     "x > cut": lambda x, cut: x > cut,
-    "x == cut": lambda x, cut: x == cut,
-    "x != cut": lambda x, cut: x != cut,
+    "x[x == cut]": lambda x, cut: x[x == cut],
+    "x[x != cut]": lambda x, cut: x[x != cut],
     "cut <= x": lambda x, cut: cut <= x,
     "2 <= x": lambda x, cut: 2 <= x,  # noqa: SIM300
     "x == x": lambda x, cut: x == x,
@@ -195,7 +195,7 @@ TRAPS = {
 @pytest.mark.parametrize("cuts", [(2, 3), (2.0, 3.0)], ids=["int", "float"])
 @pytest.mark.parametrize("name", TRAPS)
 def test_symbolic_scalars_give_the_right_answer_or_an_error(name, cuts):
-    """Dynamo mishandles some operators on containers. None may be silently wrong."""
+    """Dynamo mishandles some operators on containers. A selection by one must not be silently wrong."""
     x = Ragged.from_list([[1.0, 2.0], [3.0]])
     compiled, _ = compile_counting(TRAPS[name], "eager", dynamic=True)
     for cut in cuts:

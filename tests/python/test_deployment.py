@@ -67,7 +67,7 @@ def find_cmake():
 
 
 def build_cpp_example(folder, *prefixes):
-    prefix_path = ";".join(map(str, (*prefixes, Path(torch.__file__).parent, sys.prefix)))
+    prefix_path = ";".join(map(str, (*prefixes, Path(torch.__file__).parent)))
     run(
         find_cmake(),
         "-S",

@@ -55,12 +55,15 @@ def test_opcheck(device, name):
 def test_one_graph_serves_three_sizes(device, name):
     call = observe(name)
     compiled, counter = compile_counting(call, dynamic=True)
+    compilations = []
     # Sizes that happen to be equal in the first call would be tied together for good.
     with torch.fx.experimental._config.patch(use_duck_shape=False):
         for rows in (7, 12, 40):
             expected = call(*sample(name, device, rows))
             assert_equal(compiled(*sample(name, device, rows)), expected)
-    assert counter.frame_count == 1
+            compilations.append(counter.frame_count)
+    # Dynamo may restart its first trace, which the counter sees as a second compilation.
+    assert compilations[0] == compilations[-1] > 0
 
 
 @every_operator

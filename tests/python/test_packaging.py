@@ -50,7 +50,7 @@ def test_a_git_url(tmp_path):
 
 def test_cmake_alone(tmp_path):
     build, prefix = tmp_path / "build", tmp_path / "prefix"
-    libtorch = f"-DCMAKE_PREFIX_PATH={Path(torch.__file__).parent};{sys.prefix}"
+    libtorch = f"-DCMAKE_PREFIX_PATH={Path(torch.__file__).parent}"
     run(find_cmake(), "-S", ROOT, "-B", build, libtorch, "-DTORCH_OPS_CUDA=OFF")
     run(find_cmake(), "--build", build, "--parallel", 2)
     run(find_cmake(), "--install", build, "--prefix", prefix)
