@@ -45,6 +45,9 @@ if(LibTorch_FOUND AND NOT TARGET LibTorch::cpu)
   target_link_libraries(LibTorch::all INTERFACE LibTorch::cpu
     "-Wl,--push-state,--no-as-needed,${_libtorch_dir}/libtorch.so,--pop-state")
 
+  # LibTorch may bring a newer C++ runtime than the one that the compiler would check it against.
+  target_link_options(LibTorch::all INTERFACE LINKER:--allow-shlib-undefined)
+
   if(LibTorch_HAS_CUDA)
     add_library(LibTorch::c10_cuda INTERFACE IMPORTED)
     target_link_libraries(LibTorch::c10_cuda INTERFACE "${_libtorch_dir}/libc10_cuda.so")
