@@ -91,7 +91,8 @@ def require_same_size(
 ) -> None:
     """Sizes that depend on data cannot be compared while tracing; they become an assertion."""
     if torch.compiler.is_compiling():
-        torch._check(size == expected, lambda: message)
+        # Dynamo takes only a constant message.
+        torch._check(size == expected, lambda: "operands and masks must have one entry per row")
     elif size != expected:
         raise error(f"{message}: expected {expected}, but got {size}")
 
