@@ -9,7 +9,7 @@
 
 namespace torch_ops::cuda {
 
-// Tuned on sm_90.
+// Sized for sm_90.
 inline constexpr int kReduceThreads = 256;
 inline constexpr int kTileBytes = 32768;
 inline constexpr int kMaxBlockColumns = 32;

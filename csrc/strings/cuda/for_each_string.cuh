@@ -9,7 +9,7 @@
 
 namespace torch_ops::cuda {
 
-// Tuned on sm_90.
+// Sized for sm_90.
 inline constexpr int kStringThreads = 256;
 inline constexpr int kStringsPerThread = 4;
 inline constexpr int kHugeThreads = 1024;

@@ -7,7 +7,7 @@
 
 namespace torch_ops::cuda {
 
-// Tuned on sm_90.
+// Sized for sm_90.
 inline constexpr int kGroupLanes = 4;
 inline constexpr int64_t kBytesForLane = 3 * kPieceBytes;
 inline constexpr int64_t kBytesForGroup = 32 * kPieceBytes;
