@@ -119,7 +119,9 @@ def keep_items(x: c.Ragged, keep: Tensor, capacity: int | None) -> tuple[c.Ragge
         )
     else:
         index, offsets, needed = _rows.sized(ops.drop_none_index, (x.offsets, keep), capacity)
-        content = _rows.gather(x.content, index, distinct=True)
+        # Where a size is read back anyway, the levels below get exact sizes too: later work on all
+        # their items would otherwise cost as much as before the selection.
+        content = _rows.gather(x.content, index, distinct=capacity is not None)
     return c.Ragged(content, offsets, x.valid), needed
 
 

@@ -317,3 +317,8 @@ def test_a_row_of_masked_vectors(device):
     for call in (cells.sum, cells.drop_none, lambda: cells.map(lambda v: v.sum(1))):
         with pytest.raises(ValueError, match="call fill_none first"):
             call()
+
+
+def test_a_row_mask_keeps_only_the_chosen_items(device):
+    x = Ragged.from_list([[1, 2, 3], [4]], device=device)
+    assert x[x.num() == 1].content.tolist() == [4]
