@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from . import _containers as c
-from . import _elementwise, _rows, _structure
+from . import _line_up, _rows, _structure
 from ._library import ops
 
 
@@ -53,31 +53,6 @@ def combinations(
     return _combine(x, n, axis, capacity, check, items=True)
 
 
-def share_outer_levels(columns: Sequence[c.Ragged], axis: int) -> tuple[list[c.Ragged], list[Any]]:
-    """Lines up the levels above `axis`. Returns those, outermost first, and each column's lists."""
-    outer, lists = [], list(columns)
-    for _ in range(axis - 1):
-        lead, others = _elementwise.line_up(lists[0], lists[1:])
-        outer.append(lead)
-        lists = _elementwise.trim_operands([lead.content, *others], lead.offsets, always=True)
-    return outer, lists
-
-
-def within(outer: Sequence[c.Ragged], column: Any) -> Any:
-    for level in reversed(outer):
-        column = c.Ragged(column, level.offsets, level.valid)
-    return column
-
-
-def common_axis(columns: Sequence[Any], axis: int, lowest: int) -> int:
-    if len(columns) == 0:
-        raise ValueError("expected at least one column")
-    resolved = [_rows.resolve_axis(column, axis, lowest) for column in columns]
-    if min(resolved) != max(resolved):
-        raise ValueError(f"axis {axis} names different levels of these columns: {resolved}")
-    return resolved[0]
-
-
 def _nest(lists: Sequence[c.Ragged], valid: Tensor | None, size: int) -> list[Tensor]:
     """Offsets, outermost first, that group the tuples by each member but the last."""
     counts = [_structure.lengths(x) for x in lists]
@@ -102,7 +77,7 @@ def _product(
     check: bool,
     items: bool,
 ) -> Any:
-    outer, lists = share_outer_levels(columns, common_axis(columns, axis, 1))
+    outer, lists = _line_up.share_outer_levels(columns, _line_up.common_axis(columns, axis, 1))
     valid = None
     for x in lists:
         valid = _rows.both(valid, x.valid)
@@ -113,7 +88,7 @@ def _product(
     def wrap(member: Any) -> Any:
         for level in reversed(levels[1:]):
             member = c.Ragged(member, level)
-        return within(outer, c.Ragged(member, levels[0], valid))
+        return _line_up.within(outer, c.Ragged(member, levels[0], valid))
 
     result = tuple(wrap(member) for member in _members(lists, positions, offsets, items))
     return _rows.bounded(result, needed, capacity, check)

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _combinations, _rows
 from . import _containers as c
+from . import _line_up, _rows
 from ._library import ops
 
 
@@ -79,12 +79,12 @@ def concatenate(columns: Sequence[c.Column], axis: int = 0) -> Any:
 
     Whole buffers are copied, so `compact` small slices of large columns first.
     """
-    axis = _combinations.common_axis(columns, axis, 0)
+    axis = _line_up.common_axis(columns, axis, 0)
     if axis == 0:
         return _join_rows(columns)
-    outer, lists = _combinations.share_outer_levels(columns, axis)  # type: ignore[arg-type]
+    outer, lists = _line_up.share_outer_levels(columns, axis)  # type: ignore[arg-type]
     for x in lists:
         _rows.require_same_size(x.rows, lists[0].rows, "columns must have as many rows")
     content, offsets = _join_lists(lists, interleave=True)
     per_row = _rows.gather(offsets, _rows.arange(lists[0].rows + 1, offsets) * len(lists))
-    return _combinations.within(outer, c.Ragged(content, per_row))
+    return _line_up.within(outer, c.Ragged(content, per_row))

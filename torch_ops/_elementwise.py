@@ -1,4 +1,4 @@
-"""Elementwise operations on `Ragged` and `Masked`: lining operands up, then calling torch."""
+"""Elementwise operations on `Ragged` and `Masked`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _concatenate, _lookup, _python_lists, _rows
+from . import _concatenate, _line_up, _lookup, _python_lists, _rows
 from . import _containers as c
 from ._library import ops
 
@@ -36,80 +36,16 @@ _POINTWISE = _torch_functions(_POINTWISE_NAMES)
 _DIVIDING = _torch_functions(_DIVIDING_NAMES)
 
 
-def _has_rows(operand: object) -> bool:
-    if isinstance(operand, (Tensor, c.Masked)):
-        return _rows.values_of(operand, "").dim() > 0
-    return isinstance(operand, (c.Strings, c.Ragged))
-
-
-def line_up(lead: c.Ragged, others: Sequence[Any]) -> tuple[c.Ragged, list[Any]]:
-    """Gives every operand the layout of one level of `lead`.
-
-    Returns `lead`, with the lists hidden that any operand misses, and each operand's content: the
-    matching items of a `Ragged`, a per-list value at each item of its list, or a scalar as it is.
-    """
-    missing = None
-    for other in others:
-        valid = _rows.valid_of(other)
-        if valid is not None and valid is not lead.valid:
-            _require_rows(lead, other)
-            missing = _rows.both(missing, _per_row(valid, lead.rows))
-    lead = _rows.hide(lead, missing)
-    return lead, [_content_like(lead, other) for other in others]
-
-
-def _per_row(valid: Tensor, rows: int) -> Tensor:
-    return valid.expand(rows) if valid.dim() <= 1 else valid.flatten(1).all(1)
-
-
-def _require_rows(lead: c.Ragged, other: Any) -> None:
-    if _has_rows(other):
-        _rows.require_same_size(_rows.rows(other), lead.rows, "operands must have as many rows")
-
-
-def _shares_layout(a: c.Ragged, b: c.Ragged) -> bool:
-    # Export keeps no guard on identity. The flag is read directly because, in torch 2.11, Dynamo
-    # answers is_exporting() with True under torch.compile too.
-    if a.offsets is not b.offsets or getattr(torch.compiler, "_is_exporting_flag", True):
-        return False
-    from torch.fx.experimental.symbolic_shapes import guard_or_false
-
-    return guard_or_false(_rows.rows(a.content) == _rows.rows(b.content))
-
-
-def _content_like(lead: c.Ragged, other: Any) -> Any:
-    size = _rows.rows(lead.content)
-    if other is lead:
-        return lead.content
-    _require_rows(lead, other)
-    if isinstance(other, c.Ragged):
-        if _shares_layout(lead, other):
-            return other.content
-        index = ops.match_items.default(lead.offsets, other.offsets, size, lead.valid)
-        return _rows.gather(other.content, index, distinct=True)
-    if isinstance(other, (c.Masked, c.Strings)):
-        other = _rows.values_of(other, "an elementwise operation")
-    if _has_rows(other):
-        return ops.broadcast.default(other, lead.offsets, size, check=False)
-    return other
-
-
-def trim_operands(operands: Sequence[Any], offsets: Tensor, always: bool = False) -> list[Any]:
-    """Empties inner lists that no outer one holds, so that their lengths cannot disagree."""
-    lists = [operand for operand in operands if isinstance(operand, c.Ragged)]
-    if not always and all(x is lists[0] or _shares_layout(lists[0], x) for x in lists):
-        return list(operands)
-    return [_rows.trimmed(x, offsets) if isinstance(x, c.Ragged) else x for x in operands]
-
-
 def _apply_to_lists(function: Function, operands: Sequence[Any], guard: bool) -> c.Ragged:
     at = 0
     for place, operand in enumerate(operands):
         at = place if _rows.depth(operand) > _rows.depth(operands[at]) else at
-    lead, contents = line_up(operands[at], [*operands[:at], *operands[at + 1 :]])
+    lead, contents = _line_up.line_up(operands[at], [*operands[:at], *operands[at + 1 :]])
     contents.insert(at, lead.content)
     if isinstance(lead.content, c.Ragged):
-        content = _apply_to_lists(function, trim_operands(contents, lead.offsets, guard), guard)
+        content = _apply_to_lists(
+            function, _line_up.trim_operands(contents, lead.offsets, guard), guard
+        )
     else:
         used = _rows.used_items(lead.offsets, _rows.rows(lead.content)) if guard else None
         content = _apply_to_items(function, contents, used)
@@ -147,7 +83,7 @@ def _apply_to_items(function: Function, operands: Sequence[Any], used: Tensor | 
     arguments = [_numbers(operand) for operand in operands]
     rank = max([x.dim() for x in arguments if isinstance(x, Tensor)])
     for place, argument in enumerate(arguments):
-        if _has_rows(argument):
+        if _line_up.has_rows(argument):
             argument = _rows.align_left(argument, rank)
             arguments[place] = argument if safe is None else _harmless(argument, safe)
     return _finish(function(*arguments), valid)
@@ -163,7 +99,7 @@ def _apply_to_masked(function: Function, operands: Sequence[Any], guard: bool) -
             added = len(shape) - operand.values.dim()
             valid = _rows.both(valid, operand.valid.expand(shape[: added + operand.valid.dim()]))
     for place, operand in enumerate(operands):
-        if guard and (isinstance(operand, c.Masked) or _has_rows(operand)):
+        if guard and (isinstance(operand, c.Masked) or _line_up.has_rows(operand)):
             arguments[place] = _harmless(arguments[place].expand(shape), valid)
     return _finish(function(*arguments), valid)
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from . import _containers as c
-from . import _elementwise, _python_lists, _rows, _structure
+from . import _line_up, _python_lists, _rows, _structure
 from ._library import ops
 
 
@@ -47,8 +47,8 @@ def _select_items(
     if isinstance(chooser.content, c.Ragged):
         if not isinstance(x.content, c.Ragged):
             raise IndexError("the index has more list levels than what it indexes")
-        x, (inner,) = _elementwise.line_up(x, [chooser])
-        content, inner = _elementwise.trim_operands([x.content, inner], x.offsets, always=True)
+        x, (inner,) = _line_up.line_up(x, [chooser])
+        content, inner = _line_up.trim_operands([x.content, inner], x.offsets, always=True)
         content, needed = _select_items(content, inner, capacity)
         return c.Ragged(content, x.offsets, x.valid), needed
     if _rows.values_of(chooser.content, "an index").dtype == torch.bool:
@@ -67,7 +67,7 @@ def _select_items(
 def _filter_items(x: c.Ragged, mask: c.Ragged, capacity: int | None) -> tuple[Any, Tensor | None]:
     if _rows.values_of(mask.content, "a mask").dim() != 1:
         raise IndexError("a mask must have one entry per item, with no trailing dimensions")
-    x, (keep,) = _elementwise.line_up(x, [mask])
+    x, (keep,) = _line_up.line_up(x, [mask])
     if isinstance(keep, c.Masked):
         x = c.Ragged(_rows.hide(x.content, keep.valid), x.offsets, x.valid)
         keep = keep.values | ~keep.valid

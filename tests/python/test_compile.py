@@ -195,7 +195,7 @@ TRAPS = {
 @pytest.mark.parametrize("cuts", [(2, 3), (2.0, 3.0)], ids=["int", "float"])
 @pytest.mark.parametrize("name", TRAPS)
 def test_symbolic_scalars_give_the_right_answer_or_an_error(name, cuts):
-    """Dynamo mishandles some operators on containers. A selection by one must not be silently wrong."""
+    """Dynamo mishandles some operators on containers. No selection may be silently wrong."""
     x = Ragged.from_list([[1.0, 2.0], [3.0]])
     compiled, _ = compile_counting(TRAPS[name], "eager", dynamic=True)
     for cut in cuts:
