@@ -62,8 +62,8 @@ def test_one_graph_serves_three_sizes(device, name):
             expected = call(*sample(name, device, rows))
             assert_equal(compiled(*sample(name, device, rows)), expected)
             compilations.append(counter.frame_count)
-    # Dynamo may restart its first trace, which the counter sees as a second compilation.
-    assert compilations[0] == compilations[-1] > 0
+    # A 0-d float64 argument, which only to_padded has, can make Dynamo restart its first trace.
+    assert compilations == [1] * 3 or (name == "to_padded" and compilations == [2] * 3)
 
 
 @every_operator
