@@ -1,7 +1,5 @@
 """What holds for all operators alike."""
 
-import warnings
-
 import pytest
 import torch
 from samples import SAMPLES, Inputs, observe, overload, reads_back, takes_check
@@ -154,15 +152,15 @@ def test_uses_only_the_current_stream(name):
 
 @pytest.mark.gpu
 @every_operator
-def test_synchronizes_at_most_once(name, recwarn):
-    warnings.simplefilter("always")
+def test_synchronizes_at_most_once(name, capfd):
+    """Under `torch.ops`, C++ warnings go to standard error and not to Python."""
     for check in (True, False) if takes_check(name) else (None,):
         arguments = sample(name, "cuda")
-        recwarn.clear()
+        capfd.readouterr()
         torch.cuda.set_sync_debug_mode("warn")
         try:
             overload(name)(*arguments, **({} if check is None else {"check": check}))
         finally:
             torch.cuda.set_sync_debug_mode("default")
-        count = sum("called a synchronizing" in str(warning.message) for warning in recwarn)
+        count = capfd.readouterr().err.count("called a synchronizing")
         assert count == (1 if check or reads_back(name) else 0)
