@@ -15,27 +15,30 @@ template <int kWords>
 TORCH_OPS_HD Words<kWords> load_bytewise(const uint8_t* first, int count) {
   Words<kWords> words{};
   TORCH_OPS_NO_UNROLL
-  for (int byte = count - 1; byte >= 0; --byte) {
+  for (int at = (count - 1) & ~7; at >= 0; at -= 8) {
     TORCH_OPS_UNROLL
     for (int w = kWords - 1; w > 0; --w) {
-      words.at[w] = words.at[w] << 8 | words.at[w - 1] >> 56;
+      words.at[w] = words.at[w - 1];
     }
-    words.at[0] = words.at[0] << 8 | first[byte];
+    words.at[0] = 0;
+    TORCH_OPS_UNROLL
+    for (int byte = 0; byte < 8; ++byte) {
+      words.at[0] |= uint64_t{at + byte < count ? first[at + byte] : 0U} << 8 * byte;
+    }
   }
   return words;
 }
 
-// The bytes [begin, end) of a buffer of `size`, little-endian, cut or padded with zeros to kWords.
-// No load leaves the buffer, which may end at a page boundary.
+// Whether load_inner_words, from anywhere in [begin, last], stays inside a buffer of `size`.
 template <int kWords>
-TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64_t begin,
-                                      int64_t end) {
-  constexpr int kBytes = 8 * kWords;
-  const int wanted = static_cast<int>(lesser<int64_t>(end - begin, kBytes));
-  const uint8_t* first = buffer + begin;
-  if (begin < 8 || begin > size - kBytes - 8) [[unlikely]] {
-    return load_bytewise<kWords>(first, wanted);
-  }
+TORCH_OPS_HD bool is_inner(int64_t size, int64_t begin, int64_t last) {
+  return begin >= 8 && last <= size - 8 * kWords - 8;
+}
+
+// The `wanted` bytes from `first` on, at most 8 * kWords, little-endian and padded with zeros. It
+// loads whole words, and so up to 8 bytes more on either side.
+template <int kWords>
+TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
   Words<kWords> words;
 #ifdef __CUDA_ARCH__
   const int skipped = static_cast<int>(reinterpret_cast<uintptr_t>(first) % 8);
@@ -43,7 +46,7 @@ TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64
   uint32_t halves[2 * kWords + 2];
   TORCH_OPS_UNROLL
   for (int w = 0; w <= kWords; ++w) {
-    const uint2 pair = aligned[w];
+    const uint2 pair = __ldg(aligned + w);
     halves[2 * w] = pair.x;
     halves[2 * w + 1] = pair.y;
   }
@@ -69,7 +72,7 @@ TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64
     }
     return table;
   }();
-  const auto* keep = reinterpret_cast<const uint8_t*>(kKeep.at) + kBytes - wanted;
+  const auto* keep = reinterpret_cast<const uint8_t*>(kKeep.at) + 8 * kWords - wanted;
   TORCH_OPS_UNROLL
   for (int64_t w = 0; w < kWords; ++w) {
     uint64_t word = 0;
@@ -80,6 +83,18 @@ TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64
   }
 #endif
   return words;
+}
+
+// The bytes [begin, end) of a buffer of `size`, cut or padded with zeros to kWords. No load leaves
+// the buffer, which may end at a page boundary.
+template <int kWords>
+TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64_t begin,
+                                      int64_t end) {
+  const int wanted = static_cast<int>(lesser<int64_t>(end - begin, 8 * kWords));
+  if (!is_inner<kWords>(size, begin, begin)) [[unlikely]] {
+    return load_bytewise<kWords>(buffer + begin, wanted);
+  }
+  return load_inner_words<kWords>(buffer + begin, wanted);
 }
 
 }  // namespace torch_ops

@@ -7,7 +7,7 @@
 namespace torch_ops {
 
 struct Fault {
-  // As wide as the other fields, so that a report has no unwritten padding to copy.
+  // As wide as the other fields, so that a report has no unwritten padding.
   enum Kind : int64_t {  // NOLINT(performance-enum-size)
     kNone,
     kNegative,
@@ -59,6 +59,21 @@ struct CheckRanges {
       return {Fault::kBeforeStart, i, stop, start};
     }
     return stop > limit ? Fault{Fault::kTooLarge, i, stop, limit} : Fault{};
+  }
+};
+
+// A stretch of a check on bounds. On CUDA, several share a launch.
+struct BoundsCheck {
+  static constexpr int kPerLaunch = 16;
+  static constexpr int64_t kMostRows = 16384;
+
+  CheckRanges bounds;
+  bool as_offsets;  // the starts are offsets, and there are no stops
+  Range rows;
+  Fault* report;
+
+  TORCH_OPS_HD Fault operator()(int64_t i) const {
+    return as_offsets ? CheckOffsets{bounds.starts, bounds.limit}(i) : bounds(i);
   }
 };
 

@@ -58,10 +58,10 @@ class Launcher {
     }
   }
 
-  // `out[item, column] = rule(list)(place)`, load-balanced. Lists are clipped to the output. Under
-  // invalid offsets, `list` and `place.item` are still in range, but `place.position` is not. A
-  // cheap rule that is safe for any position may declare kMayOverrun, and be asked beyond its list
-  // too.
+  // `out[item, column] = rule(rule.of_list(list), place)`, load-balanced. Lists are clipped to the
+  // output. Under invalid offsets, `list` and `place.item` are still in range, but `place.position`
+  // is not. A rule for more than one column declares kHasColumns. A cheap one that is safe for any
+  // position may declare kMayOverrun, and be asked beyond its list too.
   template <class Rule, class T>
   void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& out) const {
     if (out.size > 0 && out.columns > 0) {
@@ -94,6 +94,16 @@ class Launcher {
   void segmented_reduce(const ReduceInput& in, const ReduceOutput& out) const {
     if (in.lists.count > 0 && in.values.columns > 0) {
       TORCH_OPS_ON_DEVICE(*this, segmented_reduce<Reducer>(in, out));
+    }
+  }
+
+ // Reduces each list, then gives each item a new value from its own and the list's result
+  // (common/reduction.h). Values have contiguous rows of Items, and so has `out`. Items that are
+  // skipped, or that no list holds, get zero.
+  template <class Rule>
+  void reduce_and_map(const ReduceInput& in, const Rule& rule, typename Rule::Item* out) const {
+    if (in.lists.items > 0 && in.values.columns > 0) {
+      TORCH_OPS_ON_DEVICE(*this, reduce_and_map(in, rule, out));
     }
   }
 

@@ -1,7 +1,9 @@
 #include "common/readback.h"
 
+#include <ATen/core/CachingHostAllocator.h>
+#include <c10/core/CPUAllocator.h>
+
 #include "common/cuda/runtime.h"
-#include "common/tensor_views.h"
 
 namespace torch_ops {
 namespace {
@@ -11,6 +13,14 @@ bool is_capturing([[maybe_unused]] const Launcher& run) {
   return run.is_cuda() && cuda::is_capturing();
 #else
   return false;
+#endif
+}
+
+void synchronize([[maybe_unused]] const Launcher& run) {
+#ifdef TORCH_OPS_WITH_CUDA
+  if (run.is_cuda()) {
+    cuda::synchronize();
+  }
 #endif
 }
 
@@ -48,19 +58,68 @@ void raise(const Arguments& args, const Subject& subject, const Fault& fault) {
 }  // namespace
 
 Readback::Readback(const Arguments& args, const Launcher& run, bool check, int64_t max_checks)
-    : args_(args), run_(run), checking_(check && !is_capturing(run)), max_checks_(max_checks) {}
+    : args_(args), run_(run), checking_(check && !is_capturing(run)), max_reports_(max_checks + BoundsCheck::kPerLaunch) {}
+
+// After an exception, a kernel may have yet to write to the memory that is about to be released.
+Readback::~Readback() {
+  if (storage_ && !waited_) {
+    try {
+      synchronize(run_);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the first error is the one to report
+    }
+  }
+}
 
 Fault* Readback::reports() {
-  if (!storage_.defined()) {
-    storage_ = args_.empty({(max_checks_ + 1) * static_cast<int64_t>(sizeof(Fault))}, at::kByte);
+  if (!storage_) {
+    c10::Allocator* const allocator = run_.is_cuda() ? at::getHostAllocator(at::kCUDA) : c10::GetCPUAllocator();
+    storage_ = allocator->allocate((max_reports_ + 1) * sizeof(Fault));
   }
-  return data_of<Fault>(storage_);
+  return static_cast<Fault*>(storage_.get());
 }
 
 Fault* Readback::next_report(const Subject& subject) {
-  TORCH_INTERNAL_ASSERT(std::ssize(subjects_) < max_checks_);
+  TORCH_INTERNAL_ASSERT(std::ssize(subjects_) < max_reports_);
   subjects_.push_back(subject);
   return reports() + subjects_.size();
+}
+
+void Readback::check(const Subject& subject, int64_t count, const CheckRanges& ranges) {
+  if (checking_ && !defer(subject, count, ranges, false)) {
+    run_.find_fault(count, ranges, next_report(subject));
+  }
+}
+
+void Readback::check_offsets(Name name, const Lists& lists) {
+  if (checking_ && !defer({name}, lists.count + 1, {lists.offsets, {}, lists.items}, true)) {
+    run_.find_fault(lists.count + 1, CheckOffsets{lists.offsets, lists.items}, next_report({name}));
+  }
+}
+
+// A launch costs more than a small check, so those wait to share one.
+bool Readback::defer(const Subject& subject, int64_t count, const CheckRanges& bounds, bool as_offsets) {
+  const int64_t further_parts = (count - 1) / BoundsCheck::kMostRows;
+  if (!run_.is_cuda() || further_parts > spare_reports_) {
+    return false;
+  }
+  spare_reports_ -= further_parts;
+  for (int64_t first = 0; first < count; first += BoundsCheck::kMostRows) {
+    if (deferred_.size() == BoundsCheck::kPerLaunch) {
+      launch_deferred();
+    }
+    const Range rows = Range::within(first, first + BoundsCheck::kMostRows, count);
+    deferred_.push_back({bounds, as_offsets, rows, next_report(subject)});
+  }
+  return true;
+}
+
+void Readback::launch_deferred() {
+#ifdef TORCH_OPS_WITH_CUDA
+  if (!deferred_.empty()) {
+    cuda::find_faults({deferred_.data(), deferred_.size()});
+  }
+#endif
+  deferred_.clear();
 }
 
 int64_t* Readback::size_slot() {
@@ -72,21 +131,13 @@ int64_t* Readback::size_slot() {
 }
 
 int64_t Readback::wait() {
-  if (!storage_.defined()) {
+  if (!storage_) {
     return 0;
   }
-  const Fault* found = reports();
-#ifdef TORCH_OPS_WITH_CUDA
-  c10::SmallVector<Fault, 4> on_host(subjects_.size() + 1);
-  if (run_.is_cuda()) {
-    // The size is the last field of report 0, so that only written bytes are copied.
-    const size_t skipped = wants_size_ ? offsetof(Fault, other) : sizeof(Fault);
-    cuda::read_back(reinterpret_cast<char*>(on_host.data()) + skipped,
-                    reinterpret_cast<const char*>(found) + skipped,
-                    on_host.size() * sizeof(Fault) - skipped);
-    found = on_host.data();
-  }
-#endif
+  launch_deferred();
+  synchronize(run_);
+  waited_ = true;
+  const Fault* const found = reports();
   for (size_t i = 0; i < subjects_.size(); ++i) {
     if (found[i + 1].kind != Fault::kNone) {
       raise(args_, subjects_[i], found[i + 1]);

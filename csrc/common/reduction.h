@@ -8,6 +8,11 @@
 //     add(state, item, position)   positions are within the list, and rise from call to call
 //     combine(state, state)        associative and commutative, up to rounding
 //     finish(state, output, slot)  writes the result of one list and column
+//
+// A rule for reduce_and_map has
+//   Item, Functor                  a float type, and a reducer's functor for it
+//   of_list(list, column, result)  what the list's items need to know, no larger than a State
+//   operator()(that, item)         the item's new value
 #pragma once
 
 #include "common/dtypes.h"
@@ -33,6 +38,17 @@ struct ReduceOutput {
     static_cast<Result*>(results)[slot] = result;
   }
 };
+
+// The functor that folds within a tile on CUDA, where positions count from the tile's start and fit
+// in 32 bits. One that uses positions must specialize this, and others may, for a smaller state.
+template <class Functor>
+struct InTile : Functor {
+  // To Functor::State. Row 0 of the tile is at position `origin` of the list.
+  static TORCH_OPS_HD auto widen(typename Functor::State state, int64_t /*origin*/) { return state; }
+};
+
+template <class Rule>
+using ResultOf = typename Rule::Functor::Result;
 
 // Combines states[i * stride] for i = first, first + step, ... below `last`. Three levels of short
 // chains keep the rounding error of a float sum from growing with the count.

@@ -20,10 +20,8 @@ IndexView index_view(const Tensor& tensor, int64_t skipped) {
   const Kind kind = dtype == at::kLong  ? Kind::kInt64
                     : dtype == at::kInt ? Kind::kInt32
                                         : Kind::kUInt32;
-  const int64_t stride = tensor.stride(0);
-  return {
-      static_cast<const char*>(tensor.const_data_ptr()) + skipped * stride * tensor.element_size(),
-      stride, kind};
+  const int64_t step = tensor.stride(0) * tensor.element_size();
+  return {static_cast<const char*>(tensor.const_data_ptr()) + skipped * step, step, kind};
 }
 
 MaskView mask_view(const OptionalTensor& tensor) {

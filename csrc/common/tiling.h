@@ -5,6 +5,8 @@
 // list lengths, their number follows from tensor sizes alone, and they are anchored at offsets[0].
 #pragma once
 
+#include <cmath>
+
 #include "common/views.h"
 
 namespace torch_ops {
@@ -13,6 +15,7 @@ namespace torch_ops {
 struct Cut {
   int64_t list;
   int64_t item;
+  int64_t carried;  // the open list's items before this point
 };
 
 // A tile holds `ends + 1` segments. Segment k belongs to list `first.list + k`; the first may have
@@ -51,19 +54,10 @@ struct Tiling {
   TORCH_OPS_HD Cut cut(int64_t tile) const {
     const Range all = visible();
     const int64_t target = tile * length;
-    int64_t low = greater<int64_t>(target - all.size(), 0) / list_weight;
-    int64_t high = lesser(ceil_div<int64_t>(target, list_weight), lists.count);
-    low = lesser(low, high);
-    while (low < high) {
-      const int64_t middle = low + (high - low) / 2;
-      if (middle * list_weight + items_before(middle + 1, all) < target) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    const int64_t items = clamp(target - low * list_weight, items_before(low, all), all.size());
-    return {low, all.begin + items};
+    const int64_t list = first_list_ending_from(target, all);
+    const int64_t before = items_before(list, all);
+    const int64_t items = clamp(target - list * list_weight, before, all.size());
+    return {list, all.begin + items, items - before};
   }
 
   // The clamps only act on invalid offsets.
@@ -74,20 +68,59 @@ struct Tiling {
     return {first, ends, static_cast<int>(clamp<int64_t>(next.item - first.item, 0, room))};
   }
 
-  // How many items of the tile's first list lie in earlier tiles.
-  TORCH_OPS_HD int64_t items_carried_into(const Tile& tile) const {
-    return tile.first.item - clamp<int64_t>(lists.offsets[tile.first.list], 0, tile.first.item);
-  }
-
   // The list that ends in tile `index` after beginning in an earlier one. Its carried items fill
   // the tiles in between, and a part of the first.
-  TORCH_OPS_HD SpanningList spanning_list(const Tile& tile, int64_t index, int64_t carried) const {
-    return {tile.first.list, tile.ends > 0 ? lesser(ceil_div<int64_t>(carried, length), index) : 0};
+  TORCH_OPS_HD SpanningList spanning_list(const Tile& tile, int64_t index) const {
+    const int64_t span = lesser(ceil_div<int64_t>(tile.first.carried, length), index);
+    return {tile.first.list, tile.ends > 0 ? span : 0};
+  }
+
+  TORCH_OPS_HD int64_t tile_ending(int64_t list) const {
+    return lesser(end_of(list, visible()) / length, tiles - 1);
   }
 
  private:
   TORCH_OPS_HD int64_t items_before(int64_t list, Range all) const {
     return clamp(lists.offsets[list], all.begin, all.end) - all.begin;
+  }
+
+  // The place of a list's end in the merged sequence.
+  TORCH_OPS_HD int64_t end_of(int64_t list, Range all) const {
+    return list * list_weight + items_before(list + 1, all);
+  }
+
+  // A step costs a trip to memory, so it makes three probes at once: two around an interpolated
+  // guess, which leave about the square root of the range if lengths are alike, and one that
+  // halves the range whatever they are.
+  TORCH_OPS_HD int64_t first_list_ending_from(int64_t target, Range all) const {
+    struct Probe {
+      int64_t list;
+      int64_t end;
+    };
+    Probe low{-1, -list_weight};
+    Probe high{lists.count - 1, (lists.count - 1) * list_weight + all.size()};
+    if (lists.count == 0 || high.end < target) {
+      return lists.count;
+    }
+    while (high.list - low.list > 1) {
+      const auto range = static_cast<float>(high.list - low.list);
+      const float part = static_cast<float>(target - low.end) / static_cast<float>(high.end - low.end);
+      const int64_t guess = low.list + static_cast<int64_t>(range * part);
+      const auto margin = static_cast<int64_t>(std::sqrt(range) * 0.6F);
+      Probe probes[] = {{guess - margin, 0}, {guess + margin + 1, 0}, {low.list + (high.list - low.list) / 2, 0}};
+      TORCH_OPS_UNROLL
+      for (Probe& probe : probes) {
+        probe.list = clamp(probe.list, low.list + 1, high.list - 1);
+        probe.end = end_of(probe.list, all);
+      }
+      TORCH_OPS_UNROLL
+      for (const Probe& probe : probes) {
+        const bool inside = low.list < probe.list && probe.list < high.list;
+        low = inside && probe.end < target ? probe : low;
+        high = inside && probe.end >= target ? probe : high;
+      }
+    }
+    return high.list;
   }
 };
 

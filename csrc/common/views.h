@@ -5,27 +5,38 @@
 
 namespace torch_ops {
 
-// A strided 1-D array of integers whose width is a run-time fact.
+// A strided 1-D array of integers whose width is a run-time fact. A kernel must not write to what it
+// reads through one.
 struct IndexView {
   enum class Kind : uint8_t { kInt64, kInt32, kUInt32, kRegular };
 
   const void* data;
-  int64_t stride;
+  int64_t step;  // in bytes
   Kind kind;
 
   // 0, step, 2 * step, ... with nothing in memory.
   static IndexView regular(int64_t step) { return {nullptr, step, Kind::kRegular}; }
 
   TORCH_OPS_HD int64_t operator[](int64_t i) const {
-    const int64_t at = i * stride;
-    if (kind == Kind::kInt64) {
-      return static_cast<const int64_t*>(data)[at];
-    }
+#ifdef __CUDA_ARCH__
+    // In halves, which the compiler predicates. Loads of two widths would get a branch each, and
+    // then no two would overlap.
+    const uint64_t at = reinterpret_cast<uintptr_t>(data) + i * step;
+    const uint32_t low = kind == Kind::kRegular ? at : __ldg(reinterpret_cast<const uint32_t*>(at));
+    const uint32_t high = kind == Kind::kRegular ? at >> 32 : kind == Kind::kInt32 ? static_cast<int32_t>(low) >> 31 : 0;
+    const uint32_t stored_high = kind == Kind::kInt64 ? __ldg(reinterpret_cast<const uint32_t*>(at) + 1) : 0;
+    return static_cast<int64_t>(uint64_t{high | stored_high} << 32 | low);
+#else
     if (kind == Kind::kRegular) {
-      return at;
+      return i * step;
     }
-    const uint32_t narrow = static_cast<const uint32_t*>(data)[at];
+    const void* const at = static_cast<const char*>(data) + i * step;
+    if (kind == Kind::kInt64) {
+      return *static_cast<const int64_t*>(at);
+    }
+    const uint32_t narrow = *static_cast<const uint32_t*>(at);
     return kind == Kind::kInt32 ? int64_t{static_cast<int32_t>(narrow)} : int64_t{narrow};
+#endif
   }
 
   // Calls `body(view)` with a copy whose kind the compiler knows, which takes the branch out of a
@@ -33,9 +44,9 @@ struct IndexView {
   template <class Body>
   TORCH_OPS_HD void specialize(Body&& body) const {
     if (kind == Kind::kInt64) {
-      body(Known<Kind::kInt64>{data, stride});
+      body(Known<Kind::kInt64>{data, step});
     } else if (kind == Kind::kInt32) {
-      body(Known<Kind::kInt32>{data, stride});
+      body(Known<Kind::kInt32>{data, step});
     } else {
       body(*this);
     }
@@ -44,8 +55,8 @@ struct IndexView {
   template <Kind kKind>
   struct Known {
     const void* data;
-    int64_t stride;
-    TORCH_OPS_HD int64_t operator[](int64_t i) const { return IndexView{data, stride, kKind}[i]; }
+    int64_t step;
+    TORCH_OPS_HD int64_t operator[](int64_t i) const { return IndexView{data, step, kKind}[i]; }
   };
 };
 

@@ -34,13 +34,14 @@ struct CombinationCounts {
 
 // The combinatorial number system, counted from the last combination to get lexical order.
 struct Combinations {
+  static constexpr bool kHasColumns = true;
+
   Lists lists;
   int64_t n;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    const int64_t length = lists[list].size();
-    return [length, n = n, total = binomial(length, n)](Place place) {
-      int64_t rest = total - 1 - place.position;
+  TORCH_OPS_HD int64_t of_list(int64_t list) const { return lists[list].size(); }
+  TORCH_OPS_HD int64_t operator()(int64_t length, Place place) const {
+      int64_t rest = binomial(length, n) - 1 - place.position;
       int64_t digit = length;
       for (int64_t k = n; k >= n - place.column; --k) {
         // The largest digit below the last with binomial(digit, k) <= rest.
@@ -57,7 +58,6 @@ struct Combinations {
         rest -= binomial(digit, k);
       }
       return length - 1 - digit;
-    };
   }
 };
 
@@ -80,16 +80,17 @@ struct ProductCounts {
 };
 
 struct Products {
+  static constexpr bool kHasColumns = true;
+
   Factors factors;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [this, list](Place place) {
+  TORCH_OPS_HD int64_t of_list(int64_t list) const { return list; }
+  TORCH_OPS_HD int64_t operator()(int64_t list, Place place) const {
       int64_t rest = place.position;
       for (int64_t i = factors.count - 1; i > place.column; --i) {
         rest /= factors.lists[i][list].size();
       }
       return place.column == 0 ? rest : rest % factors.lists[place.column][list].size();
-    };
   }
 };
 

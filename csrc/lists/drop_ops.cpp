@@ -2,7 +2,7 @@
 #include "common/autograd.h"
 #include "common/expansion.h"
 #include "common/operator.h"
-#include "lists/drop_rules.h"
+#include "lists/cpu/keep_items.h"
 #include "lists/output_buffer.h"
 #include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
@@ -101,23 +101,18 @@ Expansion run_drop(const Tensor& values, const Tensor& offsets, const Tensor& it
   out.allocate(readback);
 
   const int64_t room = out.items.size(0);
-  const int64_t rows = greater(lists.items, room);
+  const auto keep = [&](const auto& rule) {
+    if (room > 0 && rule.columns > 0) {
+      TORCH_OPS_ON_DEVICE(run, keep_items(rule));
+    }
+  };
   if (!values.defined()) {
-    run.for_each_cell(
-        rows, 1,
-        KeepItems<int64_t, OwnIndex>{{}, lists.items, ranks, room, 1, -1, data_of(out.items)});
+    keep(KeepItems<int64_t, OwnIndex>{{}, lists.items, ranks, room, 1, -1, data_of(out.items)});
     return out;
   }
   const Tensor matrix = with_contiguous_rows(values);
   visit_word({&matrix}, [&]<class Word>(Tag<Word>, int64_t words) {
-    run.for_each_cell(rows, words,
-                      KeepItems<Word>{rows_view<Word>(matrix),
-                                      lists.items,
-                                      ranks,
-                                      room,
-                                      words,
-                                      {},
-                                      data_of<Word>(out.items)});
+    keep(KeepItems<Word>{rows_view<Word>(matrix), lists.items, ranks, room, words, {}, data_of<Word>(out.items)});
   });
   return out;
 }

@@ -2,8 +2,6 @@
 // scanned; the new place of any item or offset is then one lookup and one population count.
 #pragma once
 
-#include <array>
-
 #include "common/bytes.h"
 #include "common/views.h"
 
@@ -85,16 +83,10 @@ struct OwnIndex {
   TORCH_OPS_HD int64_t operator()(int64_t item, int64_t /*column*/) const { return item; }
 };
 
-// Rows run to the greater of the items and the capacity: row r moves item r, and clears spare row
-// r.
+// Moves the kept items to the front of `out`, and fills the rest of it. Each device has a schedule
+// for this rule alone, which takes the mask a word at a time.
 template <class Word, class Source = Rows<Word>>
 struct KeepItems {
-  struct Move {
-    Word word;
-    int64_t to;  // -1 if the item is dropped
-    bool spare;
-  };
-
   Source source;
   int64_t items;
   Ranks ranks;
@@ -102,31 +94,12 @@ struct KeepItems {
   int64_t columns;
   Word spare_word;
   Word* out;
-
-  TORCH_OPS_HD Move read(int64_t row, int64_t column) const {
-    const bool spare = row >= ranks.total() && row < capacity;
-    if (row >= items) {
-      return {{}, -1, spare};
-    }
-    const int64_t to = ranks[row];
-    return {source(row, column),
-            to | (static_cast<int64_t>(ranks.keeps(row) & (to < capacity)) - 1), spare};
-  }
-  TORCH_OPS_HD void write(int64_t row, int64_t column, const Move& move) const {
-#ifdef __CUDA_ARCH__
-    if (move.to >= 0) {
-      out[move.to * columns + column] = move.word;
-    }
-#else
-    Word dropped;  // a store that is always made spares the CPU a branch it cannot predict
-    const std::array<Word*, 2> targets{out + greater<int64_t>(move.to, 0) * columns + column,
-                                       &dropped};
-    *targets[static_cast<uint64_t>(move.to) >> 63] = move.word;
-#endif
-    if (move.spare) {
-      out[row * columns + column] = spare_word;
-    }
-  }
 };
 
+namespace cuda {
+
+template <class Word, class Source>
+void keep_items(const KeepItems<Word, Source>& rule);
+
+}  // namespace cuda
 }  // namespace torch_ops

@@ -75,17 +75,17 @@ struct VisibleSize {
 struct Parents {
   static constexpr bool kMayOverrun = true;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [list](Place /*place*/) { return list; };
-  }
+  TORCH_OPS_HD int64_t of_list(int64_t list) const { return list; }
+  TORCH_OPS_HD int64_t operator()(int64_t list, Place /*place*/) const { return list; }
 };
 
 struct LocalIndex {
   static constexpr bool kMayOverrun = true;
 
-  TORCH_OPS_HD auto operator()(int64_t /*list*/) const {
-    return [](Place place) { return place.position; };
-  }
+  struct Nothing {};
+
+  TORCH_OPS_HD Nothing of_list(int64_t /*list*/) const { return {}; }
+  TORCH_OPS_HD int64_t operator()(Nothing /*list*/, Place place) const { return place.position; }
 };
 
 // A reducer (common/reduction.h): a block's length up to its last entry that is not -1.
@@ -106,6 +106,11 @@ struct UsedLength {
       out.store(slot, state);
     }
   };
+};
+
+template <>
+struct InTile<UsedLength::Of<int64_t>> : UsedLength::Of<int64_t> {
+  static TORCH_OPS_HD State widen(State state, int64_t origin) { return state == 0 ? 0 : origin + state; }
 };
 
 // Turns the used lengths in `stops` into ranges.

@@ -12,7 +12,8 @@ struct PaddedLengths {
   bool clip;
 
   TORCH_OPS_HD int64_t operator()(int64_t list) const {
-    return !list_valid[list] ? 0 : clip ? target : greater(lists[list].size(), target);
+    const int64_t length = lists[list].size();  // read first, so that no branch holds loads up
+    return list_valid[list] ? greater(clip ? 0 : length, target) : 0;
   }
 };
 
@@ -21,9 +22,8 @@ struct PadIndex {
 
   Lists lists;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [source = lists[list]](Place place) { return index_at(source, place.position); };
-  }
+  TORCH_OPS_HD Range of_list(int64_t list) const { return lists[list]; }
+  TORCH_OPS_HD int64_t operator()(Range source, Place place) const { return index_at(source, place.position); }
 };
 
 // The case where every list gets the same length, so offsets need no scan.
@@ -34,7 +34,7 @@ struct ClippedIndex {
   int64_t* offsets;
 
   TORCH_OPS_HD int64_t read(int64_t list, int64_t position) const {
-    return PadIndex{lists}(list)({0, position, 0});
+    return index_at(lists[list], position);
   }
   TORCH_OPS_HD void write(int64_t list, int64_t position, int64_t item) const {
     index[list * target + position] = item;
@@ -73,16 +73,17 @@ struct ToPadded {
 
 template <class Word>
 struct FromPadded {
+  static constexpr bool kHasColumns = true;
+
   Rows<Word> padded;
   MaskView valid;
   int64_t words;  // per item
   int64_t width;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [this, list](Place place) {
-      const bool present = Range{0, width}.contains(place.position) && valid[place.item];
-      return present ? padded(list, place.position * words + place.column) : Word{};
-    };
+  TORCH_OPS_HD const Word* of_list(int64_t list) const { return padded.data + list * padded.stride; }
+  TORCH_OPS_HD Word operator()(const Word* row, Place place) const {
+    const bool present = Range{0, width}.contains(place.position) && valid[place.item];
+    return present ? row[place.position * words + place.column] : Word{};
   }
 };
 

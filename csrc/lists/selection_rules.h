@@ -49,10 +49,9 @@ struct RangeItems {
 
   IndexView starts;
 
-  TORCH_OPS_HD auto operator()(int64_t i) const {
-    return [start = greater<int64_t>(starts[i], 0)](Place place) {
-      return saturating_add(start, place.position);
-    };
+  TORCH_OPS_HD int64_t of_list(int64_t i) const { return greater<int64_t>(starts[i], 0); }
+  TORCH_OPS_HD int64_t operator()(int64_t start, Place place) const {
+    return saturating_add(start, place.position);
   }
 };
 
@@ -62,11 +61,8 @@ struct MatchItems {
   Lists other;
   MaskView list_valid;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [source = list_valid[list] ? other[list] : Range{}](Place place) {
-      return index_at(source, place.position);
-    };
-  }
+  TORCH_OPS_HD Range of_list(int64_t list) const { return list_valid[list] ? other[list] : Range{}; }
+  TORCH_OPS_HD int64_t operator()(Range source, Place place) const { return index_at(source, place.position); }
 };
 
 struct CheckSameLengths {
@@ -87,12 +83,11 @@ struct LocateItems {
   IndexView positions;
   MaskView valid;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [this, source = lists[list]](Place place) -> int64_t {
-      const int64_t given = positions[place.item];
-      const int64_t position = given < 0 ? given + source.size() : given;
-      return valid[place.item] ? index_at(source, position) : -1;
-    };
+  TORCH_OPS_HD Range of_list(int64_t list) const { return lists[list]; }
+  TORCH_OPS_HD int64_t operator()(Range source, Place place) const {
+    const int64_t given = positions[place.item];
+    const int64_t position = given < 0 ? given + source.size() : given;
+    return valid[place.item] ? index_at(source, position) : -1;
   }
 };
 

@@ -76,31 +76,35 @@ struct Extreme {
 using Min = Extreme<false>;
 using Max = Extreme<true>;
 
+template <bool kLargest, class T, class Position = int64_t>
+struct Locate {
+  using State = Located<T, Position>;
+  using Result = int64_t;
+
+  static TORCH_OPS_HD State identity() { return {worst<kLargest, T>(), -1}; }
+  static TORCH_OPS_HD State add(State state, T item, Position position) {
+    const bool wins = (state.position < 0) | beats<kLargest>(item, state.value);
+    return {wins ? item : state.value, wins ? position : state.position};
+  }
+  static TORCH_OPS_HD State combine(State a, State b) {
+    // As unsigned, the -1 of an empty state comes after every position.
+    using Unsigned = std::make_unsigned_t<Position>;
+    const bool earlier = static_cast<Unsigned>(b.position) < static_cast<Unsigned>(a.position);
+    const bool wins =
+        earlier ? !beats<kLargest>(a.value, b.value) : beats<kLargest>(b.value, a.value);
+    return {wins ? b.value : a.value, wins ? b.position : a.position};
+  }
+  static TORCH_OPS_HD void finish(State state, const ReduceOutput& out, int64_t slot) {
+    out.store(slot, state.position);
+  }
+};
+
 template <bool kLargest>
 struct ArgExtreme {
   using Items = OrderedItems;
 
   template <class T>
-  struct Of {
-    using State = Located<T>;
-    using Result = int64_t;
-
-    static TORCH_OPS_HD State identity() { return {worst<kLargest, T>(), -1}; }
-    static TORCH_OPS_HD State add(State state, T item, int64_t position) {
-      const bool wins = (state.position < 0) | beats<kLargest>(item, state.value);
-      return {wins ? item : state.value, wins ? position : state.position};
-    }
-    static TORCH_OPS_HD State combine(State a, State b) {
-      // As unsigned, the -1 of an empty state comes after every position.
-      const bool earlier = static_cast<uint64_t>(b.position) < static_cast<uint64_t>(a.position);
-      const bool wins =
-          earlier ? !beats<kLargest>(a.value, b.value) : beats<kLargest>(b.value, a.value);
-      return {wins ? b.value : a.value, wins ? b.position : a.position};
-    }
-    static TORCH_OPS_HD void finish(State state, const ReduceOutput& out, int64_t slot) {
-      out.store(slot, state.position);
-    }
-  };
+  using Of = Locate<kLargest, T>;
 };
 
 using ArgMin = ArgExtreme<false>;
@@ -135,30 +139,36 @@ struct PeakToPeak {
 };
 
 // How many items equal the extreme, and so share its gradient.
-template <bool kLargest>
-struct Ties {
-  using Items = Types<float, double>;
-
-  template <class T>
-  struct Of {
-    struct State {
-      T value;
-      T count;  // exact far beyond the point where a share of the gradient would show it
-    };
-    using Result = T;
-
-    static TORCH_OPS_HD State identity() { return {worst<kLargest, T>(), 0}; }
-    static TORCH_OPS_HD State add(State state, T item, int64_t /*position*/) {
-      return combine(state, {item, 1});
-    }
-    static TORCH_OPS_HD State combine(State a, State b) {
-      const T value = better<kLargest>(a.value, b.value);
-      return {value, (a.value == value ? a.count : 0) + (b.value == value ? b.count : 0)};
-    }
-    static TORCH_OPS_HD void finish(State state, const ReduceOutput& out, int64_t slot) {
-      out.store(slot, state.count);
-    }
+template <bool kLargest, class T>
+struct CountTies {
+  struct State {
+    T value;
+    T count;  // exact far beyond the point where a share of the gradient would show it
   };
+  using Result = T;
+
+  static TORCH_OPS_HD State identity() { return {worst<kLargest, T>(), 0}; }
+  static TORCH_OPS_HD State add(State state, T item, int64_t /*position*/) {
+    return combine(state, {item, 1});
+  }
+  static TORCH_OPS_HD State combine(State a, State b) {
+    const T value = better<kLargest>(a.value, b.value);
+    return {value, (a.value == value ? a.count : 0) + (b.value == value ? b.count : 0)};
+  }
+  static TORCH_OPS_HD void finish(State state, const ReduceOutput& out, int64_t slot) {
+    out.store(slot, state.count);
+  }
 };
 
 }  // namespace torch_ops::reducers
+
+namespace torch_ops {
+
+template <bool kLargest, class T>
+struct InTile<reducers::Locate<kLargest, T>> : reducers::Locate<kLargest, T, int32_t> {
+  static TORCH_OPS_HD Located<T> widen(Located<T, int32_t> state, int64_t origin) {
+    return {state.value, state.position < 0 ? -1 : origin + state.position};
+  }
+};
+
+}  // namespace torch_ops

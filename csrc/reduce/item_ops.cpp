@@ -19,11 +19,6 @@ void visit_float(const Tensor& tensor, Body&& body) {
   }
 }
 
-template <class T>
-ItemOutput<T> output_of(const Tensor& out) {
-  return {data_of<T>(out), out.size(0), columns_of(out)};
-}
-
 // It reads no value unless it must tell NaN apart.
 Tensor count_kernel(const Tensor& values, const OptionalTensor& offsets,
                     const OptionalTensor& item_valid, bool skip_nan, bool check) {
@@ -66,8 +61,12 @@ Tensor broadcast_kernel(const Tensor& per_list, const Tensor& offsets, SymInt si
   check_offsets_now(args, run, lists, check);
   const Tensor rows = with_contiguous_rows(per_list);
   visit_word({&rows}, [&]<class Word>(Tag<Word>, int64_t words) {
-    run.transform_items(lists, Broadcast<Word>{rows_view<Word>(rows), mask_view(item_valid)},
-                        ItemOutput<Word>{data_of<Word>(out), lists.items, words});
+    const ItemOutput<Word> items{data_of<Word>(out), lists.items, words};
+    if (words == 1 && !item_valid.has_value()) {
+      run.transform_items(lists, Repeat<Word>{rows_view<Word>(rows)}, items);
+    } else {
+      run.transform_items(lists, Broadcast<Word>{rows_view<Word>(rows), mask_view(item_valid)}, items);
+    }
   });
   return out;
 }
@@ -95,17 +94,10 @@ Tensor softmax_kernel(const Tensor& values, const OptionalTensor& offsets,
   }
   const Launcher run(args);
   const Lists lists = call.checked_lists(args, run);
-  const MaskView valid = mask_view(item_valid);
   const Tensor rows = with_contiguous_rows(at_least_float32(values));
-  const int64_t columns = columns_of(rows);
-  const Tensor scales = args.empty({lists.count, 2 * columns}, rows.scalar_type());
   const Tensor out = args.empty(values.sym_sizes(), rows.scalar_type());
-  run.segmented_reduce<reducers::SoftmaxScales>({lists, values_view(rows), valid, false},
-                                                {scales.mutable_data_ptr()});
   visit_float(rows, [&]<class T>(Tag<T>) {
-    run.transform_items(
-        lists, Softmax<T>{rows_view<T>(rows), rows_view<reducers::SoftmaxScale<T>>(scales), valid},
-        output_of<T>(out));
+    run.reduce_and_map({lists, values_view(rows), mask_view(item_valid), false}, Softmax<T>{}, data_of<T>(out));
   });
   return out.to(values.scalar_type());
 }
@@ -145,21 +137,16 @@ Tensor extreme_backward_kernel(const Tensor& grad, const Tensor& values, const T
   const Tensor items = prepare(values);
   const Tensor results = prepare(result);
   const Tensor grads = prepare(grad);
-  const Tensor ties = args.empty(results.sym_sizes(), items.scalar_type());
   const Tensor out = args.empty(values.sym_sizes(), items.scalar_type());
   const ReduceInput in{lists_view(offsets, values.size(0)), values_view(items),
                        mask_view(item_valid), skip_nan};
-  if (largest) {
-    run.segmented_reduce<reducers::Ties<true>>(in, {ties.mutable_data_ptr()});
-  } else {
-    run.segmented_reduce<reducers::Ties<false>>(in, {ties.mutable_data_ptr()});
-  }
   visit_float(items, [&]<class T>(Tag<T>) {
-    run.transform_items(
-        in.lists,
-        ShareAmongTies<T>{rows_view<T>(items), rows_view<T>(results), rows_view<T>(grads),
-                          rows_view<T>(ties), in.valid, skip_nan},
-        output_of<T>(out));
+    const Rows<T> extremes = rows_view<T>(results);
+    if (largest) {
+      run.reduce_and_map(in, ShareAmongTies<true, T>{extremes, rows_view<T>(grads)}, data_of<T>(out));
+    } else {
+      run.reduce_and_map(in, ShareAmongTies<false, T>{extremes, rows_view<T>(grads)}, data_of<T>(out));
+    }
   });
   return out.to(values.scalar_type());
 }

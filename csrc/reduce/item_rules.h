@@ -8,16 +8,27 @@ namespace torch_ops {
 template <class Word>
 struct Broadcast {
   static constexpr bool kMayOverrun = true;
+  static constexpr bool kHasColumns = true;
 
   Rows<Word> per_list;
   MaskView valid;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [row = per_list.data + list * per_list.stride, valid = valid](Place place) {
-      const Word word = row[place.column];
-      return valid[place.item] ? word : Word{};
-    };
+  TORCH_OPS_HD const Word* of_list(int64_t list) const { return per_list.data + list * per_list.stride; }
+  TORCH_OPS_HD Word operator()(const Word* row, Place place) const {
+    const Word word = row[place.column];
+    return valid[place.item] ? word : Word{};
   }
+};
+
+// The case of one word per list and no mask, which reads nothing per item.
+template <class Word>
+struct Repeat {
+  static constexpr bool kMayOverrun = true;
+
+  Rows<Word> per_list;
+
+  TORCH_OPS_HD Word of_list(int64_t list) const { return per_list(list, 0); }
+  TORCH_OPS_HD Word operator()(Word word, Place /*place*/) const { return word; }
 };
 
 struct CountItems {
@@ -32,37 +43,33 @@ struct CountItems {
 
 template <class T>
 struct Softmax {
-  Rows<T> values;
-  Rows<reducers::SoftmaxScale<T>> scales;
-  MaskView valid;
+  using Item = T;
+  using Functor = reducers::FindSoftmaxScale<T>;
+  using Scale = reducers::SoftmaxScale<T>;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [this, list](Place place) {
-      const reducers::SoftmaxScale<T> scale = scales(list, place.column);
-      const T share = std::exp(values(place.item, place.column) - scale.peak) * scale.factor;
-      return valid[place.item] ? share : 0;
-    };
-  }
+  TORCH_OPS_HD Scale of_list(int64_t /*list*/, int64_t /*column*/, Scale scale) const { return scale; }
+  TORCH_OPS_HD T operator()(Scale scale, T item) const { return std::exp(item - scale.peak) * scale.factor; }
 };
 
 // The gradient of min and max: shared evenly among ties, and NaN where the result is, as in amax.
-template <class T>
+template <bool kLargest, class T>
 struct ShareAmongTies {
-  Rows<T> values;
+  using Item = T;
+  using Functor = reducers::CountTies<kLargest, T>;
+
+  struct alignas(2 * sizeof(T)) Share {
+    T result;
+    T grad;
+  };
+
   Rows<T> results;
   Rows<T> grads;
-  Rows<T> ties;
-  MaskView valid;
-  bool skip_nan;
 
-  TORCH_OPS_HD auto operator()(int64_t list) const {
-    return [this, list](Place place) -> T {
-      const T value = values(place.item, place.column);
-      const T result = results(list, place.column);
-      const T share = grads(list, place.column) * reducers::reciprocal(ties(list, place.column));
-      const bool present = valid[place.item] && !(skip_nan && is_nan(value));
-      return !present ? 0 : is_nan(result) ? result : value == result ? share : 0;
-    };
+  TORCH_OPS_HD Share of_list(int64_t list, int64_t column, T ties) const {
+    return {results(list, column), grads(list, column) * reducers::reciprocal(ties)};
+  }
+  TORCH_OPS_HD T operator()(Share share, T item) const {
+    return is_nan(share.result) ? share.result : item == share.result ? share.grad : 0;
   }
 };
 

@@ -11,10 +11,10 @@ struct Found {
   int32_t found;
 };
 
-template <class T>
+template <class T, class Position = int64_t>
 struct Located {
   T value;
-  int64_t position;  // -1 until there is an item
+  Position position;  // -1 until there is an item
 };
 
 }  // namespace torch_ops

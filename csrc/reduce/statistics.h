@@ -153,16 +153,12 @@ struct alignas(2 * sizeof(T)) SoftmaxScale {
   T factor;
 };
 
-struct SoftmaxScales {
-  using Items = Types<float, double>;
-
-  template <class T>
-  struct Of : ExpSumFunctor<T> {
-    using Result = SoftmaxScale<T>;
-    static TORCH_OPS_HD void finish(ExpSum<T> state, const ReduceOutput& out, int64_t slot) {
-      out.store(slot, Result{state.peak, reciprocal(state.sum < 1 ? 1 : state.sum)});
-    }
-  };
+template <class T>
+struct FindSoftmaxScale : ExpSumFunctor<T> {
+  using Result = SoftmaxScale<T>;
+  static TORCH_OPS_HD void finish(ExpSum<T> state, const ReduceOutput& out, int64_t slot) {
+    out.store(slot, Result{state.peak, reciprocal(state.sum < 1 ? 1 : state.sum)});
+  }
 };
 
 }  // namespace torch_ops::reducers

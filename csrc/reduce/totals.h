@@ -1,6 +1,8 @@
 // Reducers that fold items into one number. common/reduction.h defines what a reducer is.
 #pragma once
 
+#include <concepts>
+
 #include "common/reduction.h"
 
 namespace torch_ops::reducers {
@@ -84,3 +86,19 @@ using Any = Search<true>;
 using All = Search<false>;
 
 }  // namespace torch_ops::reducers
+
+namespace torch_ops {
+
+template <std::derived_from<Bool> T>
+struct InTile<reducers::Sum::Of<T>> {
+  using State = uint32_t;
+
+  static TORCH_OPS_HD State identity() { return 0; }
+  static TORCH_OPS_HD State add(State state, T item, int /*position*/) {
+    return state + lesser<State>(item.byte, 1);
+  }
+  static TORCH_OPS_HD State combine(State a, State b) { return a + b; }
+  static TORCH_OPS_HD uint64_t widen(State state, int64_t /*origin*/) { return state; }
+};
+
+}  // namespace torch_ops

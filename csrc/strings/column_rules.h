@@ -115,17 +115,16 @@ struct ByteOrder {
 struct StringLengths {
   StringsView strings;
   TORCH_OPS_HD int64_t operator()(int64_t row) const {
-    return strings.valid[row] ? strings[row].size() : 0;
+    const int64_t length = strings[row].size();
+    return strings.valid[row] ? length : 0;
   }
 };
 
 struct CopyBytes {
   StringsView strings;
 
-  TORCH_OPS_HD auto operator()(int64_t row) const {
-    return
-        [bytes = strings.data + strings[row].begin](Place place) { return bytes[place.position]; };
-  }
+  TORCH_OPS_HD int64_t of_list(int64_t row) const { return strings[row].begin; }
+  TORCH_OPS_HD uint8_t operator()(int64_t start, Place place) const { return strings.data[start + place.position]; }
 };
 
 }  // namespace torch_ops

@@ -96,6 +96,10 @@ TORCH_OPS_HD uint64_t hash_term(const Piece& piece, int64_t skipped, const Seed&
          mix(piece.at[2] ^ seed.at[2], seed.at[3] + salt);
 }
 
+TORCH_OPS_HD uint64_t finish_hash(uint64_t terms, int64_t length, const Seed& seed) {
+  return mix(terms + length, seed.at[3]);
+}
+
 struct Key {
   Range bytes;
   Piece own;  // the piece at this member's rank; zeros if the string has none there
@@ -122,7 +126,7 @@ TORCH_OPS_HD Key make_key(const Team& team, const StringsView& strings, Range by
   for (int64_t skipped = first + step; continues<Team>(bytes, skipped); skipped += step) {
     key.hash += hash_term(strings.later_piece(bytes, skipped), skipped, seed);
   }
-  key.hash = mix(team.sum(key.hash) + bytes.size(), seed.at[3]);
+  key.hash = finish_hash(team.sum(key.hash), bytes.size(), seed);
   return key;
 }
 

@@ -26,7 +26,7 @@ Tensor remap_codes_kernel(const Tensor& codes, at::TensorList maps, bool check) 
   const Launcher run(args);
   const Tensor wide = codes.element_size() < 4 ? codes.to(at::kInt) : codes;
   IndexView elements = index_view(wide);
-  elements.stride = 1;
+  elements.step = wide.element_size();
   Readback readback(args, run, check, ceil_div<int64_t>(columns, RemapCodes::kMaxColumns));
   for (int64_t first = 0; first < columns; first += RemapCodes::kMaxColumns) {
     const int64_t count = lesser<int64_t>(columns - first, RemapCodes::kMaxColumns);

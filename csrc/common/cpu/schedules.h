@@ -50,11 +50,11 @@ void transform_tile(const Tiling tiling, int64_t index, const Rule rule, const I
   const int64_t shift = out.packed ? tiling.visible().begin : 0;
   T* const rows = out.data + (tile.first.item - shift) * out.columns;
   const auto segments = lesser<int64_t>(tile.ends + 1, tiling.lists.count - tile.first.list);
-  int64_t position = tiling.items_carried_into(tile);
+  int64_t position = tile.first.carried;
   int64_t row = 0;
   for (int64_t list = tile.first.list; list < tile.first.list + segments; ++list, position = 0) {
     const int64_t end = row_in(tile, tiling.lists.offsets[list + 1]);
-    const auto value_at = rule(list);
+    const auto value_at = [&rule, of_list = rule.of_list(list)](Place place) { return rule(of_list, place); };
     if constexpr (requires { Rule::kMayOverrun; }) {
       // Whole runs, whose excess the next lists overwrite: a short list then takes no branch.
       constexpr int kRun = 8;

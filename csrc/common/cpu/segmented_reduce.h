@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "common/cpu/parallel.h"
+#include "common/cpu/schedules.h"
 #include "common/reduction.h"
 #include "common/tiling.h"
 
@@ -181,8 +181,8 @@ class SegmentedReduce {
       }
     });
     bounds[tile.ends + 1] = tile.rows;
-    const int64_t carried = tiling_.items_carried_into(tile);
-    spanning_[index] = tiling_.spanning_list(tile, index, carried);
+    const int64_t carried = tile.first.carried;
+    spanning_[index] = tiling_.spanning_list(tile, index);
     const int first_whole = spanning_[index].tiles_before > 0 ? 1 : 0;
 
     const int64_t all_columns = in_.values.columns;
@@ -244,6 +244,36 @@ void segmented_reduce(const ReduceInput& in, const ReduceOutput& out) {
   visit_reader(typename Reducer::Items{}, in.values.dtype, [&]<class Item>(Tag<Item>) {
     SegmentedReduce<typename Reducer::template Of<Item>, Item>(in, out).run();
   });
+}
+
+template <class Rule>
+struct MapItems {
+  using Item = typename Rule::Item;
+
+  Rule rule;
+  Rows<Item> values;
+  Rows<ResultOf<Rule>> results;
+  MaskView valid;
+  bool skip_nan;
+
+  static int64_t of_list(int64_t list) { return list; }
+
+  Item operator()(int64_t list, Place place) const {
+    const Item item = values(place.item, place.column);
+    const Item mapped = rule(rule.of_list(list, place.column, results(list, place.column)), item);
+    return valid[place.item] && !(skip_nan && is_nan(item)) ? mapped : 0;
+  }
+};
+
+template <class Rule>
+void reduce_and_map(const ReduceInput& in, const Rule& rule, typename Rule::Item* out) {
+  using Item = typename Rule::Item;
+  const Values& values = in.values;
+  std::vector<ResultOf<Rule>> results(in.lists.count * values.columns);
+  SegmentedReduce<typename Rule::Functor, Item>(in, {results.data()}).run();
+  transform_items(in.lists,
+                  MapItems<Rule>{rule, {static_cast<const Item*>(values.data), values.row_stride}, {results.data(), values.columns}, in.valid, in.skip_nan},
+                  ItemOutput<Item>{out, in.lists.items, values.columns});
 }
 
 }  // namespace torch_ops::cpu

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "common/cuda/find_fault.cuh"
 #include "common/cuda/tiles.cuh"
 
@@ -14,7 +16,25 @@ __global__ void find_cuts_kernel(Tiling tiling, Cut* cuts) {
   }
 }
 
+struct BoundsChecks {
+  BoundsCheck at[BoundsCheck::kPerLaunch];
+};
+
+__global__ void __launch_bounds__(kCheckThreads) check_bounds_kernel(const __grid_constant__ BoundsChecks checks) {
+  const BoundsCheck check = checks.at[blockIdx.x];
+  const auto first = check.as_offsets
+      ? search_faults(CheckOffsets{check.bounds.starts, check.bounds.limit}, check.rows, kCheckThreads)
+      : search_faults(check.bounds, check.rows, kCheckThreads);
+  report_fault(check, first, check.report);
+}
+
 }  // namespace
+
+void find_faults(std::span<const BoundsCheck> checks) {
+  BoundsChecks batch{};
+  std::copy(checks.begin(), checks.end(), batch.at);
+  launch(check_bounds_kernel, checks.size(), kCheckThreads, batch);
+}
 
 void find_cuts(const Tiling& tiling, Cut* cuts) {
   launch(find_cuts_kernel, blocks_for(tiling.tiles + 1, kCutThreads), kCutThreads, tiling, cuts);

@@ -23,31 +23,73 @@ inline unsigned blocks_for(int64_t count, int64_t per_block) {
   return blocks <= INT32_MAX ? static_cast<unsigned>(blocks) : 0;
 }
 
-// Division by a multiplication, exact while dividend * divisor < 2^31.
-class SmallDivisor {
- public:
-  TORCH_OPS_HD explicit SmallDivisor(int divisor)
-      : reciprocal_(0x7fffffffU / static_cast<unsigned>(divisor) + 1) {}
+// The most blocks of 256 threads, up to `wanted`, that a kernel may promise to fit on a multiprocessor.
+constexpr int resident_blocks(int wanted) {
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+  return wanted;
+#else
+  return lesser(wanted, 3);  // shared memory allows no more
+#endif
+}
 
-  friend __device__ int operator/(int dividend, SmallDivisor divisor) {
-    return static_cast<int>(__umulhi(2 * dividend, divisor.reciprocal_));
+// Division by a multiplication, exact while dividend * divisor < 2^31.
+struct SmallDivisor {
+  int value;
+  unsigned reciprocal;
+
+  static TORCH_OPS_HD SmallDivisor of(int value) {
+    return {value, 0x7fffffffU / static_cast<unsigned>(value) + 1};
   }
 
- private:
-  unsigned reciprocal_;
+  friend __device__ int operator/(int dividend, SmallDivisor divisor) {
+    return static_cast<int>(__umulhi(2 * dividend, divisor.reciprocal));
+  }
 };
 
-// All lanes of the warp take part.
+// A value in shared memory, aligned to move in few instructions.
 template <class T>
-__device__ __forceinline__ T shuffle_down(T value, int distance) {
+struct alignas(lesser<size_t>(sizeof(T) & (0 - sizeof(T)), 16)) Slot {
+  T value;
+};
+
+// Applies one of the __shfl_sync family to each word of `value`.
+template <class T, class Shuffle>
+__device__ __forceinline__ T shuffle_words(T value, Shuffle shuffle) {
   unsigned words[ceil_div(sizeof(T), sizeof(unsigned))] = {};
   memcpy(words, &value, sizeof(T));
 #pragma unroll
   for (unsigned& word : words) {
-    word = __shfl_down_sync(kAllLanes, word, distance);
+    word = shuffle(word);
   }
   memcpy(&value, words, sizeof(T));
   return value;
+}
+
+// All lanes of the warp take part in these two.
+template <class T>
+__device__ __forceinline__ T shuffle_down(T value, int distance) {
+  return shuffle_words(value, [=](unsigned word) { return __shfl_down_sync(kAllLanes, word, distance); });
+}
+
+template <class T>
+__device__ __forceinline__ T shuffle_up(T value, int distance) {
+  return shuffle_words(value, [=](unsigned word) { return __shfl_up_sync(kAllLanes, word, distance); });
+}
+
+// All lanes take part, and get the sum.
+__device__ __forceinline__ int warp_sum(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(kAllLanes, value);
+#else
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    value += __shfl_xor_sync(kAllLanes, value, distance);
+  }
+  return value;
+#endif
+}
+
+__device__ __forceinline__ void prefetch(const void* global) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
 }
 
 // 16 aligned bytes, asynchronously where the GPU can. `wait_for_copies` and a barrier publish them.

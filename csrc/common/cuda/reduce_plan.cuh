@@ -4,31 +4,34 @@
 // type. Addresses and strides only choose how a tile is copied, so they cannot change a result.
 #pragma once
 
-#include "common/cuda/tiles.cuh"
+#include <utility>
+
+#include "common/cuda/segments.cuh"
 #include "common/reduction.h"
 
 namespace torch_ops::cuda {
 
-// Sized for sm_90.
-inline constexpr int kReduceThreads = 256;
-inline constexpr int kTileBytes = 32768;
+// Sized for sm_90, where six such blocks fit on a multiprocessor.
+inline constexpr int kReduceSharedBytes = 36 * 1024;
 inline constexpr int kMaxBlockColumns = 32;
-inline constexpr int kShortSegment = 12;   // up to this many rows, a thread folds it
-inline constexpr int kLongSegment = 1024;  // above this many, the whole block does
-inline constexpr int kRowsPerLane = 8;     // between the two, lanes are dealt to get about this
 
-// The smallest weight of a list end in bytes: its offset, which is also more than its place in
-// shared memory.
+// The smallest weight of a list end in bytes: its offset.
 inline constexpr int kListBytes = 8;
 
-// The occupancy that registers must allow. Shared memory allows 6 on the GPUs that have the most.
+// A thread takes about 128 bytes, in runs of an odd length, so that lanes meet different banks.
+inline constexpr int kMaxRunLength = 31;
+
+template <class Item>
+inline constexpr int kRunsPerThread = greater<int>(4 / sizeof(Item), 1);
+
+// What is left for a tile's items, mask, states and bounds.
+template <class Item>
+inline constexpr int kPoolBytes = kReduceSharedBytes - kTileThreads * kRunsPerThread<Item> * sizeof(Run);
+
+// The occupancy that registers must allow.
 template <class State>
 constexpr int reduce_blocks_per_sm(bool one_column) {
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-  return (sizeof(State) <= 16 ? 5 : 3) + (one_column ? 1 : 0);
-#else
-  return one_column ? 3 : 2;
-#endif
+  return resident_blocks(sizeof(State) <= 8 ? 6 : sizeof(State) <= 16 ? 5 : one_column ? 4 : 3);
 }
 
 enum class Staging : uint8_t {
@@ -42,6 +45,7 @@ struct ReducePlan {
   Tiling tiling;
   int width;  // columns per block
   int pitch;  // items from one staged row to the next
+  SmallDivisor threads_per_column;
   int blocks_per_tile;
   Staging staging;
 
@@ -51,7 +55,7 @@ struct ReducePlan {
   void* heads;  // [tiles, columns] states: the end of the spanning list
   void* tails;  // the same for the list that stays open
 
-  template <class Item>
+  template <class Item, class State>
   static ReducePlan of(const ReduceInput& in) {
     constexpr int kPerWord = 16 / sizeof(Item);
     const Values& values = in.values;
@@ -65,7 +69,12 @@ struct ReducePlan {
     // An odd number of words per row spreads a column over the banks.
     plan.pitch = plan.width + (plan.width % (2 * kPerWord) == 0 ? kPerWord : 0);
     const int row_bytes = plan.pitch * static_cast<int>(sizeof(Item)) + (in.valid.exists() ? 1 : 0);
-    plan.tiling = Tiling::of(in.lists, kTileBytes / row_bytes, ceil_div(kListBytes, row_bytes));
+    const int list_bytes = plan.width * static_cast<int>(sizeof(State)) + sizeof(uint16_t);
+    plan.threads_per_column = SmallDivisor::of(kTileThreads / plan.width);
+    // Beyond its weight, a tile may hold one more list end, the open list, and each part's alignment.
+    const int fitting = (kPoolBytes<Item> - 2 * list_bytes - 128) / row_bytes;
+    const int foldable = plan.threads_per_column.value * kRunsPerThread<Item> * kMaxRunLength;
+    plan.tiling = Tiling::of(in.lists, lesser(fitting, foldable), ceil_div(greater(list_bytes, kListBytes), row_bytes));
 
     const bool plain = values.stores<Item>() && (values.columns == 1 || values.column_stride == 1);
     const bool in_words = reinterpret_cast<uintptr_t>(values.data) % 16 == 0 &&
@@ -77,17 +86,30 @@ struct ReducePlan {
                                        : Staging::kConvert;
     return plan;
   }
-};
 
-// The first `keep` lanes of each group of `lanes` get the group's states combined, each lane those
-// of its own residue modulo `keep`. All lanes of the warp take part.
-template <class Functor, class State>
-__device__ __forceinline__ State combine_lanes(State state, int lanes, int keep = 1) {
-#pragma unroll 1
-  for (int distance = lanes / 2; distance >= keep; distance /= 2) {
-    state = Functor::combine(state, shuffle_down(state, distance));
+  unsigned blocks() const { return blocks_for(tiling.tiles * blocks_per_tile, 1); }
+
+  // Allocates the scratch, with `extra_bytes` for the caller at its start, and finds the cuts.
+  template <class State>
+  Scratch prepare(size_t extra_bytes = 0) {
+    size_t size = 0;
+    const auto reserve = [&](size_t bytes) { return std::exchange(size, size + ceil_div<size_t>(bytes, 16) * 16); };
+    const size_t state_bytes = tiling.tiles * in.values.columns * sizeof(State);
+    reserve(extra_bytes);
+    const size_t cuts_at = reserve(cuts_ahead(tiling) ? (tiling.tiles + 1) * sizeof(Cut) : 0);
+    const size_t spanning_at = reserve(tiling.tiles * sizeof(SpanningList));
+    const size_t heads_at = reserve(state_bytes);
+    const size_t tails_at = reserve(state_bytes);
+    Scratch scratch(size);
+    spanning = scratch.as<SpanningList>(spanning_at);
+    heads = scratch.as<void>(heads_at);
+    tails = scratch.as<void>(tails_at);
+    if (cuts_ahead(tiling)) {
+      cuts = scratch.as<Cut>(cuts_at);
+      find_cuts(tiling, cuts);
+    }
+    return scratch;
   }
-  return state;
-}
+};
 
 }  // namespace torch_ops::cuda

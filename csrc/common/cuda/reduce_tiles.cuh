@@ -1,8 +1,8 @@
 // The main pass of the segmented reduce: a block stages one tile and folds its segments.
 //
-// A task is one column of one segment. Threads fold the short ones as they meet them and queue the
-// rest: medium ones for groups of lanes, long ones for the whole block. Queues fill in any order,
-// but how a task is folded depends only on the tile's lengths, so results repeat bit for bit.
+// Each thread folds an equal stretch of one column, and leaves a state wherever a segment ends in
+// it. A scan over the threads then brings in what earlier stretches hold of the first such segment.
+// No loop depends on a list's length, and the order of additions only on the tile's lengths.
 #pragma once
 
 #include "common/cuda/reduce_staging.cuh"
@@ -11,267 +11,209 @@ namespace torch_ops::cuda {
 
 // kOneColumn removes the column arithmetic, and with it the registers that would spill.
 template <class Functor, class Item, bool kOneColumn>
-class TileFolder {
+class FoldedTile {
  public:
-  using State = typename Functor::State;
-
-  static constexpr int kMaxRows = kTileBytes / sizeof(Item);
-  static constexpr int kMaxMedium = kMaxRows / (kShortSegment + 1);
-  static constexpr int kMaxLongTasks = kMaxRows / kLongSegment;
-  static constexpr int kWarps = kReduceThreads / kWarp;
+  using Local = InTile<Functor>;
+  using State = typename Local::State;
+  static constexpr int kRuns = kRunsPerThread<Item>;
 
   struct Shared {
-    // Items, then the mask, then bounds: the tile's weights make them fit together. The rest is
-    // room for each part's alignment.
-    alignas(16) char tile[kTileBytes + 128];
-    State partials[kMaxLongTasks][kWarps];
-    uint16_t medium[kMaxMedium];
-    uint16_t longs[kMaxLongTasks];
-    unsigned medium_totals;  // rows << 16 | segments
-    unsigned long_count;
+    alignas(16) char pool[kPoolBytes<Item>];
+    SegmentStorage<kRuns> segments;
+    Slot<State> warp_states[kTileWarps];
+    bool warp_closes[kTileWarps];
   };
 
-  __device__ __forceinline__ TileFolder(const ReducePlan& plan, const ReduceOutput& out,
-                                        Shared& shared, int64_t index, int64_t first_column)
-      : plan_(plan),
-        out_(out),
-        shared_(shared),
-        index_(index),
-        first_column_(first_column),
-        width_(kOneColumn ? 1 : lesser<int64_t>(plan.in.values.columns - first_column, plan.width)),
-        by_width_(width_),
-        tile_(locate_tile(plan.tiling, plan.cuts, index)) {}
+  const unsigned index;
+  const int64_t first_column;
+  const int width;
+  const Tile& tile;  // in shared memory, to spare registers
 
-  __device__ __forceinline__ void run() {
-    stage();
-    if (valid_ != nullptr || (kHasNan<Item> && plan_.in.skip_nan)) {
-      fold_all<true>();
-    } else {
-      fold_all<false>();
+  // The whole block takes part, and it ends with a barrier.
+  __device__ __forceinline__ FoldedTile(const ReducePlan& plan, Shared& shared)
+      : index(kOneColumn ? blockIdx.x : blockIdx.x / plan.blocks_per_tile),
+        first_column(kOneColumn ? 0 : int64_t{blockIdx.x - index * plan.blocks_per_tile} * plan.width),
+        width(kOneColumn ? 1 : lesser<int64_t>(plan.in.values.columns - first_column, plan.width)),
+        tile(shared.segments.begin(plan.tiling, plan.cuts, index)),
+        plan_(plan),
+        shared_(shared),
+        by_width_(SmallDivisor::of(width)),
+        run_length_(per_thread(tile.rows + threads_per_column() * kRuns - 1) / kRuns | 1),
+        segments_(shared.segments, stage(), SmallDivisor::of(run_length_)) {
+    segments_.mark_ends(plan.tiling, tile);
+    wait_for_copies();
+    segments_.count_ranks();
+    const Stretch stretch = is_filtered() ? fold<true>() : fold<false>();
+    carry(stretch);
+    __syncthreads();
+  }
+
+  __device__ __forceinline__ const auto& segments() const { return segments_; }
+
+  __device__ __forceinline__ int64_t columns() const { return kOneColumn ? 1 : plan_.in.values.columns; }
+
+  // Cells are numbered row by row through a matrix of the block's width.
+  __device__ __forceinline__ int row_of(int cell) const { return kOneColumn ? cell : cell / by_width_; }
+
+  __device__ __forceinline__ Item item(int row, int column) const { return in_pool<Item>(item_offset(row, column)); }
+
+  __device__ __forceinline__ bool is_filtered() const { return plan_.in.valid.exists() || (kHasNan<Item> && plan_.in.skip_nan); }
+
+  __device__ __forceinline__ bool skips(int row, Item item) const {
+    return (plan_.in.valid.exists() & (in_pool<uint8_t>(valid_ + row) == 0)) | (plan_.in.skip_nan & is_nan(item));
+  }
+
+  __device__ __forceinline__ Slot<State>& slot(int rank, int column) const { return in_pool<Slot<State>>(slot_offset(rank, column)); }
+
+  // The whole block takes part. Calls `body(segment, column, state)` for each whole list, and
+  // leaves the states of the others for finish_spanning.
+  template <class Body>
+  __device__ __forceinline__ void for_each_list(Body&& body) const {
+    const int ends = tile.ends;
+    const int64_t carried = tile.first.carried;
+    const int first_whole = carried == 0 ? 0 : 1;
+    const int tasks = (ends + 1) * width;
+#pragma unroll 1
+    for (int task = threadIdx.x; task < tasks; task += kTileThreads) {
+      const int segment = row_of(task);
+      const int column = task - segment * width;
+      const State local = segments_.has_rows(segment) ? slot(segments_.rank(segment), column).value : Local::identity();
+      const auto state = Local::widen(local, segment == 0 ? carried : -segments_.begin(segment));
+      if (first_whole <= segment && segment < ends) {
+        body(segment, column, state);
+      } else if (plan_.spanning != nullptr) {
+        void* const parts = segment == ends ? plan_.tails : plan_.heads;
+        static_cast<typename Functor::State*>(parts)[index * columns() + first_column + column] = state;
+      }
     }
   }
 
  private:
+  // What a thread is left with after its rows.
+  struct Stretch {
+    State open;  // of the rows after its last end
+    int first_slot;
+    int next_slot;  // the same unless it met an end
+  };
+
   __device__ __forceinline__ int pitch() const { return kOneColumn ? 1 : plan_.pitch; }
+  __device__ __forceinline__ int threads_per_column() const { return kOneColumn ? kTileThreads : plan_.threads_per_column.value; }
 
-  // Tasks are numbered row by row through a [segments, columns] matrix.
-  __device__ __forceinline__ int row_of(int task) const {
-    return kOneColumn ? task : task / by_width_;
+  __device__ __forceinline__ unsigned per_thread(unsigned count) const {
+    return kOneColumn ? count / kTileThreads : static_cast<int>(count) / plan_.threads_per_column;
   }
 
-  __device__ __forceinline__ void stage() {
+  // Parts of the pool are kept as offsets: the compiler would widen pointers to 64 bits.
+  template <class T>
+  __device__ __forceinline__ T& in_pool(int offset) const {
+    return *reinterpret_cast<T*>(shared_.pool + offset);
+  }
+
+  // Lays the pool out and starts the copies. Returns the room for the segments' ends.
+  __device__ __forceinline__ uint16_t* stage() {
     const auto padded = [](int bytes) { return (bytes + 31) & ~15; };
-    char* free = shared_.tile;
-    items_ = stage_items<Item>(free, plan_, tile_, first_column_, width_);
-    free += padded(tile_.rows * pitch() * sizeof(Item));
+    items_ = stage_items<Item>(shared_.pool, plan_, tile, first_column, width);
+    states_ = padded(tile.rows * pitch() * sizeof(Item));
+    valid_ = items_;  // without a mask, any bytes will do
     if (plan_.in.valid.exists()) {
-      valid_ = stage_mask(free, plan_.in.valid, tile_);
-      free += padded(tile_.rows);
+      valid_ = states_ + stage_mask(shared_.pool + states_, plan_.in.valid, tile);
+      states_ += padded(tile.rows);
     }
-    bounds_ = reinterpret_cast<uint16_t*>(free);
-    carried_ = plan_.tiling.items_carried_into(tile_);
-    for_each_bound<kReduceThreads>(plan_.tiling, tile_, [&](int k, int row) { bounds_[k] = row; });
-    if (threadIdx.x == 0) {
-      bounds_[0] = 0;
-      bounds_[tile_.ends + 1] = tile_.rows;
-      shared_.medium_totals = 0;
-      shared_.long_count = 0;
-      if (plan_.spanning != nullptr && first_column_ == 0) {
-        plan_.spanning[index_] = plan_.tiling.spanning_list(tile_, index_, carried_);
+    return &in_pool<uint16_t>(slot_offset(tile.ends + 1, 0));
+  }
+
+  __device__ __forceinline__ int item_offset(int row, int column) const {
+    return items_ + (row * pitch() + column) * static_cast<int>(sizeof(Item));
+  }
+  __device__ __forceinline__ int slot_offset(int rank, int column) const {
+    return states_ + (rank * width + column) * static_cast<int>(sizeof(State));
+  }
+
+  template <bool kFiltered>
+  __device__ __forceinline__ Stretch fold() const {
+    const int column = kOneColumn ? 0 : threadIdx.x / plan_.threads_per_column;
+    int run = (threadIdx.x - column * threads_per_column()) * kRuns;
+    int row = run * run_length_;
+    const int last = column < width ? lesser(row + kRuns * run_length_, tile.rows) : 0;
+    const int first_slot = slot_offset(shared_.segments.runs[run].first_rank, column);
+    int next_slot = first_slot;
+    State state = Local::identity();
+
+    const auto step = [&](int row, Item item, bool ends) {
+      const State added = Local::add(state, item, row);
+      state = kFiltered && skips(row, item) ? state : added;
+      if (ends) {
+        in_pool<Slot<State>>(next_slot).value = state;
+        next_slot += width * static_cast<int>(sizeof(State));
+        state = Local::identity();
       }
-    }
-    wait_for_copies();
-    __syncthreads();
-  }
-
-  template <bool kFiltered>
-  __device__ __forceinline__ void fold_all() {
-    fold_short<kFiltered>();
-    __syncthreads();
-    fold_medium<kFiltered>();
-    fold_long<kFiltered>();
-  }
-
-  template <bool kFiltered>
-  __device__ __forceinline__ State add(State state, int row, Item item, int64_t origin) const {
-    if (kFiltered &&
-        ((valid_ != nullptr && valid_[row] == 0) || (plan_.in.skip_nan && is_nan(item)))) {
-      return state;
-    }
-    return Functor::add(state, item, origin + row);
-  }
-
-  // Rows begin, begin + step, ... below `end`. Row r is at position `origin + r` of its list.
-  template <bool kFiltered>
-  __device__ __forceinline__ State fold_rows(int begin, int end, int step, int column,
-                                             int64_t origin) const {
-    State state = Functor::identity();
-    const int jump = step * pitch();
-    const Item* at = items_ + begin * pitch() + column;
-    int row = begin;
+    };
 #pragma unroll 1
-    for (; row + 3 * step < end; row += 4 * step, at += 4 * jump) {
-      const Item four[] = {at[0], at[jump], at[2 * jump], at[3 * jump]};
+    do {
+      uint32_t ends = shared_.segments.runs[run++].ends;
+      const int stop = lesser(row + run_length_, last);
+#pragma unroll 1
+      for (; row + 4 <= stop; row += 4, ends >>= 4) {
+        const Item four[] = {item(row, column), item(row + 1, column), item(row + 2, column), item(row + 3, column)};
 #pragma unroll
-      for (int j = 0; j < 4; ++j) {
-        state = add<kFiltered>(state, row + j * step, four[j], origin);
+        for (int j = 0; j < 4; ++j) {
+          step(row + j, four[j], (ends >> j & 1) != 0);
+        }
       }
-    }
-#pragma unroll
-    for (int j = 0; j < 3; ++j) {
-      if (row + j * step < end) {
-        state = add<kFiltered>(state, row + j * step, at[j * jump], origin);
-      }
-    }
-    return state;
-  }
-
-  // One lane's share of a task, in chains short enough for float32 accuracy.
-  template <bool kFiltered>
-  __device__ __forceinline__ State fold_share(int segment, int column, int lane, int lanes) const {
-    constexpr int kChain = 32;
-    const int begin = bounds_[segment];
-    const int end = bounds_[segment + 1];
-    State state = Functor::identity();
 #pragma unroll 1
-    for (int row = begin + lane; row < end; row += kChain * lanes) {
-      const State chain = fold_rows<kFiltered>(row, lesser(row + kChain * lanes, end), lanes,
-                                               column, origin_of(segment, begin));
-      state = row == begin + lane ? chain : Functor::combine(state, chain);
-    }
-    return state;
+      for (; row < stop; ++row, ends >>= 1) {
+        step(row, item(row, column), (ends & 1) != 0);
+      }
+    } while (kRuns > 1 && row < last);
+    return {state, first_slot, next_slot};
   }
 
-  __device__ __forceinline__ int64_t origin_of(int segment, int begin) const {
-    return segment == 0 ? carried_ : -begin;
-  }
-
-  __device__ __forceinline__ void emit(int segment, int column, const State& state) const {
-    const int64_t columns = kOneColumn ? 1 : plan_.in.values.columns;
-    const bool open = segment == tile_.ends;
-    if (!open && (segment > 0 || carried_ == 0)) {
-      Functor::finish(state, out_, (tile_.first.list + segment) * columns + first_column_ + column);
-    } else if (plan_.spanning != nullptr) {
-      static_cast<State*>(open ? plan_.tails
-                               : plan_.heads)[index_ * columns + first_column_ + column] = state;
-    }
-  }
-
-  template <bool kFiltered>
-  __device__ __forceinline__ void fold_short() {
-    const int tasks = (tile_.ends + 1) * width_;
+  // A tile's last row always ends a segment, so nothing passes from one column to the next.
+  __device__ __forceinline__ void carry(Stretch stretch) const {
+    State& open = stretch.open;
+    const bool closes = stretch.next_slot != stretch.first_slot;
+    const int lane = threadIdx.x % kWarp;
+    const int warp = threadIdx.x / kWarp;
+    const unsigned closing = __ballot_sync(kAllLanes, closes);
+    const int reach = lesser(__clz(closing << (kWarp - 1 - lane)), lane);
 #pragma unroll 1
-    for (int task = threadIdx.x; task < tasks; task += kReduceThreads) {
-      const int segment = row_of(task);
-      const int column = task - segment * width_;
-      const int begin = bounds_[segment];
-      const int end = bounds_[segment + 1];
-      if (end - begin <= kShortSegment) {
-        emit(segment, column,
-             fold_rows<kFiltered>(begin, end, 1, column, origin_of(segment, begin)));
-      } else if (column == 0) {
-        enqueue(segment, end - begin);
+    for (int distance = 1; __any_sync(kAllLanes, distance <= reach); distance *= 2) {
+      const State earlier = shuffle_up(open, distance);
+      if (distance <= reach) {
+        open = Local::combine(earlier, open);
       }
     }
-  }
-
-  // Only invalid offsets, whose segments overlap, can overfill a queue.
-  __device__ __forceinline__ void enqueue(int segment, int rows) {
-    if (rows <= kLongSegment) {
-      const unsigned slot = atomicAdd(&shared_.medium_totals, rows << 16 | 1) & 0xffff;
-      if (slot < kMaxMedium) {
-        shared_.medium[slot] = segment;
-      }
-    } else if (const unsigned slot = atomicAdd(&shared_.long_count, 1); slot < kMaxLongTasks) {
-      shared_.longs[slot] = segment;
+    if (lane == kWarp - 1) {
+      shared_.warp_states[warp].value = open;
+      shared_.warp_closes[warp] = closing != 0;
     }
-  }
-
-  template <bool kFiltered>
-  __device__ __forceinline__ void fold_medium() {
-    const int segments = lesser<int>(shared_.medium_totals & 0xffff, kMaxMedium);
-    const int rows = shared_.medium_totals >> 16;
-    const int tasks = segments * width_;
-    if (tasks == 0) {
-      return;
-    }
-    // More lanes while each would keep enough rows, or while threads would idle.
-    int shift = 0;
-    while (shift < 5 &&
-           (rows > (tasks * kRowsPerLane) << shift ||
-            ((tasks << shift) < kReduceThreads && rows > (segments * kRowsPerLane) << shift))) {
-      ++shift;
-    }
-    const int lanes = 1 << shift;
-    const int lane = threadIdx.x & (lanes - 1);
-#pragma unroll 1
-    for (int first = threadIdx.x / kWarp * kWarp; first < tasks << shift; first += kReduceThreads) {
-      const int task = (first + threadIdx.x % kWarp) >> shift;
-      const int entry = row_of(task);
-      const int column = task - entry * width_;
-      const int segment = shared_.medium[lesser(entry, segments - 1)];
-      State state = fold_share<kFiltered>(segment, column, task < tasks ? lane : kMaxRows, lanes);
-      state = combine_lanes<Functor>(state, lanes);
-      if (lane == 0 && task < tasks) {
-        emit(segment, column, state);
-      }
-    }
-  }
-
-  template <bool kFiltered>
-  __device__ __forceinline__ void fold_long() {
-    const int tasks = lesser<int>(shared_.long_count * width_, kMaxLongTasks);
-    if (tasks == 0) {
-      return;
-    }
-#pragma unroll 1
-    for (int task = 0; task < tasks; ++task) {
-      const int entry = row_of(task);
-      State state = fold_share<kFiltered>(shared_.longs[entry], task - entry * width_, threadIdx.x,
-                                          kReduceThreads);
-      state = combine_lanes<Functor>(state, kWarp);
-      if (threadIdx.x % kWarp == 0) {
-        shared_.partials[task][threadIdx.x / kWarp] = state;
-      }
-    }
+    State earlier = shuffle_up(open, 1);
     __syncthreads();
-    static_assert(kMaxLongTasks * kWarps <= kReduceThreads);
-    if (threadIdx.x / kWarp * kWarp < tasks * kWarps) {
-      const int task = threadIdx.x / kWarps;
-      State state = shared_.partials[lesser(task, tasks - 1)][threadIdx.x % kWarps];
-      state = combine_lanes<Functor>(state, kWarps);
-      if (threadIdx.x % kWarps == 0 && task < tasks) {
-        const int entry = row_of(task);
-        emit(shared_.longs[entry], task - entry * width_, state);
+    if (closes) {
+      State state = in_pool<Slot<State>>(stretch.first_slot).value;
+      earlier = lane == 0 ? Local::identity() : earlier;
+      bool reaches_back = lowest_one(closing) == lane;
+#pragma unroll 1
+      for (int other = warp - 1;; --other) {
+        state = Local::combine(earlier, state);
+        if (!reaches_back || other < 0) {
+          break;
+        }
+        earlier = shared_.warp_states[other].value;
+        reaches_back = !shared_.warp_closes[other];
       }
+      in_pool<Slot<State>>(stretch.first_slot).value = state;
     }
   }
 
   const ReducePlan& plan_;
-  const ReduceOutput& out_;
   Shared& shared_;
-  const int64_t index_;
-  const int64_t first_column_;
-  const int width_;
   const SmallDivisor by_width_;
-  const Tile tile_;
-  int64_t carried_;
-  const Item* items_;
-  const uint8_t* valid_ = nullptr;
-  uint16_t* bounds_;  // segment k is rows [bounds_[k], bounds_[k + 1])
+  const int run_length_;
+  int items_;
+  int valid_;
+  int states_;  // [rank, column]
+  Segments<kRuns, SmallDivisor> segments_;
 };
-
-template <class Functor, class Item, bool kOneColumn>
-__global__ void __launch_bounds__(kReduceThreads,
-                                  reduce_blocks_per_sm<typename Functor::State>(kOneColumn))
-    reduce_tiles_kernel(const __grid_constant__ ReducePlan plan,
-                        const __grid_constant__ ReduceOutput out) {
-  using Folder = TileFolder<Functor, Item, kOneColumn>;
-  __shared__ typename Folder::Shared shared;
-  const unsigned index = kOneColumn ? blockIdx.x : blockIdx.x / plan.blocks_per_tile;
-  const int64_t first_column =
-      kOneColumn ? 0 : int64_t{blockIdx.x - index * plan.blocks_per_tile} * plan.width;
-  Folder(plan, out, shared, index, first_column).run();
-}
 
 }  // namespace torch_ops::cuda

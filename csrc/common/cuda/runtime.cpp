@@ -35,11 +35,8 @@ void check(int error) {
 
 void check_launch() { check(cudaGetLastError()); }
 
-void read_back(void* host, const void* device, size_t bytes) {
-  // Through c10, so that torch.cuda.set_sync_debug_mode sees it.
-  c10::cuda::memcpy_and_sync(host, device, static_cast<int64_t>(bytes), cudaMemcpyDeviceToHost,
-                             current_stream());
-}
+// Through c10, so that torch.cuda.set_sync_debug_mode sees it.
+void synchronize() { c10::cuda::stream_synchronize(current_stream()); }
 
 Scratch::Scratch(size_t bytes) : data_(c10::cuda::CUDACachingAllocator::raw_alloc(bytes)) {}
 

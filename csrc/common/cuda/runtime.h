@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 struct CUstream_st;
 
@@ -16,16 +17,16 @@ int multiprocessors();
 void check(int error);
 void check_launch();
 
-// Copies from the device to the host, after all the work on the current stream.
-void read_back(void* host, const void* device, size_t bytes);
+// Waits for all the work on the current stream.
+void synchronize();
 
 // Memory from PyTorch's allocator. It may be released while kernels on the current stream use it.
 class Scratch {
  public:
   explicit Scratch(size_t bytes);
   ~Scratch();
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
+  Scratch(Scratch&& other) noexcept : data_(std::exchange(other.data_, nullptr)) {}
+  Scratch& operator=(Scratch&&) = delete;
 
   template <class T>
   T* as(size_t byte_offset = 0) const {

@@ -2,6 +2,8 @@
 // defined in the .cuh of its name and instantiated, rule by rule, in the operators' .cu files.
 #pragma once
 
+#include <span>
+
 #include "common/fault.h"
 #include "common/reduction.h"
 #include "common/scan.h"
@@ -23,10 +25,16 @@ void scan(int64_t count, const Rule& rule, const ScanOutput& out);
 template <class Check>
 void find_fault(int64_t count, const Check& check, Fault* report);
 
+// At most BoundsCheck::kPerLaunch.
+void find_faults(std::span<const BoundsCheck> checks);
+
 template <class Order>
 void sort_rows(int64_t count, const Order& order, int64_t* rows);
 
 template <class Reducer>
 void segmented_reduce(const ReduceInput& in, const ReduceOutput& out);
+
+template <class Rule>
+void reduce_and_map(const ReduceInput& in, const Rule& rule, typename Rule::Item* out);
 
 }  // namespace torch_ops::cuda

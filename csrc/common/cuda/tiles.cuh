@@ -1,10 +1,13 @@
-// How a thread block finds its tile (common/tiling.h) and the lists in it.
+// How a thread block finds its tile (common/tiling.h).
 #pragma once
 
 #include "common/cuda/device.cuh"
 #include "common/tiling.h"
 
 namespace torch_ops::cuda {
+
+inline constexpr int kTileThreads = 256;
+inline constexpr int kTileWarps = kTileThreads / kWarp;
 
 // Whether a pass of its own should find the cuts. Its launch is wasted where all blocks run at
 // once, or where there is next to nothing to search.
@@ -15,40 +18,33 @@ inline bool cuts_ahead(const Tiling& tiling) {
 // Writes cuts[0 .. tiling.tiles].
 void find_cuts(const Tiling& tiling, Cut* cuts);
 
-// All lanes of a warp take part and get the tile. `cuts` is null unless they were found ahead.
+// All lanes of a warp take part, and its first gets the tile. `cuts` is null unless they were found
+// ahead.
 __device__ __forceinline__ Tile locate_tile(const Tiling& tiling, const Cut* cuts, int64_t index) {
   if (cuts != nullptr) {
     return tiling.between(cuts[index], cuts[index + 1]);
   }
   const Cut mine = tiling.cut(index + threadIdx.x % 2);
-  const auto from_lane = [&](int lane) {
-    return Cut{__shfl_sync(kAllLanes, mine.list, lane), __shfl_sync(kAllLanes, mine.item, lane)};
-  };
-  return tiling.between(from_lane(0), from_lane(1));
+  return tiling.between(mine, shuffle_down(mine, 1));
 }
 
-// Calls `body(k, row)` with the row at which segment k begins, for k in [1, tile.ends], once in the
-// block. A thread's loads are in flight together.
-template <int kThreads, class Body>
-__device__ __forceinline__ void for_each_bound(const Tiling& tiling, const Tile& tile,
-                                               Body&& body) {
-  constexpr int kBatch = 4;
-  tiling.lists.offsets.specialize([&](const auto& offsets) {
+// Calls `body(row, column)` for the rows of the buffer that lie outside `held`. The whole block takes
+// part, and each tile has a stretch of the rows.
+template <class Body>
+__device__ __forceinline__ void for_each_cell_outside(const Tiling& tiling, int64_t index, Range held,
+                                                      int width, Body&& body) {
+  const Range stretch = Range::within(index * tiling.length, (index + 1) * tiling.length, tiling.lists.items);
+  if (stretch.begin >= held.begin && stretch.end <= held.end) {
+    return;
+  }
+  const auto by_width = SmallDivisor::of(width);
 #pragma unroll 1
-    for (int first = threadIdx.x + 1; first <= tile.ends; first += kBatch * kThreads) {
-      int64_t loaded[kBatch];
-#pragma unroll
-      for (int j = 0; j < kBatch; ++j) {
-        loaded[j] = offsets[tile.first.list + lesser(first + j * kThreads, tile.ends)];
-      }
-#pragma unroll
-      for (int j = 0; j < kBatch; ++j) {
-        if (first + j * kThreads <= tile.ends) {
-          body(first + j * kThreads, row_in(tile, loaded[j]));
-        }
-      }
+  for (int cell = threadIdx.x; cell < stretch.size() * width; cell += blockDim.x) {
+    const int row = cell / by_width;
+    if (!held.contains(stretch.begin + row)) {
+      body(stretch.begin + row, cell - row * width);
     }
-  });
+  }
 }
 
 }  // namespace torch_ops::cuda

@@ -4,6 +4,5 @@
 namespace torch_ops::cuda {
 
 template void segmented_reduce<reducers::LogSumExp>(const ReduceInput&, const ReduceOutput&);
-template void segmented_reduce<reducers::SoftmaxScales>(const ReduceInput&, const ReduceOutput&);
 
 }  // namespace torch_ops::cuda

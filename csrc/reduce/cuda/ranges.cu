@@ -4,7 +4,5 @@
 namespace torch_ops::cuda {
 
 template void segmented_reduce<reducers::PeakToPeak>(const ReduceInput&, const ReduceOutput&);
-template void segmented_reduce<reducers::Ties<false>>(const ReduceInput&, const ReduceOutput&);
-template void segmented_reduce<reducers::Ties<true>>(const ReduceInput&, const ReduceOutput&);
 
 }  // namespace torch_ops::cuda

@@ -4,8 +4,9 @@
 
 #include <cooperative_groups.h>
 
+#include "common/cuda/low_offsets.cuh"
+#include "strings/cuda/find_medium.cuh"
 #include "strings/cuda/schedules.h"
-#include "strings/cuda/warp_strings.cuh"
 
 namespace torch_ops::cuda {
 
@@ -26,49 +27,74 @@ struct HugeStrings {
   uint64_t block_sums[2][kMaxBlocks];
 };
 
-// Lookup is bound by latency, so it wants many threads; but only the path of short strings fits in
-// the registers that so many leave. Where those are the rule, the other path is called out of line.
-constexpr int string_blocks_per_sm(bool mostly_short) {
-#if __CUDA_ARCH__ == 750
-  return 4;
-#else
-  return mostly_short ? 6 : 4;
-#endif
-}
-
-template <class Rule>
-__device__ __noinline__ void share_out_of_line(const Rule& rule, int64_t row, Range bytes,
-                                               bool pending) {
+// All lanes take part, and those that `have` a row bring it.
+template <class Rule, int kA = kGroupLanes, int kB = kGroupLanes>
+__device__ __forceinline__ void apply_to_any(const Rule& rule, int64_t row, bool have, HugeStrings* huge) {
+  const Range bytes = have ? rule.strings()[row] : Range{};
+  bool pending = have && apply_if_short(rule, row, bytes);
+  if constexpr (std::is_same_v<Rule, FindKeys>) {
+    pending = find_medium<kA, kB>(rule, row, bytes, pending);
+  }
+  if (!__any_sync(kAllLanes, pending)) {
+    return;
+  }
+  if (pending && bytes.size() > kBytesForWarp) {
+    if (const auto slot = atomicAdd(&huge->count, 1); slot < HugeStrings::kCapacity) {
+      huge->rows[slot] = row;
+      pending = false;
+    }
+  }
   share_long_strings(rule, row, bytes, pending);
 }
 
-template <bool kMostlyShort, class Rule>
-__global__ void __launch_bounds__(kStringThreads, string_blocks_per_sm(kMostlyShort))
-    for_each_string_kernel(const __grid_constant__ Rule rule, int per_thread, HugeStrings* huge) {
-  const StringsView& strings = rule.strings();
-  int64_t row = int64_t{blockIdx.x} * kStringThreads * per_thread + threadIdx.x;
-  Range next = strings[lesser(row, strings.count - 1)];
+template <class Rule, int kA = kGroupLanes, int kB = kGroupLanes>
+__global__ void __launch_bounds__(kStringThreads, 4)
+    any_strings_kernel(const __grid_constant__ Rule rule, HugeStrings* huge) {
+  const int64_t row = int64_t{blockIdx.x} * kStringThreads + threadIdx.x;
+  apply_to_any<Rule, kA, kB>(rule, row, row < rule.strings().count, huge);
+}
+
+// Bit j of `left` stands for row `first + j * kStringThreads`.
+template <class Rule>
+__device__ __noinline__ void apply_to_left_over(const Rule& rule, int64_t first, unsigned left, HugeStrings* huge) {
 #pragma unroll 1
-  for (int left = per_thread; left > 0; --left, row += kStringThreads) {
-    const Range bytes = next;
-    if (left > 1) {
-      next = strings[lesser(row + kStringThreads, strings.count - 1)];
+  for (; __any_sync(kAllLanes, left != 0); left >>= 1, first += kStringThreads) {
+    apply_to_any(rule, first, (left & 1) != 0, huge);
+  }
+}
+
+// For a buffer under 4 GiB whose strings are mostly a single piece. Those need few instructions and
+// registers, so the rest are left to a function that is out of line.
+template <class Rule, int kBlocks = 6>
+__global__ void __launch_bounds__(kStringThreads, resident_blocks(kBlocks))
+    short_strings_kernel(const __grid_constant__ Rule rule, HugeStrings* huge) {
+  const StringsView& strings = rule.strings();
+  const int64_t first = int64_t{blockIdx.x} * kStringThreads * kStringsPerThread + threadIdx.x;
+  const int count = lesser<int64_t>(strings.count - first, kStringThreads * kStringsPerThread);  // from `first` on
+  const auto size = static_cast<uint32_t>(strings.size);
+  const auto low_word = [&](const IndexView& bounds, int j) {
+    return LowOffsets(bounds, first + j * kStringThreads, 0).next(j * kStringThreads < count, size);
+  };
+  uint32_t starts[kStringsPerThread];
+#pragma unroll
+  for (int j = 0; j < kStringsPerThread; ++j) {
+    starts[j] = low_word(strings.starts, j);
+  }
+#pragma unroll
+  for (const uint32_t start : starts) {
+    if (start < size) {
+      prefetch(strings.data + start);
     }
-    bool pending = row < strings.count && apply_if_short(rule, row, bytes);
-    if (!__any_sync(kAllLanes, pending)) {
-      continue;
-    }
-    if (pending && bytes.size() > kBytesForWarp) {
-      if (const auto slot = atomicAdd(&huge->count, 1); slot < HugeStrings::kCapacity) {
-        huge->rows[slot] = row;
-        pending = false;
-      }
-    }
-    if constexpr (kMostlyShort) {
-      share_out_of_line(rule, row, bytes, pending);
-    } else {
-      share_long_strings(rule, row, bytes, pending);
-    }
+  }
+  unsigned left = 0;
+#pragma unroll 1
+  for (int j = 0; j * kStringThreads < count; ++j) {
+    const uint32_t start = lesser(low_word(strings.starts, j), size);
+    const Range bytes{start, int64_t{start} + (clamp(low_word(strings.stops, j), start, size) - start)};
+    left |= apply_if_short(rule, first + j * kStringThreads, bytes) ? 1U << j : 0;
+  }
+  if (__any_sync(kAllLanes, left != 0)) {
+    apply_to_left_over(rule, first, left, huge);
   }
 }
 
@@ -134,25 +160,26 @@ __global__ void __launch_bounds__(kHugeThreads, 1)
 template <class Rule>
 void for_each_string(const Rule& rule) {
   const StringsView& strings = rule.strings();
-  const int processors = multiprocessors();
-  const bool mostly_short = strings.size <= strings.count * kPieceBytes;
-  const int64_t resident =
-      int64_t{processors} * string_blocks_per_sm(mostly_short) * kStringThreads;
-  const auto per_thread =
-      static_cast<int>(clamp<int64_t>(strings.count / (4 * resident), 1, kStringsPerThread));
   const bool may_be_huge = strings.size > kBytesForWarp;
   const Scratch scratch(may_be_huge ? sizeof(HugeStrings) : 0);
   HugeStrings* huge = scratch.as<HugeStrings>();
   if (may_be_huge) {
     check(cudaMemsetAsync(&huge->count, 0, sizeof(huge->count), current_stream()));
   }
-  launch(mostly_short ? for_each_string_kernel<true, Rule> : for_each_string_kernel<false, Rule>,
-         blocks_for(strings.count, kStringThreads * per_thread), kStringThreads, rule, per_thread,
-         huge);
+  const int v = getenv("V") ? atoi(getenv("V")) : 0;  // DEV
+  if (strings.size <= lesser<int64_t>(strings.count * kPieceBytes, UINT32_MAX)) {
+    auto kernel = short_strings_kernel<Rule>;
+    if constexpr (std::is_same_v<Rule, FindKeys>) { if (v == 1) kernel = short_strings_kernel<Rule, 5>; if (v == 2) kernel = short_strings_kernel<Rule, 8>; if (v == 3) kernel = short_strings_kernel<Rule, 4>; }  // DEV
+    launch(kernel, blocks_for(strings.count, kStringThreads * kStringsPerThread), kStringThreads, rule, huge);
+  } else {
+    auto kernel = any_strings_kernel<Rule>;
+    if constexpr (std::is_same_v<Rule, FindKeys>) { if (v == 1) kernel = any_strings_kernel<Rule, 2, 8>; if (v == 2) kernel = any_strings_kernel<Rule, 8, 8>; if (v == 3) kernel = any_strings_kernel<Rule, 4, 8>; }  // DEV
+    launch(kernel, blocks_for(strings.count, kStringThreads), kStringThreads, rule, huge);
+  }
   if (may_be_huge) {
     void* arguments[] = {const_cast<Rule*>(&rule), &huge};
     check(cudaLaunchCooperativeKernel(huge_strings_kernel<Rule>,
-                                      lesser(processors, HugeStrings::kMaxBlocks), kHugeThreads,
+                                      lesser(multiprocessors(), HugeStrings::kMaxBlocks), kHugeThreads,
                                       arguments, 0, current_stream()));
   }
 }

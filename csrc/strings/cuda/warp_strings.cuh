@@ -47,7 +47,7 @@ __device__ __forceinline__ void share_long_strings(const Rule& rule, int64_t row
     // Teams take strings one after another, so start all their reads now.
     const uint8_t* const data = rule.strings().data;
     for (int64_t at = 0; at < lesser(bytes.size(), kBytesForGroup); at += 128) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(data + bytes.begin + at));
+      prefetch(data + bytes.begin + at);
     }
   }
 #pragma unroll 1
