@@ -20,7 +20,7 @@ LINEAR, SORTING = 15, 20
 
 def _calls(bench: Bench) -> dict[str, tuple[int, Callable[[float], Call]]]:
     def lists(scale: float) -> Ragged:
-        data = Lists("skewed", int(item_count(bench) * scale), bench.device)
+        data = Lists("events", int(item_count(bench) * scale), bench.device)
         return Ragged(Masked(data.values, data.valid), data.offsets)
 
     return {

@@ -20,6 +20,7 @@ Peer = Callable[[], Call]
 """Sets a peer up, outside the timing, and returns what to time."""
 
 SECONDS_PER_TIMING = 0.25
+PAUSE_CYCLES = 500_000
 
 
 def nbytes(*tensors: Any) -> int:
@@ -48,10 +49,14 @@ def host_time(call: Call, most: int = 15) -> float:
 
 
 def device_time(call: Call) -> float:
-    """The median time between events around calls that are queued back to back."""
+    """The median time between events around calls that are queued back to back.
+
+    They queue behind a pause, so that the device does not wait for the host between them.
+    """
 
     def timed(repeats: int) -> float:
         marks = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
+        torch.cuda._sleep(repeats * PAUSE_CYCLES)
         marks[0].record()
         for mark in marks[1:]:
             call()
@@ -105,9 +110,11 @@ class Bench:
         before = torch.cuda.memory_allocated()
         torch.cuda.reset_peak_memory_stats()
         result = call()
-        peak, held = torch.cuda.max_memory_allocated(), torch.cuda.memory_allocated()
+        stats = torch.cuda.memory_stats()
         del result
-        return peak - before, peak - held
+        # As requested: the allocator may hand out a cached block that is up to 1 MiB larger.
+        scratch = stats["requested_bytes.all.peak"] - stats["requested_bytes.all.current"]
+        return stats["allocated_bytes.all.peak"] - before, scratch
 
     def time_peers(
         self, peers: Mapping[str, Peer], timer: Callable[[Call], float] | None = None

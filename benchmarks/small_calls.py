@@ -2,17 +2,17 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import torch
 from torch._inductor.utils import fresh_cache
 
-from torch_ops import Masked, Ragged
+from torch_ops import Masked, Ragged, Strings
 
 from .data import random_strings
-from .measure import Bench, Call, require_close
+from .measure import Bench, Call, Peer, require_close
 
 ops: Any = torch.ops.torch_ops
 
@@ -20,13 +20,21 @@ CHECK_ALLOWANCE = 25
 
 
 def _record(
-    bench: Bench, name: str, shape: str, call: Call, limit: float, *, checks: bool = False
+    bench: Bench,
+    name: str,
+    shape: str,
+    call: Call,
+    limit: float,
+    *,
+    checks: bool = False,
+    peers: Mapping[str, Peer] | None = None,
 ) -> None:
     """With `checks`, `call` takes `check=`, which is timed both ways."""
     if not bench.wants(name, shape):
         return
     micros = bench.latency(partial(call, check=False) if checks else call)
-    bench.record(name, shape, micros, target=f"≤ {limit} µs", met=micros <= limit)
+    times = bench.time_peers(peers or {}, partial(bench.latency, repeats=40))
+    bench.record(name, shape, micros, target=f"≤ {limit} µs", met=micros <= limit, peers=times)
     if checks:
         checked = bench.latency(partial(call, check=True))
         target = f"≤ {CHECK_ALLOWANCE} µs more"
@@ -47,12 +55,13 @@ def _string_row(
     inputs: Any,
     expected: Any,
     limits: tuple[int, int, int],
+    peers: Mapping[str, Peer],
 ) -> None:
     """`limits` are those of the eager call and the compiled one in µs, and of the memory in KiB."""
     if not bench.wants(name, shape):
         return
     require_close(operator(*inputs), expected)
-    _record(bench, name, shape, partial(operator, *inputs), limits[0], checks=True)
+    _record(bench, name, shape, partial(operator, *inputs), limits[0], checks=True, peers=peers)
     with fresh_cache():
         compiled = torch.compile(
             lambda *args: operator(*args, check=False), fullgraph=True, dynamic=False
@@ -73,6 +82,23 @@ def _string_row(
     )
 
 
+def _peers(queries: list[Strings], vocabs: list[Strings], codes: list[Any]) -> dict[str, Peer]:
+    def structured_data_models() -> Call:
+        """The step of its category alignment that does this work."""
+        from sdm import StringTensor
+        from sdm.processing.categorical.align import AlignCategories
+
+        sides = [
+            tuple(StringTensor.from_arrow(column.to_arrow(), device="cuda") for column in side)
+            for side in (queries, vocabs)
+        ]
+        call = partial(AlignCategories._string_category_lookups, *sides, codes[0])
+        require_close(list(call()), codes)
+        return call
+
+    return {"structured-data-models": structured_data_models}
+
+
 def _strings(bench: Bench) -> None:
     torch.manual_seed(4)
     vocabs = [random_strings(count, 128, 128, "cuda") for count in (35, 6, 4)]
@@ -84,7 +110,14 @@ def _strings(bench: Bench) -> None:
         for part in ("data", "offsets")
     ]
     _string_row(
-        bench, "index_in_many", "35, 6, 4", ops.index_in_many.default, lists, codes, (40, 130, 4)
+        bench,
+        "index_in_many",
+        "35, 6, 4",
+        ops.index_in_many.default,
+        lists,
+        codes,
+        (40, 130, 4),
+        _peers(queries, vocabs, codes),
     )
 
     padded = torch.cat((queries[0].data, queries[0].data.new_zeros(50_000)))
@@ -104,6 +137,7 @@ def _strings(bench: Bench) -> None:
         [t.clone() for t in view],
         codes[0],
         (30, 110, 2),
+        _peers(queries[:1], vocabs[:1], codes[:1]),
     )
 
 

@@ -35,13 +35,17 @@ def _parents(data: Lists) -> Prepared:
 
 
 def _flatten_offsets(data: Lists) -> Prepared:
-    """The shape is that of the outer lists. Only the inner offsets that they name must be read."""
+    """The shape is that of the outer lists.
+
+    Of the inner offsets, only the 64-byte lines that they name must be read: memory gives no less.
+    """
     inner = torch.arange(data.items + 1, device=data.device) * 2
+    lines = (data.offsets // 8).unique()
     content = Ragged(torch.zeros(2 * data.items, dtype=torch.uint8, device=data.device), inner)
     return Prepared(
         lambda: ops.flatten_offsets(data.offsets, inner, check=False),
         data.offsets * 2,
-        (data.offsets, data.offsets.unique()),
+        (data.offsets, lines.new_empty((len(lines), 8))),
         Ragged(content, data.offsets),
         lambda ak, array: ak.flatten(array, axis=2),
     )

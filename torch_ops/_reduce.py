@@ -47,6 +47,8 @@ def _reducer(name: str) -> Callable[..., Any]:
         is_masked = isinstance(x, c.Masked)
         if is_masked:
             x, level = _rows.as_one_list(_with_rows(x)), None
+        if name == "sum" and level == 0 and x.depth == 1 and not options.get("skip_nan", False):
+            return _sum_across(x, keepdims, width, check)
         if level is not None and level < x.depth:
             return _reduce_outer(x, level, name, options, keepdims, width, check)
         if width is not None:
@@ -149,6 +151,18 @@ def _reduce_all(x: c.Ragged, name: str, options: dict[str, Any], keepdims: bool)
     for _ in range(x.depth):
         result = _in_lists_of_one(result)
     return result
+
+
+def _sum_across(x: c.Ragged, keepdims: bool, width: int | None, check: bool) -> Any:
+    """The commonest outer reduction has an operator of its own, which mostly needs no sort."""
+    values = _rows.values_of(x.content, "sum")
+    lengths = x.stops - x.starts
+    longest = ops.max.default(lengths, None, initial=lengths.new_zeros(()), check=False)[0].long()
+    size = _rows.size_from(longest) if width is None else width
+    result = ops.sum_across.default(
+        values, x.offsets, size, _rows.item_mask(x.content), check=False
+    )
+    return _rows.bounded(_rows.as_one_list(result) if keepdims else result, longest, width, check)
 
 
 def _reduce_outer(

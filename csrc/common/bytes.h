@@ -10,6 +10,35 @@ struct Words {
   uint64_t at[kWords];
 };
 
+// A whole number of 16-byte words, and an integer, that a GPU's caches should not keep.
+template <class T>
+TORCH_OPS_HD T load_once(const T* at) {
+#ifdef __CUDA_ARCH__
+  uint4 words[sizeof(T) / 16];
+  TORCH_OPS_UNROLL
+  for (size_t w = 0; w < sizeof(T) / 16; ++w) {
+    words[w] = __ldcs(reinterpret_cast<const uint4*>(at) + w);
+  }
+  return bit_cast<T>(words);
+#else
+  return *at;
+#endif
+}
+
+TORCH_OPS_HD void store_once(int64_t* at, int64_t value) {
+#ifdef __CUDA_ARCH__
+  __stcs(at, value);
+#else
+  *at = value;
+#endif
+}
+
+// 1 in each byte that is not 0.
+TORCH_OPS_HD uint64_t nonzero_bytes(uint64_t bytes) {
+  constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
+  return ((((bytes & kLow) + kLow) | bytes) & ~kLow) >> 7;
+}
+
 // Rarely needed, so it is written to be small.
 template <int kWords>
 TORCH_OPS_HD Words<kWords> load_bytewise(const uint8_t* first, int count) {
@@ -36,8 +65,9 @@ TORCH_OPS_HD bool is_inner(int64_t size, int64_t begin, int64_t last) {
 }
 
 // The `wanted` bytes from `first` on, at most 8 * kWords, little-endian and padded with zeros. It
-// loads whole words, and so up to 8 bytes more on either side.
-template <int kWords>
+// loads whole words, and so up to 8 bytes more on either side. kOnce tells a GPU's caches not to
+// keep them.
+template <int kWords, bool kOnce = false>
 TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
   Words<kWords> words;
 #ifdef __CUDA_ARCH__
@@ -46,7 +76,7 @@ TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
   uint32_t halves[2 * kWords + 2];
   TORCH_OPS_UNROLL
   for (int w = 0; w <= kWords; ++w) {
-    const uint2 pair = __ldg(aligned + w);
+    const uint2 pair = kOnce ? __ldcs(aligned + w) : __ldg(aligned + w);
     halves[2 * w] = pair.x;
     halves[2 * w + 1] = pair.y;
   }
@@ -87,14 +117,14 @@ TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
 
 // The bytes [begin, end) of a buffer of `size`, cut or padded with zeros to kWords. No load leaves
 // the buffer, which may end at a page boundary.
-template <int kWords>
+template <int kWords, bool kOnce = false>
 TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64_t begin,
                                       int64_t end) {
   const int wanted = static_cast<int>(lesser<int64_t>(end - begin, 8 * kWords));
   if (!is_inner<kWords>(size, begin, begin)) [[unlikely]] {
     return load_bytewise<kWords>(buffer + begin, wanted);
   }
-  return load_inner_words<kWords>(buffer + begin, wanted);
+  return load_inner_words<kWords, kOnce>(buffer + begin, wanted);
 }
 
 }  // namespace torch_ops

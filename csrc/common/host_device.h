@@ -45,7 +45,8 @@ TORCH_OPS_HD constexpr T ceil_div(T a, T b) {
 // Sizes computed from data stop at kMaxIndex, which callers treat as "too large", and never wrap.
 // Both operands must be non-negative.
 TORCH_OPS_HD int64_t saturating_add(int64_t a, int64_t b) {
-  return a > kMaxIndex - b ? kMaxIndex : a + b;
+  const auto sum = static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+  return sum < 0 ? kMaxIndex : sum;
 }
 
 TORCH_OPS_HD int64_t saturating_multiply(int64_t a, int64_t b) {

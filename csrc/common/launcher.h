@@ -97,7 +97,7 @@ class Launcher {
     }
   }
 
- // Reduces each list, then gives each item a new value from its own and the list's result
+  // Reduces each list, then gives each item a new value from its own and the list's result
   // (common/reduction.h). Values have contiguous rows of Items, and so has `out`. Items that are
   // skipped, or that no list holds, get zero.
   template <class Rule>

@@ -58,7 +58,10 @@ void raise(const Arguments& args, const Subject& subject, const Fault& fault) {
 }  // namespace
 
 Readback::Readback(const Arguments& args, const Launcher& run, bool check, int64_t max_checks)
-    : args_(args), run_(run), checking_(check && !is_capturing(run)), max_reports_(max_checks + BoundsCheck::kPerLaunch) {}
+    : args_(args),
+      run_(run),
+      checking_(check && !is_capturing(run)),
+      max_reports_(max_checks + BoundsCheck::kPerLaunch) {}
 
 // After an exception, a kernel may have yet to write to the memory that is about to be released.
 Readback::~Readback() {
@@ -72,7 +75,8 @@ Readback::~Readback() {
 
 Fault* Readback::reports() {
   if (!storage_) {
-    c10::Allocator* const allocator = run_.is_cuda() ? at::getHostAllocator(at::kCUDA) : c10::GetCPUAllocator();
+    c10::Allocator* const allocator =
+        run_.is_cuda() ? at::getHostAllocator(at::kCUDA) : c10::GetCPUAllocator();
     storage_ = allocator->allocate((max_reports_ + 1) * sizeof(Fault));
   }
   return static_cast<Fault*>(storage_.get());
@@ -97,7 +101,8 @@ void Readback::check_offsets(Name name, const Lists& lists) {
 }
 
 // A launch costs more than a small check, so those wait to share one.
-bool Readback::defer(const Subject& subject, int64_t count, const CheckRanges& bounds, bool as_offsets) {
+bool Readback::defer(const Subject& subject, int64_t count, const CheckRanges& bounds,
+                     bool as_offsets) {
   const int64_t further_parts = (count - 1) / BoundsCheck::kMostRows;
   if (!run_.is_cuda() || further_parts > spare_reports_) {
     return false;

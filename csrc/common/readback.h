@@ -52,7 +52,7 @@ class Readback {
   bool checking_;
   int64_t max_reports_;
   int64_t spare_reports_ = BoundsCheck::kPerLaunch;  // for checks that are split
-  c10::DataPtr storage_;  // the size, then a Fault for each subject
+  c10::DataPtr storage_;                             // the size, then a Fault for each subject
   bool wants_size_ = false;
   bool waited_ = false;
   c10::SmallVector<Subject, 6> subjects_;

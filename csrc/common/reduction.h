@@ -41,39 +41,38 @@ struct ReduceOutput {
 
 // The functor that folds within a tile on CUDA, where positions count from the tile's start and fit
 // in 32 bits. One that uses positions must specialize this, and others may, for a smaller state.
+// One for truths may also take up to 32 items at once, as add_bits(state, trues, falses).
 template <class Functor>
 struct InTile : Functor {
   // To Functor::State. Row 0 of the tile is at position `origin` of the list.
-  static TORCH_OPS_HD auto widen(typename Functor::State state, int64_t /*origin*/) { return state; }
+  static TORCH_OPS_HD auto widen(typename Functor::State state, int64_t /*origin*/) {
+    return state;
+  }
 };
 
 template <class Rule>
 using ResultOf = typename Rule::Functor::Result;
 
-// Combines states[i * stride] for i = first, first + step, ... below `last`. Three levels of short
-// chains keep the rounding error of a float sum from growing with the count.
+// Combines states[i] for i = first, first + step, ... below `last`. Three levels of short chains
+// keep the rounding error of a float sum from growing with the count.
 template <class Functor, class State>
-TORCH_OPS_HD State fold_states(const State* states, int64_t stride, int64_t first, int64_t last,
-                               int64_t step) {
-  constexpr int kInner = sizeof(State) <= 8 ? 16 : 4;
+TORCH_OPS_HD State fold_states(const State* states, int64_t first, int64_t last, int64_t step) {
+  constexpr int kInner = sizeof(State) <= 4 ? 16 : sizeof(State) <= 16 ? 8 : 4;
   constexpr int kMiddle = 32;
   State total = Functor::identity();
   for (int64_t i = first; i < last;) {
     State middle = Functor::identity();
-    for (int m = 0; m < kMiddle && i < last; ++m) {
-      State inner = Functor::identity();
-      if (i + (kInner - 1) * step < last) {
-        TORCH_OPS_UNROLL
-        for (int k = 0; k < kInner; ++k) {
-          inner = Functor::combine(inner, states[(i + k * step) * stride]);
-        }
-        i += kInner * step;
-      } else {
-        for (; i < last; i += step) {
-          inner = Functor::combine(inner, states[i * stride]);
-        }
+    for (int m = 0; m < kMiddle && i < last; ++m, i += kInner * step) {
+      State loaded[kInner];  // all at once, however few there are
+      TORCH_OPS_UNROLL
+      for (int k = 0; k < kInner; ++k) {
+        loaded[k] = states[i + k * step < last ? i + k * step : i];
       }
-      middle = Functor::combine(middle, inner);
+      TORCH_OPS_UNROLL
+      for (int k = 1; k < kInner; ++k) {
+        loaded[0] = i + k * step < last ? Functor::combine(loaded[0], loaded[k]) : loaded[0];
+      }
+      middle = Functor::combine(middle, loaded[0]);
     }
     total = Functor::combine(total, middle);
   }

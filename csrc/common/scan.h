@@ -10,10 +10,15 @@ struct ScanOutput {
   int64_t capacity = kMaxIndex;  // offsets are clamped to it
   int64_t* total = nullptr;      // optional: the last offset before clamping
 
-  TORCH_OPS_HD void store(int64_t i, int64_t count, int64_t offset) const {
+  // For i in [1, count].
+  TORCH_OPS_HD void store(int64_t i, int64_t offset) const {
     offsets[i] = lesser(offset, capacity);
-    if (i == count && total != nullptr) {
-      *total = offset;
+  }
+
+  TORCH_OPS_HD void finish(int64_t last_offset) const {
+    offsets[0] = 0;
+    if (total != nullptr) {
+      *total = last_offset;
     }
   }
 };

@@ -60,6 +60,12 @@ struct Tiling {
     return {list, all.begin + items, items - before};
   }
 
+  // The same in a few steps, where there is one list.
+  TORCH_OPS_HD Cut cut_of_only_list(int64_t tile, Range all) const {
+    const int64_t target = tile * length;
+    return target <= all.size() ? Cut{0, all.begin + target, target} : Cut{1, all.end, 0};
+  }
+
   // The clamps only act on invalid offsets.
   TORCH_OPS_HD Tile between(Cut first, Cut next) const {
     const auto ends =
@@ -89,25 +95,33 @@ struct Tiling {
     return list * list_weight + items_before(list + 1, all);
   }
 
-  // A step costs a trip to memory, so it makes three probes at once: two around an interpolated
-  // guess, which leave about the square root of the range if lengths are alike, and one that
-  // halves the range whatever they are.
+  // A step costs a trip to memory, so it makes three probes at once: one halves the range, and two
+  // around an interpolated guess leave about its square root if lengths are alike. If they prove
+  // not to be, it starts over with quarters, which neighbouring searches share in the cache.
   TORCH_OPS_HD int64_t first_list_ending_from(int64_t target, Range all) const {
+    constexpr int64_t kFewLists = 4096;
     struct Probe {
       int64_t list;
       int64_t end;
     };
-    Probe low{-1, -list_weight};
-    Probe high{lists.count - 1, (lists.count - 1) * list_weight + all.size()};
-    if (lists.count == 0 || high.end < target) {
+    const Probe first{-1, -list_weight};
+    const Probe last{lists.count - 1, (lists.count - 1) * list_weight + all.size()};
+    if (lists.count == 0 || last.end < target) {
       return lists.count;
     }
-    while (high.list - low.list > 1) {
-      const auto range = static_cast<float>(high.list - low.list);
-      const float part = static_cast<float>(target - low.end) / static_cast<float>(high.end - low.end);
-      const int64_t guess = low.list + static_cast<int64_t>(range * part);
-      const auto margin = static_cast<int64_t>(std::sqrt(range) * 0.6F);
-      Probe probes[] = {{guess - margin, 0}, {guess + margin + 1, 0}, {low.list + (high.list - low.list) / 2, 0}};
+    Probe low = first;
+    Probe high = last;
+    for (bool guessing = true; high.list - low.list > 1;) {
+      const int64_t range = high.list - low.list;
+      int64_t guess = low.list + range / 2;
+      int64_t margin = range / 4;
+      if (guessing) {
+        const auto size = static_cast<float>(range);
+        guess = low.list + static_cast<int64_t>(size * static_cast<float>(target - low.end) /
+                                                static_cast<float>(high.end - low.end));
+        margin = static_cast<int64_t>(std::sqrt(size) * (range > kFewLists ? 4.0F : 0.6F));
+      }
+      Probe probes[] = {{guess - margin, 0}, {guess + margin + 1, 0}, {low.list + range / 2, 0}};
       TORCH_OPS_UNROLL
       for (Probe& probe : probes) {
         probe.list = clamp(probe.list, low.list + 1, high.list - 1);
@@ -118,6 +132,11 @@ struct Tiling {
         const bool inside = low.list < probe.list && probe.list < high.list;
         low = inside && probe.end < target ? probe : low;
         high = inside && probe.end >= target ? probe : high;
+      }
+      if (guessing && high.list - low.list > greater(2 * margin + 1, kFewLists)) {
+        guessing = false;
+        low = first;
+        high = last;
       }
     }
     return high.list;

@@ -5,8 +5,8 @@
 
 namespace torch_ops {
 
-// A strided 1-D array of integers whose width is a run-time fact. A kernel must not write to what it
-// reads through one.
+// A strided 1-D array of integers whose width is a run-time fact. A kernel must not write to what
+// it reads through one.
 struct IndexView {
   enum class Kind : uint8_t { kInt64, kInt32, kUInt32, kRegular };
 
@@ -23,8 +23,11 @@ struct IndexView {
     // then no two would overlap.
     const uint64_t at = reinterpret_cast<uintptr_t>(data) + i * step;
     const uint32_t low = kind == Kind::kRegular ? at : __ldg(reinterpret_cast<const uint32_t*>(at));
-    const uint32_t high = kind == Kind::kRegular ? at >> 32 : kind == Kind::kInt32 ? static_cast<int32_t>(low) >> 31 : 0;
-    const uint32_t stored_high = kind == Kind::kInt64 ? __ldg(reinterpret_cast<const uint32_t*>(at) + 1) : 0;
+    const uint32_t high = kind == Kind::kRegular ? at >> 32
+                          : kind == Kind::kInt32 ? static_cast<int32_t>(low) >> 31
+                                                 : 0;
+    const uint32_t stored_high =
+        kind == Kind::kInt64 ? __ldg(reinterpret_cast<const uint32_t*>(at) + 1) : 0;
     return static_cast<int64_t>(uint64_t{high | stored_high} << 32 | low);
 #else
     if (kind == Kind::kRegular) {

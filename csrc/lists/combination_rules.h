@@ -41,23 +41,23 @@ struct Combinations {
 
   TORCH_OPS_HD int64_t of_list(int64_t list) const { return lists[list].size(); }
   TORCH_OPS_HD int64_t operator()(int64_t length, Place place) const {
-      int64_t rest = binomial(length, n) - 1 - place.position;
-      int64_t digit = length;
-      for (int64_t k = n; k >= n - place.column; --k) {
-        // The largest digit below the last with binomial(digit, k) <= rest.
-        int64_t low = k == 1 ? rest : k - 1;
-        for (int64_t high = k == 1 ? rest : digit - 1; low < high;) {
-          const int64_t middle = high - (high - low) / 2;
-          if (binomial(middle, k) <= rest) {
-            low = middle;
-          } else {
-            high = middle - 1;
-          }
+    int64_t rest = binomial(length, n) - 1 - place.position;
+    int64_t digit = length;
+    for (int64_t k = n; k >= n - place.column; --k) {
+      // The largest digit below the last with binomial(digit, k) <= rest.
+      int64_t low = k == 1 ? rest : k - 1;
+      for (int64_t high = k == 1 ? rest : digit - 1; low < high;) {
+        const int64_t middle = high - (high - low) / 2;
+        if (binomial(middle, k) <= rest) {
+          low = middle;
+        } else {
+          high = middle - 1;
         }
-        digit = low;
-        rest -= binomial(digit, k);
       }
-      return length - 1 - digit;
+      digit = low;
+      rest -= binomial(digit, k);
+    }
+    return length - 1 - digit;
   }
 };
 
@@ -86,11 +86,11 @@ struct Products {
 
   TORCH_OPS_HD int64_t of_list(int64_t list) const { return list; }
   TORCH_OPS_HD int64_t operator()(int64_t list, Place place) const {
-      int64_t rest = place.position;
-      for (int64_t i = factors.count - 1; i > place.column; --i) {
-        rest /= factors.lists[i][list].size();
-      }
-      return place.column == 0 ? rest : rest % factors.lists[place.column][list].size();
+    int64_t rest = place.position;
+    for (int64_t i = factors.count - 1; i > place.column; --i) {
+      rest /= factors.lists[i][list].size();
+    }
+    return place.column == 0 ? rest : rest % factors.lists[place.column][list].size();
   }
 };
 

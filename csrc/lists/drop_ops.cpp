@@ -21,9 +21,15 @@ class RankedMask {
     auto* const words = data_of<uint64_t>(storage_);
     const bool is_mask = present.scalar_type() == at::kBool;
     const Tensor index = is_mask ? Tensor() : flat_index(present);
-    run.for_each(word_count_, PackMask{lists, is_mask ? mask_view(present) : MaskView{},
-                                       is_mask ? IndexView{} : index_view(index), words});
-    run.scan(word_count_, CountBits{words}, {data_of(storage_) + word_count_, kMaxIndex, total});
+    const PackMask pack{lists, is_mask ? mask_view(present) : MaskView{},
+                        is_mask ? IndexView{} : index_view(index), words};
+    const ScanOutput before{data_of(storage_) + word_count_, kMaxIndex, total};
+    if (word_count_ <= PackAndCount::kMostWords && pack.valid.stride == 1) {
+      run.scan(word_count_, PackAndCount{pack}, before);
+    } else {
+      run.for_each(word_count_, pack);
+      run.scan(word_count_, CountBits{words}, before);
+    }
   }
 
   Ranks ranks() const {
@@ -112,7 +118,8 @@ Expansion run_drop(const Tensor& values, const Tensor& offsets, const Tensor& it
   }
   const Tensor matrix = with_contiguous_rows(values);
   visit_word({&matrix}, [&]<class Word>(Tag<Word>, int64_t words) {
-    keep(KeepItems<Word>{rows_view<Word>(matrix), lists.items, ranks, room, words, {}, data_of<Word>(out.items)});
+    keep(KeepItems<Word>{
+        rows_view<Word>(matrix), lists.items, ranks, room, words, {}, data_of<Word>(out.items)});
   });
   return out;
 }

@@ -16,7 +16,7 @@ struct PackMask {
   IndexView index;  // then negative entries of this are missing
   uint64_t* words;
 
-  TORCH_OPS_HD void operator()(int64_t word) const {
+  TORCH_OPS_HD uint64_t operator()(int64_t word) const {
     const Range visible = lists.visible();
     const int64_t first = word * kMaskBits;
     const int64_t begin = clamp(visible.begin, first, first + kMaskBits);
@@ -26,7 +26,7 @@ struct PackMask {
       const Words<8> bytes = load_words<8>(valid.data, lists.items, begin, end);
       TORCH_OPS_UNROLL
       for (int i = 0; i < 8; ++i) {
-        bits |= nonzero_bytes(bytes.at[i]) << (8 * i);
+        bits |= nonzero_bytes(bytes.at[i]) * 0x0102040810204080 >> 56 << (8 * i);  // a bit per byte
       }
       bits <<= begin - first;
     } else {
@@ -34,21 +34,21 @@ struct PackMask {
         bits |= uint64_t{valid.exists() ? valid[item] : index[item] >= 0} << (item - first);
       }
     }
-    words[word] = bits;
-  }
-
- private:
-  // One bit per byte.
-  static TORCH_OPS_HD uint64_t nonzero_bytes(uint64_t bytes) {
-    constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
-    const uint64_t high_bits = (((bytes & kLow) + kLow) | bytes) & ~kLow;
-    return (high_bits >> 7) * 0x0102040810204080 >> 56;
+    return words[word] = bits;
   }
 };
 
 struct CountBits {
   const uint64_t* words;
   TORCH_OPS_HD int64_t operator()(int64_t word) const { return count_ones(words[word]); }
+};
+
+// Both steps at once, which spares a small mask a launch.
+struct PackAndCount {
+  static constexpr int64_t kMostWords = 4096;
+
+  PackMask pack;
+  TORCH_OPS_HD int64_t operator()(int64_t word) const { return count_ones(pack(word)); }
 };
 
 struct Ranks {

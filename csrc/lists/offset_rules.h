@@ -110,7 +110,9 @@ struct UsedLength {
 
 template <>
 struct InTile<UsedLength::Of<int64_t>> : UsedLength::Of<int64_t> {
-  static TORCH_OPS_HD State widen(State state, int64_t origin) { return state == 0 ? 0 : origin + state; }
+  static TORCH_OPS_HD State widen(State state, int64_t origin) {
+    return state == 0 ? 0 : origin + state;
+  }
 };
 
 // Turns the used lengths in `stops` into ranges.

@@ -23,7 +23,9 @@ struct PadIndex {
   Lists lists;
 
   TORCH_OPS_HD Range of_list(int64_t list) const { return lists[list]; }
-  TORCH_OPS_HD int64_t operator()(Range source, Place place) const { return index_at(source, place.position); }
+  TORCH_OPS_HD int64_t operator()(Range source, Place place) const {
+    return index_at(source, place.position);
+  }
 };
 
 // The case where every list gets the same length, so offsets need no scan.
@@ -80,7 +82,9 @@ struct FromPadded {
   int64_t words;  // per item
   int64_t width;
 
-  TORCH_OPS_HD const Word* of_list(int64_t list) const { return padded.data + list * padded.stride; }
+  TORCH_OPS_HD const Word* of_list(int64_t list) const {
+    return padded.data + list * padded.stride;
+  }
   TORCH_OPS_HD Word operator()(const Word* row, Place place) const {
     const bool present = Range{0, width}.contains(place.position) && valid[place.item];
     return present ? row[place.position * words + place.column] : Word{};

@@ -61,8 +61,12 @@ struct MatchItems {
   Lists other;
   MaskView list_valid;
 
-  TORCH_OPS_HD Range of_list(int64_t list) const { return list_valid[list] ? other[list] : Range{}; }
-  TORCH_OPS_HD int64_t operator()(Range source, Place place) const { return index_at(source, place.position); }
+  TORCH_OPS_HD Range of_list(int64_t list) const {
+    return list_valid[list] ? other[list] : Range{};
+  }
+  TORCH_OPS_HD int64_t operator()(Range source, Place place) const {
+    return index_at(source, place.position);
+  }
 };
 
 struct CheckSameLengths {

@@ -65,7 +65,8 @@ Tensor broadcast_kernel(const Tensor& per_list, const Tensor& offsets, SymInt si
     if (words == 1 && !item_valid.has_value()) {
       run.transform_items(lists, Repeat<Word>{rows_view<Word>(rows)}, items);
     } else {
-      run.transform_items(lists, Broadcast<Word>{rows_view<Word>(rows), mask_view(item_valid)}, items);
+      run.transform_items(lists, Broadcast<Word>{rows_view<Word>(rows), mask_view(item_valid)},
+                          items);
     }
   });
   return out;
@@ -97,7 +98,8 @@ Tensor softmax_kernel(const Tensor& values, const OptionalTensor& offsets,
   const Tensor rows = with_contiguous_rows(at_least_float32(values));
   const Tensor out = args.empty(values.sym_sizes(), rows.scalar_type());
   visit_float(rows, [&]<class T>(Tag<T>) {
-    run.reduce_and_map({lists, values_view(rows), mask_view(item_valid), false}, Softmax<T>{}, data_of<T>(out));
+    run.reduce_and_map({lists, values_view(rows), mask_view(item_valid), false}, Softmax<T>{},
+                       data_of<T>(out));
   });
   return out.to(values.scalar_type());
 }
@@ -143,9 +145,11 @@ Tensor extreme_backward_kernel(const Tensor& grad, const Tensor& values, const T
   visit_float(items, [&]<class T>(Tag<T>) {
     const Rows<T> extremes = rows_view<T>(results);
     if (largest) {
-      run.reduce_and_map(in, ShareAmongTies<true, T>{extremes, rows_view<T>(grads)}, data_of<T>(out));
+      run.reduce_and_map(in, ShareAmongTies<true, T>{extremes, rows_view<T>(grads)},
+                         data_of<T>(out));
     } else {
-      run.reduce_and_map(in, ShareAmongTies<false, T>{extremes, rows_view<T>(grads)}, data_of<T>(out));
+      run.reduce_and_map(in, ShareAmongTies<false, T>{extremes, rows_view<T>(grads)},
+                         data_of<T>(out));
     }
   });
   return out.to(values.scalar_type());

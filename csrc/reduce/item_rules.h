@@ -13,7 +13,9 @@ struct Broadcast {
   Rows<Word> per_list;
   MaskView valid;
 
-  TORCH_OPS_HD const Word* of_list(int64_t list) const { return per_list.data + list * per_list.stride; }
+  TORCH_OPS_HD const Word* of_list(int64_t list) const {
+    return per_list.data + list * per_list.stride;
+  }
   TORCH_OPS_HD Word operator()(const Word* row, Place place) const {
     const Word word = row[place.column];
     return valid[place.item] ? word : Word{};
@@ -47,8 +49,12 @@ struct Softmax {
   using Functor = reducers::FindSoftmaxScale<T>;
   using Scale = reducers::SoftmaxScale<T>;
 
-  TORCH_OPS_HD Scale of_list(int64_t /*list*/, int64_t /*column*/, Scale scale) const { return scale; }
-  TORCH_OPS_HD T operator()(Scale scale, T item) const { return std::exp(item - scale.peak) * scale.factor; }
+  TORCH_OPS_HD Scale of_list(int64_t /*list*/, int64_t /*column*/, Scale scale) const {
+    return scale;
+  }
+  TORCH_OPS_HD T operator()(Scale scale, T item) const {
+    return std::exp(item - scale.peak) * scale.factor;
+  }
 };
 
 // The gradient of min and max: shared evenly among ties, and NaN where the result is, as in amax.
@@ -70,6 +76,39 @@ struct ShareAmongTies {
   }
   TORCH_OPS_HD T operator()(Share share, T item) const {
     return is_nan(share.result) ? share.result : item == share.result ? share.grad : 0;
+  }
+};
+
+// Sums the items at one position over a chunk of lists, which is short enough for float32 accuracy.
+template <class T>
+struct SumAcrossChunks {
+  static constexpr int kChunk = 32;
+
+  Lists lists;
+  Rows<T> values;  // at least one
+  MaskView valid;
+  int64_t columns;
+  int64_t cells;  // positions times columns
+  T* sums;        // [chunks, cells]
+
+  TORCH_OPS_HD void operator()(int64_t task) const {
+    const int64_t chunk = task / cells;
+    const int64_t position = (task - chunk * cells) / columns;
+    const int64_t column = task - chunk * cells - position * columns;
+    const auto bound = [&](int k) {
+      return clamp<int64_t>(lists.offsets[lesser(chunk * kChunk + k, lists.count)], 0, lists.items);
+    };
+    T sum = 0;
+    int64_t item = bound(0) + position;
+    TORCH_OPS_UNROLL
+    for (int k = 1; k <= kChunk; ++k) {
+      const int64_t end = bound(k);
+      const int64_t row = item < end ? item : 0;
+      const T value = values(row, column);
+      sum += (item < end) & valid[row] ? value : 0;
+      item = end + position;
+    }
+    sums[task] = sum;
   }
 };
 

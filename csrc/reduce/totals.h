@@ -75,6 +75,9 @@ struct Search {
     static TORCH_OPS_HD State add(State state, T item, int64_t /*position*/) {
       return state | (kSought ? item.byte : item.byte == 0);
     }
+    static TORCH_OPS_HD State add_bits(State state, uint32_t trues, uint32_t falses) {
+      return state | (kSought ? trues : falses);
+    }
     static TORCH_OPS_HD State combine(State a, State b) { return a | b; }
     static TORCH_OPS_HD void finish(State state, const ReduceOutput& out, int64_t slot) {
       out.store(slot, Bool{(state != 0) == kSought});
@@ -96,6 +99,9 @@ struct InTile<reducers::Sum::Of<T>> {
   static TORCH_OPS_HD State identity() { return 0; }
   static TORCH_OPS_HD State add(State state, T item, int /*position*/) {
     return state + lesser<State>(item.byte, 1);
+  }
+  static TORCH_OPS_HD State add_bits(State state, uint32_t trues, uint32_t /*falses*/) {
+    return state + count_ones(trues);
   }
   static TORCH_OPS_HD State combine(State a, State b) { return a + b; }
   static TORCH_OPS_HD uint64_t widen(State state, int64_t /*origin*/) { return state; }

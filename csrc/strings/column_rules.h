@@ -124,7 +124,9 @@ struct CopyBytes {
   StringsView strings;
 
   TORCH_OPS_HD int64_t of_list(int64_t row) const { return strings[row].begin; }
-  TORCH_OPS_HD uint8_t operator()(int64_t start, Place place) const { return strings.data[start + place.position]; }
+  TORCH_OPS_HD uint8_t operator()(int64_t start, Place place) const {
+    return strings.data[start + place.position];
+  }
 };
 
 }  // namespace torch_ops

@@ -20,6 +20,13 @@ struct OneThread {
 // The same, for a string that is known to be a single piece.
 struct OnePiece : OneThread {};
 
+// The same, for a table too large for a GPU's cache. Its buckets stay there if all else passes
+// through.
+struct OnePieceOnce : OnePiece {};
+
+template <class Team>
+inline constexpr bool kReadsOnce = std::is_same_v<Team, OnePieceOnce>;
+
 // Strings are read in pieces, and most keys are a single one.
 using Piece = Words<3>;
 inline constexpr int64_t kPieceBytes = sizeof(Piece);
@@ -41,8 +48,9 @@ struct StringsView {
   }
 
   // The piece that begins `skipped` bytes into a string, which must not be shorter than that.
+  template <bool kOnce = false>
   TORCH_OPS_HD Piece piece(Range bytes, int64_t skipped) const {
-    return load_words<3>(data, size, bytes.begin + skipped, bytes.end);
+    return load_words<3, kOnce>(data, size, bytes.begin + skipped, bytes.end);
   }
 
   // The same, inside a loop over a long string, where the CPU gains from leaving whole pieces
@@ -109,7 +117,7 @@ struct Key {
 // Whether there is a piece for the team at `skipped`, after the first round.
 template <class Team>
 TORCH_OPS_HD bool continues(Range bytes, int64_t skipped) {
-  return !std::is_same_v<Team, OnePiece> && skipped < bytes.size();
+  return !std::is_base_of_v<OnePiece, Team> && skipped < bytes.size();
 }
 
 template <class Team>
@@ -119,7 +127,7 @@ TORCH_OPS_HD Key make_key(const Team& team, const StringsView& strings, Range by
   const int64_t first = team.rank() * kPieceBytes;
   const int64_t step = team.size() * kPieceBytes;
   if (first == 0 || first < bytes.size()) {
-    key.own = strings.piece(bytes, first);
+    key.own = strings.piece<kReadsOnce<Team>>(bytes, first);
     key.hash = hash_term(key.own, first, seed);
   }
   TORCH_OPS_NO_UNROLL

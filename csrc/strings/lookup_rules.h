@@ -61,7 +61,9 @@ struct FindKeys {
   template <class Team>
   TORCH_OPS_HD void operator()(const Team& team, int64_t row, const Key& key) const {
     const int64_t found = table.find(team, queries, key);
-    if (team.rank() == 0) {
+    if constexpr (kReadsOnce<Team>) {
+      store_once(&codes[row], found < 0 ? unknown : found);
+    } else if (team.rank() == 0) {
       codes[row] = found < 0 ? unknown : found;
     }
   }

@@ -121,7 +121,7 @@ struct Table {
                             uint32_t row) const {
     if constexpr (std::is_base_of_v<OneThread, Team>) {
       if (records != nullptr && key.bytes.size() <= kPieceBytes) {
-        const Record record = records[row];
+        const Record record = kReadsOnce<Team> ? load_once(&records[row]) : records[row];
         const bool same_bytes =
             same(record.first, key.own);  // first, so that both halves load at once
         return same_bytes && record.length == key.bytes.size();

@@ -110,6 +110,7 @@ TEST_P(Operators, Reducers) {
   EXPECT_HOLDS(ops::broadcast(floats({7, 8, 9}), offsets, 4), 7, 7, 7, 9);
   const Tensor slots = get<0>(ops::align_lists(offsets, longs({0, 0, 0}), 1, 4));
   EXPECT_HOLDS(get<0>(ops::group_index(slots, 3)), 0, 3, 1, 2);
+  EXPECT_HOLDS(ops::sum_across(values, offsets, 2), 10, 0);
 }
 
 TEST_P(Operators, Backward) {

@@ -75,6 +75,7 @@ SAMPLES = {
         s.valid,
     ),
     "group_index": lambda s: (s.index, s.rows),
+    "sum_across": lambda s: (s.values, s.offsets, 3, s.valid),
     "align_lists": lambda s: (s.offsets, s.slots, 3, s.items),
     "check_offsets": lambda s: (s.offsets, s.items),
     "check_ranges": lambda s: (*view(s.queries)[1:], len(s.queries[0])),
@@ -152,6 +153,7 @@ SAMPLES = {
 DIFFERENTIABLE_ONCE = ["prod", "var", "std", "logsumexp", "min", "max", "ptp", "softmax"]
 LINEAR = [
     "sum",
+    "sum_across",
     "mean",
     "cumsum",
     "broadcast",

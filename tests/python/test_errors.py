@@ -14,6 +14,7 @@ BAD_OFFSETS = [
     ([-1, 2], "offsets must not be negative, but offsets[0] = -1"),
     ([0, 7], "offsets must not exceed the size of the buffer, 6, but offsets[1] = 7"),
     ([0] * 70_000 + [3, 2] * 5000, "offsets must not decrease, but offsets[70001] = 2 follows 3"),
+    ([0] * 900_000 + [3, 2] * 5000, "offsets must not decrease, but offsets[900001] = 2 follows 3"),
     ([], "offsets must have at least 1 entry, but is empty"),
     ([[0, 1]], "offsets must be 1-D, but has shape"),
     ([0.0, 1.0], "offsets must be int32, int64 or uint32, but is float32"),

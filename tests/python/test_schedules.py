@@ -121,6 +121,40 @@ def test_per_item_operators(device, shape, columns, scale):
     assert torch.equal(ops.cumsum(values, offsets, valid, reverse=True), only_kept(backwards))
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("columns", "scale"), [((), 1), ((3,), 1), ((37,), 8)], ids=str)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_reducing_then_mapping(device, shape, columns, scale, dtype):
+    values, offsets, valid = make(shape, device, columns, dtype, scale)
+    values = (values / 16).requires_grad_()
+
+    def spread(per_list, mask):
+        return ops.broadcast(per_list, offsets, len(values), mask)
+
+    for mask in (None, valid):
+        weights = values.detach().double().exp()
+        shares = weights * spread(1 / ops.sum(weights, offsets, mask), mask)
+        assert_close(ops.softmax(values, offsets, mask).double(), shares, rtol=1e-5, atol=0)
+        peaks = ops.max(values, offsets, mask)[0]
+        grad = torch.rand_like(peaks)
+        ties = values == spread(peaks, mask)
+        shares = ties * spread(grad / ops.sum(ties, offsets, mask).clamp_min(1), mask)
+        assert_close(torch.autograd.grad(peaks, values, grad)[0], shares, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("width", [0, 7, 150, 20_000])
+def test_sum_across_with_and_without_a_sort(device, shape, width):
+    for columns, dtype in (((), torch.float32), ((2,), torch.int8), ((), torch.complex128)):
+        values, offsets, valid = make(shape, device, columns, dtype)
+        positions = ops.local_index(offsets, len(values))
+        counted = valid & (positions >= 0) & (positions < width)
+        result = ops.sum_across(values, offsets, width, valid)
+        expected = torch.zeros(width, *columns, dtype=values.sum().dtype, device=device)
+        expected.index_add_(0, positions[counted], values[counted].to(expected.dtype))
+        assert_close(result, expected, rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("shape", ["every short length", "edges", "across many tiles"])
 def test_nan_is_found_anywhere(device, shape):
     for dtype in (torch.float32, torch.float64):
@@ -139,6 +173,10 @@ def test_bool_and_half_tiles(device, shape):
         counts = ops.sum((values > 0).double(), offsets, mask)
         assert torch.equal(ops.sum(misaligned(values > 0, 5), offsets, mask), counts.long())
         assert torch.equal(ops.any(values > 0, offsets, mask), counts > 0)
+        rare = ops.sum((values > 48).double(), offsets, mask)
+        assert torch.equal(
+            ops.all((values <= 48) * torch.tensor(-128).char(), offsets, mask), rare == 0
+        )
         for dtype in (torch.bfloat16, torch.float16):
             assert torch.equal(
                 ops.sum(values.to(dtype), offsets, mask), ops.sum(values, offsets, mask).to(dtype)

@@ -137,6 +137,9 @@ def test_selection_agrees_with_awkward(ak, device, rng, depth):
                     select(lists, chooser.tolist(), level, chooser.dtype),
                     context=f"{lists} {chooser}",
                 )
+                if level < 2:  # deeper, Awkward refuses some choosers with missing lists
+                    in_awkward = ak.to_packed(x.to_awkward())[ak.to_packed(chooser.to_awkward())]
+                    assert_same(x[chooser], in_awkward.tolist(), context=f"{lists} {chooser}")
         plain = x.drop_none()
         for ours in (plain > 0, plain.argsort(), plain.num() > 1):
             assert plain[ours].tolist() == plain.to_awkward()[torch_ops.to_awkward(ours)].tolist()

@@ -124,6 +124,13 @@ def in_view_of_large_buffer(strings):
     )
 
 
+def test_a_few_long_strings_among_many_short_ones(device, rng):
+    vocab = [rng.randbytes(length) for length in (*range(30), 100, 700, 800, 5000, 40_000)]
+    queries = near_misses(rng, vocab) + rng.choices(vocab[:12], k=70_000)
+    rng.shuffle(queries)
+    assert_all_ways_agree(queries, vocab, device, 0)
+
+
 def test_a_large_vocabulary_with_duplicates(device, rng):
     vocab = [b"id%d" % rng.randrange(60_000) for _ in range(80_000)]
     assert_all_ways_agree([b"id%d" % number for number in range(70_000)], vocab, device, 0)

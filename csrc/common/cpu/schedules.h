@@ -11,7 +11,6 @@
 #include "common/cpu/parallel.h"
 #include "common/fault.h"
 #include "common/scan.h"
-#include "common/tiling.h"
 
 namespace torch_ops::cpu {
 
@@ -44,70 +43,32 @@ void for_each_cell(int64_t rows, int64_t columns, const Rule& shared) {
   });
 }
 
-template <class Rule, class T>
-void transform_tile(const Tiling tiling, int64_t index, const Rule rule, const ItemOutput<T> out) {
-  const Tile tile = tiling.between(tiling.cut(index), tiling.cut(index + 1));
-  const int64_t shift = out.packed ? tiling.visible().begin : 0;
-  T* const rows = out.data + (tile.first.item - shift) * out.columns;
-  const auto segments = lesser<int64_t>(tile.ends + 1, tiling.lists.count - tile.first.list);
-  int64_t position = tile.first.carried;
-  int64_t row = 0;
-  for (int64_t list = tile.first.list; list < tile.first.list + segments; ++list, position = 0) {
-    const int64_t end = row_in(tile, tiling.lists.offsets[list + 1]);
-    const auto value_at = [&rule, of_list = rule.of_list(list)](Place place) { return rule(of_list, place); };
-    if constexpr (requires { Rule::kMayOverrun; }) {
-      // Whole runs, whose excess the next lists overwrite: a short list then takes no branch.
-      constexpr int kRun = 8;
-      if (out.columns == 1 && row <= end && end + kRun <= tile.rows) {
-        do {
-          for (int k = 0; k < kRun; ++k) {
-            rows[row + k] = value_at(Place{tile.first.item + row + k, position + k, 0});
-          }
-          position += kRun;
-        } while ((row += kRun) < end);
-        row = end;
-        continue;
-      }
-    }
-    if (out.columns == 1) {
-      for (; row < end; ++row, ++position) {
-        rows[row] = value_at(Place{tile.first.item + row, position, 0});
-      }
-    }
-    for (; row < end; ++row, ++position) {
-      for (int64_t column = 0; column < out.columns; ++column) {
-        rows[row * out.columns + column] = value_at(Place{tile.first.item + row, position, column});
-      }
-    }
-  }
-}
-
-template <class Rule, class T>
-void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& out) {
-  const auto length = static_cast<int>(ceil_div(kGrain, out.columns));
-  const Tiling tiling = Tiling::of({lists.offsets, lists.count, out.size}, length, 1, out.packed);
-  const Range visible = tiling.visible();
-  const int64_t shift = out.packed ? visible.begin : 0;
-  if (out.fills_outside) {
-    std::fill(out.data, out.data + (visible.begin - shift) * out.columns, out.outside);
-    std::fill(out.data + (visible.end - shift) * out.columns, out.data + out.size * out.columns,
-              out.outside);
-  }
-  parallel_for(tiling.tiles, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t tile = begin; tile < end; ++tile) {
-      transform_tile(tiling, tile, rule, out);
-    }
-  });
-}
-
 template <class Rule>
 void scan(int64_t count, const Rule rule, const ScanOutput out) {
   int64_t offset = 0;
-  out.store(0, count, offset);
   for (int64_t i = 0; i < count; ++i) {
     offset = saturating_add(offset, rule(i));
-    out.store(i + 1, count, offset);
+    out.store(i + 1, offset);
   }
+  out.finish(offset);
+}
+
+// Whether [begin, end) surely has no fault, for a check that can tell faster than by looking for
+// one.
+template <class Check>
+bool surely_passes(const Check& /*check*/, int64_t /*begin*/, int64_t /*end*/) {
+  return false;
+}
+
+inline bool surely_passes(const CheckOffsets& check, int64_t begin, int64_t end) {
+  int64_t signs = 0;
+  check.offsets.specialize([&](const auto offsets) {
+    int64_t before = offsets[greater<int64_t>(begin - 1, 0)];
+    for (int64_t i = begin; i < end; before = offsets[i++]) {
+      signs |= offsets[i] | static_cast<int64_t>(static_cast<uint64_t>(offsets[i]) - before);
+    }
+  });
+  return signs >= 0 && check.offsets[end - 1] <= check.limit;
 }
 
 template <class Check>
@@ -116,6 +77,9 @@ void find_fault(int64_t count, const Check& shared, Fault* report) {
   int64_t first = count;
   parallel_for(count, kGrain, [&](int64_t begin, int64_t end) {
     const Check check = shared;
+    if (begin == end || surely_passes(check, begin, end)) {
+      return;
+    }
     for (int64_t i = begin; i < end; ++i) {
       if (check(i).kind != Fault::kNone) {
         const std::scoped_lock lock(mutex);

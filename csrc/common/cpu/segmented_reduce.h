@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "common/cpu/schedules.h"
+#include "common/cpu/transform_items.h"
 #include "common/reduction.h"
 #include "common/tiling.h"
 
@@ -17,6 +17,9 @@ namespace torch_ops::cpu {
 // Positions count from each segment's start. `shift(state, n)` adds n to them.
 template <class Functor>
 struct VectorFold {};
+
+// Writes the `count + 1` rows that bound a tile's segments from `first` on. They never decrease.
+void load_bounds(const IndexView& offsets, const Tile& tile, int first, int count, int* bounds);
 
 template <class Functor, class Item>
 class SegmentedReduce {
@@ -35,11 +38,11 @@ class SegmentedReduce {
 
   void run() {
     parallel_for(tiling_.tiles, 2, [&](int64_t begin, int64_t end) {
-      Buffers buffers;
+      std::vector<Item> buffer;
       Cut first = tiling_.cut(begin);
       for (int64_t index = begin; index < end; ++index) {
         const Cut next = tiling_.cut(index + 1);
-        reduce_tile(index, tiling_.between(first, next), buffers);
+        reduce_tile(index, tiling_.between(first, next), buffer);
         first = next;
       }
     });
@@ -55,11 +58,6 @@ class SegmentedReduce {
   static constexpr int kChain = 32;  // the most items that one accumulator adds in a row
   static constexpr int kLanes = 4;
   static constexpr int kBatch = 256;  // states held between folding and finishing
-
-  struct Buffers {
-    std::vector<Item> items;
-    std::vector<int> bounds;
-  };
 
   // Some columns of a tile.
   struct Block {
@@ -171,29 +169,20 @@ class SegmentedReduce {
     }
   }
 
-  void reduce_tile(int64_t index, const Tile tile, Buffers& buffers) {
-    buffers.bounds.resize(tile.ends + 2);
-    int* const bounds = buffers.bounds.data();
-    bounds[0] = 0;
-    in_.lists.offsets.specialize([&](const auto offsets) {
-      for (int k = 1, bound = 0; k <= tile.ends; ++k) {
-        bounds[k] = bound = greater(bound, row_in(tile, offsets[tile.first.list + k]));
-      }
-    });
-    bounds[tile.ends + 1] = tile.rows;
-    const int64_t carried = tile.first.carried;
+  void reduce_tile(int64_t index, const Tile tile, std::vector<Item>& buffer) {
     spanning_[index] = tiling_.spanning_list(tile, index);
     const int first_whole = spanning_[index].tiles_before > 0 ? 1 : 0;
-
     const int64_t all_columns = in_.values.columns;
     const ReduceOutput out = out_;
     std::array<State, kBatch> states;
+    std::array<int, kBatch + 1> bounds;
     for (int64_t column = 0; column < all_columns; column += width_) {
-      const Block block = load(tile, column, buffers.items);
+      const Block block = load(tile, column, buffer);
       const auto readable = static_cast<int>(
           in_place_ ? lesser<int64_t>(in_.lists.items - tile.first.item, INT32_MAX) : tile.rows);
       const auto fold_from = [&](int first, int count, State* into) {
-        fold(block, bounds + first, count, first == 0 ? carried : 0, readable, into);
+        load_bounds(in_.lists.offsets, tile, first, count, bounds.data());
+        fold(block, bounds.data(), count, first == 0 ? tile.first.carried : 0, readable, into);
       };
       if (first_whole == 1) {
         fold_from(0, 1, &heads_[index * all_columns + column]);
@@ -206,13 +195,18 @@ class SegmentedReduce {
         const int runs = block.columns == all_columns ? 1 : count;
         const int run_length = count * block.columns / runs;
         for (int run = 0; run < runs; ++run) {
-          const int64_t slot = (tile.first.list + first + run) * all_columns + column;
-          for (int i = 0; i < run_length; ++i) {
-            Functor::finish(states[run * run_length + i], out, slot + i);
-          }
+          finish_run(&states[run * run_length], run_length, out,
+                     (tile.first.list + first + run) * all_columns + column);
         }
       }
       fold_from(tile.ends, 1, &tails_[index * all_columns + column]);
+    }
+  }
+
+  static void finish_run(const State* __restrict states, int count, const ReduceOutput out,
+                         int64_t slot) {
+    for (int i = 0; i < count; ++i) {
+      Functor::finish(states[i], out, slot + i);
     }
   }
 
@@ -221,7 +215,8 @@ class SegmentedReduce {
     for (int64_t index = 0; index < tiling_.tiles; ++index) {
       const auto [list, span] = spanning_[index];
       for (int64_t column = 0; span > 0 && column < columns; ++column) {
-        const State before = fold_states<Functor>(&tails_[column], columns, index - span, index, 1);
+        const State before = fold_states<Functor>(&tails_[column], (index - span) * columns,
+                                                  index * columns, columns);
         Functor::finish(Functor::combine(before, heads_[index * columns + column]), out_,
                         list * columns + column);
       }
@@ -272,7 +267,11 @@ void reduce_and_map(const ReduceInput& in, const Rule& rule, typename Rule::Item
   std::vector<ResultOf<Rule>> results(in.lists.count * values.columns);
   SegmentedReduce<typename Rule::Functor, Item>(in, {results.data()}).run();
   transform_items(in.lists,
-                  MapItems<Rule>{rule, {static_cast<const Item*>(values.data), values.row_stride}, {results.data(), values.columns}, in.valid, in.skip_nan},
+                  MapItems<Rule>{rule,
+                                 {static_cast<const Item*>(values.data), values.row_stride},
+                                 {results.data(), values.columns},
+                                 in.valid,
+                                 in.skip_nan},
                   ItemOutput<Item>{out, in.lists.items, values.columns});
 }
 

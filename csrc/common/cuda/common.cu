@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <atomic>
 
 #include "common/cuda/find_fault.cuh"
 #include "common/cuda/tiles.cuh"
@@ -10,6 +12,7 @@ namespace {
 constexpr int kCutThreads = 64;
 
 __global__ void find_cuts_kernel(Tiling tiling, Cut* cuts) {
+  admit_next_kernel();
   const int64_t tile = int64_t{blockIdx.x} * kCutThreads + threadIdx.x;
   if (tile <= tiling.tiles) {
     cuts[tile] = tiling.cut(tile);
@@ -20,15 +23,31 @@ struct BoundsChecks {
   BoundsCheck at[BoundsCheck::kPerLaunch];
 };
 
-__global__ void __launch_bounds__(kCheckThreads) check_bounds_kernel(const __grid_constant__ BoundsChecks checks) {
+__global__ void __launch_bounds__(kCheckThreads)
+    check_bounds_kernel(const __grid_constant__ BoundsChecks checks) {
   const BoundsCheck check = checks.at[blockIdx.x];
   const auto first = check.as_offsets
-      ? search_faults(CheckOffsets{check.bounds.starts, check.bounds.limit}, check.rows, kCheckThreads)
-      : search_faults(check.bounds, check.rows, kCheckThreads);
+                         ? search_faults(CheckOffsets{check.bounds.starts, check.bounds.limit},
+                                         check.rows, kCheckThreads)
+                         : search_faults(check.bounds, check.rows, kCheckThreads);
   report_fault(check, first, check.report);
 }
 
 }  // namespace
+
+// By the code that was loaded: a new GPU may be running what was compiled for an old one.
+bool can_launch_early() {
+  static std::array<std::atomic<int>, 128> versions;  // by device; 0 until asked
+  int device = 0;
+  check(cudaGetDevice(&device));
+  std::atomic<int>& version = versions.at(device);
+  if (version == 0) {
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, find_cuts_kernel));
+    version = attributes.ptxVersion;
+  }
+  return version >= 90;
+}
 
 void find_faults(std::span<const BoundsCheck> checks) {
   BoundsChecks batch{};

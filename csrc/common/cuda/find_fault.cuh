@@ -32,7 +32,8 @@ __device__ unsigned long long lowest_in_block(Range rows, int64_t step, Candidat
 
 template <class Check>
 __device__ unsigned long long search_faults(const Check& check, Range rows, int64_t step) {
-  return lowest_in_block(rows, step, [&](int64_t i) { return check(i).kind != Fault::kNone ? i : kNoFault; });
+  return lowest_in_block(rows, step,
+                         [&](int64_t i) { return check(i).kind != Fault::kNone ? i : kNoFault; });
 }
 
 template <class Check>
@@ -44,8 +45,10 @@ __device__ void report_fault(const Check& check, unsigned long long first, Fault
 
 template <class Check>
 __global__ void __launch_bounds__(kCheckThreads)
-    search_faults_kernel(int64_t count, const __grid_constant__ Check check, unsigned long long* firsts) {
-  const auto first = search_faults(check, {int64_t{blockIdx.x} * kCheckThreads, count}, int64_t{gridDim.x} * kCheckThreads);
+    search_faults_kernel(int64_t count, const __grid_constant__ Check check,
+                         unsigned long long* firsts) {
+  const auto first = search_faults(check, {int64_t{blockIdx.x} * kCheckThreads, count},
+                                   int64_t{gridDim.x} * kCheckThreads);
   if (threadIdx.x == 0) {
     firsts[blockIdx.x] = first;
   }
@@ -54,10 +57,11 @@ __global__ void __launch_bounds__(kCheckThreads)
 // One block. It searches `count` rows, or as many `firsts` if search_faults_kernel has left them.
 template <class Check>
 __global__ void __launch_bounds__(kCheckThreads)
-    report_fault_kernel(int64_t count, const unsigned long long* firsts, const __grid_constant__ Check check, Fault* report) {
-  const auto first = firsts == nullptr
-      ? search_faults(check, {0, count}, kCheckThreads)
-      : lowest_in_block({0, count}, kCheckThreads, [&](int64_t i) { return firsts[i]; });
+    report_fault_kernel(int64_t count, const unsigned long long* firsts,
+                        const __grid_constant__ Check check, Fault* report) {
+  const auto first = firsts == nullptr ? search_faults(check, {0, count}, kCheckThreads)
+                                       : lowest_in_block({0, count}, kCheckThreads,
+                                                         [&](int64_t i) { return firsts[i]; });
   report_fault(check, first, report);
 }
 

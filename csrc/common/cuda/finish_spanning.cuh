@@ -6,103 +6,105 @@
 namespace torch_ops::cuda {
 
 inline constexpr int kSpanThreads = 512;
-inline constexpr int kSpanColumnShift = 3;  // a block takes up to 8 columns: one sector of floats
-inline constexpr int kSpanForThread = 8;    // up to this many tiles, a thread folds the tails
-inline constexpr int kSpanForWarp = 512;    // and up to this many a warp; then the whole block
+inline constexpr int kSpanForThread = 4;  // up to this many tiles, a thread folds the tails
+inline constexpr int kSpanForWarp = 512;  // and up to this many a warp; then the whole block
 
-// The first `keep` lanes get the warp's states combined, each those of its own residue modulo
-// `keep`. All lanes take part.
+// The first of `lanes` lanes gets their states combined. All lanes of the warp take part.
 template <class Functor, class State>
-__device__ __forceinline__ State combine_lanes(State state, int keep) {
+__device__ __forceinline__ State combine_lanes(State state, int lanes) {
 #pragma unroll 1
-  for (int distance = kWarp / 2; distance >= keep; distance /= 2) {
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
     state = Functor::combine(state, shuffle_down(state, distance));
   }
   return state;
 }
 
-// A thread stands for one column of one tile, and a block for 1 << column_shift columns. A block's
-// tiles are too few for two lists longer than kSpanForWarp to end in them.
+// For the short spans a thread stands for one column of one tile, with a tile's columns side by
+// side.
 template <class Functor>
-__global__ void __launch_bounds__(kSpanThreads)
+__device__ __forceinline__ void finish_short_spans(const ReducePlan& plan,
+                                                   const ReduceOutput& out) {
+  using State = typename Functor::State;
+  const int64_t columns = plan.in.values.columns;
+  const int64_t cell = int64_t{blockIdx.x} * kSpanThreads + threadIdx.x;
+  const int64_t tile = cell / columns;
+  const int64_t column = cell - tile * columns;
+  const SpanningList own = tile < plan.tiling.tiles ? plan.spanning[tile] : SpanningList{};
+  if (own.tiles_before > 0 && own.tiles_before <= kSpanForThread) {
+    const State* const tails = plan.tails_of<State>(column) + tile;
+    State state = plan.head<State>(tile, column);
+#pragma unroll 1
+    for (int back = 1; back <= own.tiles_before; ++back) {
+      state = Functor::combine(tails[-back], state);
+    }
+    Functor::finish(state, out, own.list * columns + column);
+  }
+}
+
+// For the longer ones a block keeps to one column. Its tiles are too few for two lists longer than
+// kSpanForWarp to end in them.
+template <class Functor>
+__global__ void __launch_bounds__(kSpanThreads,
+                                  sizeof(typename Functor::State) <= 8 ? resident_blocks(6) / 2 : 1)
     finish_spanning_kernel(const __grid_constant__ ReducePlan plan,
-                           const __grid_constant__ ReduceOutput out, int column_shift,
-                           unsigned column_blocks) {
+                           const __grid_constant__ ReduceOutput out) {
   using State = typename Functor::State;
   static_assert(kSpanThreads <= kSpanForWarp);
-  __shared__ State partials[kSpanThreads / kWarp][1 << kSpanColumnShift];
-  __shared__ int64_t longest;
-  const int64_t columns = plan.in.values.columns;
-  const int keep = 1 << column_shift;
+  __shared__ State partials[kSpanThreads / kWarp];
+  __shared__ int longest;
+  wait_for_previous_kernel();
+  const auto columns = static_cast<unsigned>(plan.in.values.columns);
+  const unsigned column = blockIdx.x % columns;
   const int lane = threadIdx.x % kWarp;
-  const int64_t own_column = int64_t{blockIdx.x % column_blocks} * keep + threadIdx.x % keep;
-  const int64_t column = lesser(own_column, columns - 1);
-  const int64_t own_tile =
-      (int64_t{blockIdx.x / column_blocks} * kSpanThreads + threadIdx.x) >> column_shift;
-  const int64_t own_span = own_tile < plan.tiling.tiles ? plan.spanning[own_tile].tiles_before : 0;
+  const int64_t first_tile = int64_t{blockIdx.x / columns} * kSpanThreads;
+  const int64_t own_span = first_tile + threadIdx.x < plan.tiling.tiles
+                               ? plan.spanning[first_tile + threadIdx.x].tiles_before
+                               : 0;
+  finish_short_spans<Functor>(plan, out);
 
-  // The tails before `tile`, shared among `threads` threads.
-  const auto fold_tails = [&](int64_t tile, int64_t span, int thread, int threads) {
-    return fold_states<Functor>(static_cast<const State*>(plan.tails) + column, columns,
-                                tile - span + (thread >> column_shift), tile,
-                                threads >> column_shift);
+  const auto fold_tails = [&](int64_t tile, int thread, int threads) {
+    const int64_t first = tile - plan.spanning[tile].tiles_before;
+    return combine_lanes<Functor>(
+        fold_states<Functor>(plan.tails_of<State>(column), first + thread, tile, threads), kWarp);
   };
   const auto finish = [&](int64_t tile, const State& before) {
-    if (own_column < columns) {
-      const State head = static_cast<const State*>(plan.heads)[tile * columns + column];
-      Functor::finish(Functor::combine(before, head), out,
-                      plan.spanning[tile].list * columns + column);
-    }
+    Functor::finish(Functor::combine(before, plan.head<State>(tile, column)), out,
+                    plan.spanning[tile].list * columns + column);
   };
-
-  if (own_span > 0 && own_span <= kSpanForThread) {
-    finish(own_tile, fold_tails(own_tile, own_span, 0, keep));
-  }
-
-  const bool leads = threadIdx.x % keep == 0;
-  unsigned queue =
-      __ballot_sync(kAllLanes, leads && own_span > kSpanForThread && own_span <= kSpanForWarp);
-  for (; queue != 0; queue &= queue - 1) {
-    const int64_t tile = __shfl_sync(kAllLanes, own_tile, lowest_one(queue));
-    const int64_t span = __shfl_sync(kAllLanes, own_span, lowest_one(queue));
-    const State state = combine_lanes<Functor>(fold_tails(tile, span, lane, kWarp), keep);
-    if (lane < keep) {
+  for (unsigned queue =
+           __ballot_sync(kAllLanes, own_span > kSpanForThread && own_span <= kSpanForWarp);
+       queue != 0; queue &= queue - 1) {
+    const int64_t tile = first_tile + threadIdx.x - lane + lowest_one(queue);
+    if (const State state = fold_tails(tile, lane, kWarp); lane == 0) {
       finish(tile, state);
     }
   }
 
-  if (leads && own_span > kSpanForWarp) {
-    longest = own_tile;
+  if (own_span > kSpanForWarp) {
+    atomicExch(&longest, threadIdx.x);  // under invalid offsets, several may try
   }
   if (!__syncthreads_or(own_span > kSpanForWarp)) {
     return;
   }
-  State state = fold_tails(longest, plan.spanning[longest].tiles_before, threadIdx.x, kSpanThreads);
-  state = combine_lanes<Functor>(state, keep);
-  if (lane < keep) {
-    partials[threadIdx.x / kWarp][lane] = state;
+  if (const State state = fold_tails(first_tile + longest, threadIdx.x, kSpanThreads); lane == 0) {
+    partials[threadIdx.x / kWarp] = state;
   }
   __syncthreads();
-  if (threadIdx.x < keep) {
-#pragma unroll 1
-    for (int warp = 1; warp < kSpanThreads / kWarp; ++warp) {
-      state = Functor::combine(state, partials[warp][lane]);
+  if (threadIdx.x < kWarp) {
+    if (const State state =
+            combine_lanes<Functor>(partials[lane % (kSpanThreads / kWarp)], kSpanThreads / kWarp);
+        lane == 0) {
+      finish(first_tile + longest, state);
     }
-    finish(longest, state);
   }
 }
 
 template <class Functor>
 void finish_spanning(const ReducePlan& plan, const ReduceOutput& out) {
-  const int64_t columns = plan.in.values.columns;
-  int column_shift = 0;
-  while (column_shift < kSpanColumnShift && (1 << column_shift) < columns) {
-    ++column_shift;
-  }
-  const unsigned column_blocks = blocks_for(columns, 1 << column_shift);
-  const int64_t tile_blocks = blocks_for(plan.tiling.tiles, kSpanThreads >> column_shift);
-  launch(finish_spanning_kernel<Functor>, blocks_for(tile_blocks * column_blocks, 1), kSpanThreads,
-         plan, out, column_shift, column_blocks);
+  const int64_t blocks =
+      ceil_div<int64_t>(plan.tiling.tiles, kSpanThreads) * plan.in.values.columns;
+  launch_early_if(true, finish_spanning_kernel<Functor>, blocks_for(blocks, 1), kSpanThreads, plan,
+                  out);
 }
 
 }  // namespace torch_ops::cuda

@@ -12,9 +12,10 @@ namespace torch_ops::cuda {
 inline constexpr int kMapSpanningThreads = 128;
 
 template <class Rule, bool kOneColumn>
-__global__ void __launch_bounds__(kTileThreads, reduce_blocks_per_sm<typename Rule::Functor::State>(kOneColumn))
-    map_whole_lists_kernel(const __grid_constant__ ReducePlan plan, const __grid_constant__ Rule rule,
-                           typename Rule::Item* out) {
+__global__ void __launch_bounds__(kTileThreads,
+                                  reduce_blocks_per_sm<typename Rule::Functor::State>(kOneColumn))
+    map_whole_lists_kernel(const __grid_constant__ ReducePlan plan,
+                           const __grid_constant__ Rule rule, typename Rule::Item* out) {
   using Functor = typename Rule::Functor;
   using Item = typename Rule::Item;
   using Folded = FoldedTile<Functor, Item, kOneColumn>;
@@ -32,12 +33,14 @@ __global__ void __launch_bounds__(kTileThreads, reduce_blocks_per_sm<typename Ru
     if (segments.has_rows(segment)) {
       ResultOf<Rule> result;
       Functor::finish(state, ReduceOutput{&result}, 0);
-      of_list(segments.rank(segment), column) = rule.of_list(tile.first.list + segment, folded.first_column + column, result);
+      of_list(segments.rank(segment), column) =
+          rule.of_list(tile.first.list + segment, folded.first_column + column, result);
     }
   });
   if (threadIdx.x == kTileThreads - 1 && folded.first_column == 0) {
     // The result of a spanning list is filed under the tile in which it ends.
-    plan.spanning[folded.index] = {folded.index, plan.tiling.spanning_list(tile, folded.index).tiles_before};
+    plan.spanning[folded.index] = {folded.index,
+                                   plan.tiling.spanning_list(tile, folded.index).tiles_before};
   }
   __syncthreads();
 
@@ -46,7 +49,8 @@ __global__ void __launch_bounds__(kTileThreads, reduce_blocks_per_sm<typename Ru
   const bool filtered = folded.is_filtered();
   out += tile.first.item * folded.columns() + folded.first_column;
 #pragma unroll 2
-  for (int cell = begin * folded.width + threadIdx.x; cell < end * folded.width; cell += kTileThreads) {
+  for (int cell = begin * folded.width + threadIdx.x; cell < end * folded.width;
+       cell += kTileThreads) {
     const int row = folded.row_of(cell);
     const int column = cell - row * folded.width;
     const Item item = folded.item(row, column);
@@ -60,7 +64,8 @@ template <class Rule, class Item, class OfList>
 __device__ __forceinline__ void map_rows(const ReduceInput& in, const Rule& rule, OfList of_list,
                                          Range rows, int step, int64_t column, Item* out) {
   constexpr int kBatch = 32 / sizeof(Item);
-  const auto* from = static_cast<const Item*>(in.values.data) + rows.begin * in.values.row_stride + column;
+  const auto* from =
+      static_cast<const Item*>(in.values.data) + rows.begin * in.values.row_stride + column;
   out += rows.begin * in.values.columns + column;
   const int count = static_cast<int>(rows.size());
 #pragma unroll 1
@@ -90,6 +95,7 @@ __global__ void __launch_bounds__(kMapSpanningThreads)
     int64_t list;
     int64_t last_tile;
   };
+  __shared__ Tile tile;
   __shared__ Piece pieces[2];
   __shared__ Range visible;
   const Tiling& tiling = plan.tiling;
@@ -98,13 +104,20 @@ __global__ void __launch_bounds__(kMapSpanningThreads)
   const int64_t first_column = int64_t{blockIdx.x - index * plan.blocks_per_tile} * plan.width;
   const int width = lesser<int64_t>(columns - first_column, plan.width);
   if (threadIdx.x < kWarp) {
-    if (const Tile tile = locate_tile(tiling, plan.cuts, index); threadIdx.x == 0) {
-      const auto item_at = [&](int k) { return tile.first.item + row_in(tile, tiling.lists.offsets[tile.first.list + k]); };
+    locate_tile(tiling, plan.cuts, index, &tile);
+    if (threadIdx.x == 0) {
+      const auto item_at = [&](int k) {
+        return tile.first.item + row_in(tile, tiling.lists.offsets[tile.first.list + k]);
+      };
       const int64_t open = tile.first.list + tile.ends;
       const int64_t end = tile.first.item + tile.rows;
       const bool has_head = tile.ends > 0 && tile.first.carried > 0;
       pieces[0] = has_head ? Piece{{tile.first.item, item_at(1)}, tile.first.list, index} : Piece{};
-      pieces[1] = open < tiling.lists.count ? Piece{{tile.ends > 0 ? item_at(tile.ends) : tile.first.item, end}, open, tiling.tile_ending(open)} : Piece{};
+      pieces[1] = open < tiling.lists.count
+                      ? Piece{{tile.ends > 0 ? item_at(tile.ends) : tile.first.item, end},
+                              open,
+                              tiling.tile_ending(open)}
+                      : Piece{};
     }
   } else if (threadIdx.x == kWarp) {
     visible = tiling.visible();
@@ -119,7 +132,8 @@ __global__ void __launch_bounds__(kMapSpanningThreads)
     const Range rows{piece.rows.begin + first_row, piece.rows.end};
     // Only under invalid offsets does the last tile have no result.
     if (first_row < step && rows.size() > 0 && plan.spanning[piece.last_tile].tiles_before > 0) {
-      const auto of_list = rule.of_list(piece.list, column, results[piece.last_tile * columns + column]);
+      const auto of_list =
+          rule.of_list(piece.list, column, results[piece.last_tile * columns + column]);
       map_rows(plan.in, rule, of_list, rows, step, column, out);
     }
   }
@@ -132,10 +146,13 @@ template <class Rule>
 void reduce_and_map(const ReduceInput& in, const Rule& rule, typename Rule::Item* out) {
   using State = typename Rule::Functor::State;
   ReducePlan plan = ReducePlan::of<typename Rule::Item, State>(in);
-  const Scratch scratch = plan.prepare<State>(plan.tiling.tiles * in.values.columns * sizeof(ResultOf<Rule>));
+  const Scratch scratch =
+      plan.prepare<State>(plan.tiling.tiles * in.values.columns * sizeof(ResultOf<Rule>));
   auto* const results = scratch.as<ResultOf<Rule>>();
-  launch(in.values.columns == 1 ? map_whole_lists_kernel<Rule, true> : map_whole_lists_kernel<Rule, false>,
-         plan.blocks(), kTileThreads, plan, rule, out);
+  launch_early_if(plan.cuts != nullptr,
+                  in.values.columns == 1 ? map_whole_lists_kernel<Rule, true>
+                                         : map_whole_lists_kernel<Rule, false>,
+                  plan.blocks(), kTileThreads, plan, rule, out);
   if (plan.tiling.tiles > 1) {
     finish_spanning<typename Rule::Functor>(plan, {results});
   }

@@ -14,6 +14,7 @@ namespace torch_ops::cuda {
 // Sized for sm_90, where six such blocks fit on a multiprocessor.
 inline constexpr int kReduceSharedBytes = 36 * 1024;
 inline constexpr int kMaxBlockColumns = 32;
+inline constexpr int kFewestColumnsAcross = 8;
 
 // The smallest weight of a list end in bytes: its offset.
 inline constexpr int kListBytes = 8;
@@ -26,7 +27,8 @@ inline constexpr int kRunsPerThread = greater<int>(4 / sizeof(Item), 1);
 
 // What is left for a tile's items, mask, states and bounds.
 template <class Item>
-inline constexpr int kPoolBytes = kReduceSharedBytes - kTileThreads * kRunsPerThread<Item> * sizeof(Run);
+inline constexpr int kPoolBytes =
+    kReduceSharedBytes - kTileThreads * kRunsPerThread<Item> * sizeof(Run);
 
 // The occupancy that registers must allow.
 template <class State>
@@ -44,16 +46,19 @@ struct ReducePlan {
   ReduceInput in;
   Tiling tiling;
   int width;  // columns per block
-  int pitch;  // items from one staged row to the next
+
   SmallDivisor threads_per_column;
+  bool lanes_across;  // neighbouring threads take neighbouring columns, not stretches of one
   int blocks_per_tile;
   Staging staging;
+  int prefetch_distance;  // in tiles; 0 for none
+  int prefetched_row_bytes;
 
   // Scratch. Null where there is a single tile, and `cuts` unless they are found ahead.
   Cut* cuts;
   SpanningList* spanning;
   void* heads;  // [tiles, columns] states: the end of the spanning list
-  void* tails;  // the same for the list that stays open
+  void* tails;  // [columns, tiles] states: the list that stays open
 
   template <class Item, class State>
   static ReducePlan of(const ReduceInput& in) {
@@ -66,25 +71,42 @@ struct ReducePlan {
       plan.width = ceil_div(plan.width, kPerWord) * kPerWord;
       plan.blocks_per_tile = static_cast<int>(ceil_div<int64_t>(values.columns, plan.width));
     }
-    // An odd number of words per row spreads a column over the banks.
-    plan.pitch = plan.width + (plan.width % (2 * kPerWord) == 0 ? kPerWord : 0);
-    const int row_bytes = plan.pitch * static_cast<int>(sizeof(Item)) + (in.valid.exists() ? 1 : 0);
+    plan.lanes_across = plan.width >= kFewestColumnsAcross;
+    const int row_bytes = plan.width * static_cast<int>(sizeof(Item)) + (in.valid.exists() ? 1 : 0);
     const int list_bytes = plan.width * static_cast<int>(sizeof(State)) + sizeof(uint16_t);
     plan.threads_per_column = SmallDivisor::of(kTileThreads / plan.width);
-    // Beyond its weight, a tile may hold one more list end, the open list, and each part's alignment.
-    const int fitting = (kPoolBytes<Item> - 2 * list_bytes - 128) / row_bytes;
+    // Beyond its weight, a tile may hold one more list end, the open list, and each part's
+    // alignment.
+    const int open_bytes = plan.lanes_across ? kTileThreads * sizeof(State) : 0;
+    const int fitting = (kPoolBytes<Item> - open_bytes - 2 * list_bytes - 160) / row_bytes;
     const int foldable = plan.threads_per_column.value * kRunsPerThread<Item> * kMaxRunLength;
-    plan.tiling = Tiling::of(in.lists, lesser(fitting, foldable), ceil_div(greater(list_bytes, kListBytes), row_bytes));
+    plan.tiling = Tiling::of(in.lists, lesser(fitting, foldable),
+                             ceil_div(greater(list_bytes, kListBytes), row_bytes));
 
     const bool plain = values.stores<Item>() && (values.columns == 1 || values.column_stride == 1);
     const bool in_words = reinterpret_cast<uintptr_t>(values.data) % 16 == 0 &&
                           values.columns % kPerWord == 0 && values.row_stride % kPerWord == 0;
-    const bool dense = plan.blocks_per_tile == 1 && plan.pitch == values.columns &&
-                       values.row_stride == values.columns;
+    const bool dense = plan.blocks_per_tile == 1 && values.row_stride == values.columns;
     plan.staging = plain && dense      ? Staging::kFlat
                    : plain && in_words ? Staging::kRows
                                        : Staging::kConvert;
+    plan.prefetch_distance = kPrefetchedBlocks / plan.blocks_per_tile;
+    const bool contiguous = plain && values.row_stride == values.columns;
+    plan.prefetched_row_bytes = contiguous && plan.prefetch_distance > 0
+                                    ? static_cast<int>(values.columns * sizeof(Item))
+                                    : 0;
     return plan;
+  }
+
+  template <class State>
+  __device__ __forceinline__ State& head(int64_t tile, int64_t column) const {
+    return static_cast<State*>(
+        __builtin_assume_aligned(heads, 16))[tile * in.values.columns + column];
+  }
+
+  template <class State>
+  __device__ __forceinline__ State* tails_of(int64_t column) const {
+    return static_cast<State*>(__builtin_assume_aligned(tails, 16)) + column * tiling.tiles;
   }
 
   unsigned blocks() const { return blocks_for(tiling.tiles * blocks_per_tile, 1); }
@@ -93,7 +115,9 @@ struct ReducePlan {
   template <class State>
   Scratch prepare(size_t extra_bytes = 0) {
     size_t size = 0;
-    const auto reserve = [&](size_t bytes) { return std::exchange(size, size + ceil_div<size_t>(bytes, 16) * 16); };
+    const auto reserve = [&](size_t bytes) {
+      return std::exchange(size, size + ceil_div<size_t>(bytes, 16) * 16);
+    };
     const size_t state_bytes = tiling.tiles * in.values.columns * sizeof(State);
     reserve(extra_bytes);
     const size_t cuts_at = reserve(cuts_ahead(tiling) ? (tiling.tiles + 1) * sizeof(Cut) : 0);

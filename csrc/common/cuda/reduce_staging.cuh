@@ -47,7 +47,7 @@ __device__ __forceinline__ void stage_converted(Item* to, const Stored* from,
 #pragma unroll
     for (int j = 0; j < kBatch; ++j) {
       if (row + j * step < rows) {
-        to[(row + j * step) * plan.pitch + column] = read_as<Item>(loaded[j]);
+        to[(row + j * step) * plan.width + column] = read_as<Item>(loaded[j]);
       }
     }
   }
@@ -55,9 +55,8 @@ __device__ __forceinline__ void stage_converted(Item* to, const Stored* from,
 
 // These two return how many bytes into `shared` the copy starts.
 template <class Item>
-__device__ __forceinline__ int stage_items(char* shared, const ReducePlan& plan,
-                                                   const Tile& tile, int64_t first_column,
-                                                   int width) {
+__device__ __forceinline__ int stage_items(char* shared, const ReducePlan& plan, const Tile& tile,
+                                           int64_t first_column, int width) {
   const Values& values = plan.in.values;
   const int64_t start = tile.first.item * values.row_stride + first_column * values.column_stride;
   const Item* const from = static_cast<const Item*>(values.data) + start;
@@ -73,7 +72,7 @@ __device__ __forceinline__ int stage_items(char* shared, const ReducePlan& plan,
     for (int word = threadIdx.x; word < tile.rows * words; word += kTileThreads) {
       const int row = word / by_words;
       const int column = (word - row * words) * kPerWord;
-      copy_to_shared(to + row * plan.pitch + column, from + row * values.row_stride + column);
+      copy_to_shared(to + row * plan.width + column, from + row * values.row_stride + column);
     }
   } else {
     visit_dtype(values.dtype, [&]<class Stored>(Tag<Stored>) {
@@ -86,8 +85,7 @@ __device__ __forceinline__ int stage_items(char* shared, const ReducePlan& plan,
   return 0;
 }
 
-__device__ __forceinline__ int stage_mask(char* shared, const MaskView& mask,
-                                                     const Tile& tile) {
+__device__ __forceinline__ int stage_mask(char* shared, const MaskView& mask, const Tile& tile) {
   if (mask.stride == 1) {
     return stage_run(shared, mask.data + tile.first.item, tile.rows);
   }

@@ -32,7 +32,8 @@ class FoldedTile {
   // The whole block takes part, and it ends with a barrier.
   __device__ __forceinline__ FoldedTile(const ReducePlan& plan, Shared& shared)
       : index(kOneColumn ? blockIdx.x : blockIdx.x / plan.blocks_per_tile),
-        first_column(kOneColumn ? 0 : int64_t{blockIdx.x - index * plan.blocks_per_tile} * plan.width),
+        first_column(kOneColumn ? 0
+                                : int64_t{blockIdx.x - index * plan.blocks_per_tile} * plan.width),
         width(kOneColumn ? 1 : lesser<int64_t>(plan.in.values.columns - first_column, plan.width)),
         tile(shared.segments.begin(plan.tiling, plan.cuts, index)),
         plan_(plan),
@@ -40,30 +41,49 @@ class FoldedTile {
         by_width_(SmallDivisor::of(width)),
         run_length_(per_thread(tile.rows + threads_per_column() * kRuns - 1) / kRuns | 1),
         segments_(shared.segments, stage(), SmallDivisor::of(run_length_)) {
+    if (first_column == 0 && plan.prefetch_distance > 0) {
+      prefetch_tile(plan.tiling, plan.cuts, int64_t{index} + plan.prefetch_distance,
+                    plan.in.values.data, plan.prefetched_row_bytes);
+    }
     segments_.mark_ends(plan.tiling, tile);
     wait_for_copies();
     segments_.count_ranks();
-    const Stretch stretch = is_filtered() ? fold<true>() : fold<false>();
-    carry(stretch);
+    if constexpr (kOneColumn && requires { Local::add_bits; }) {
+      carry(fold_bits());
+    } else {
+      const Stretch stretch = is_filtered() ? fold<true>() : fold<false>();
+      lanes_across() ? carry_across(stretch) : carry(stretch);
+    }
     __syncthreads();
   }
 
   __device__ __forceinline__ const auto& segments() const { return segments_; }
 
-  __device__ __forceinline__ int64_t columns() const { return kOneColumn ? 1 : plan_.in.values.columns; }
-
-  // Cells are numbered row by row through a matrix of the block's width.
-  __device__ __forceinline__ int row_of(int cell) const { return kOneColumn ? cell : cell / by_width_; }
-
-  __device__ __forceinline__ Item item(int row, int column) const { return in_pool<Item>(item_offset(row, column)); }
-
-  __device__ __forceinline__ bool is_filtered() const { return plan_.in.valid.exists() || (kHasNan<Item> && plan_.in.skip_nan); }
-
-  __device__ __forceinline__ bool skips(int row, Item item) const {
-    return (plan_.in.valid.exists() & (in_pool<uint8_t>(valid_ + row) == 0)) | (plan_.in.skip_nan & is_nan(item));
+  __device__ __forceinline__ int64_t columns() const {
+    return kOneColumn ? 1 : plan_.in.values.columns;
   }
 
-  __device__ __forceinline__ Slot<State>& slot(int rank, int column) const { return in_pool<Slot<State>>(slot_offset(rank, column)); }
+  // Cells are numbered row by row through a matrix of the block's width.
+  __device__ __forceinline__ int row_of(int cell) const {
+    return kOneColumn ? cell : cell / by_width_;
+  }
+
+  __device__ __forceinline__ Item item(int row, int column) const {
+    return in_pool<Item>(item_offset(row, column));
+  }
+
+  __device__ __forceinline__ bool is_filtered() const {
+    return plan_.in.valid.exists() || (kHasNan<Item> && plan_.in.skip_nan);
+  }
+
+  __device__ __forceinline__ bool skips(int row, Item item) const {
+    return (plan_.in.valid.exists() & (in_pool<uint8_t>(valid_ + row) == 0)) |
+           (plan_.in.skip_nan & is_nan(item));
+  }
+
+  __device__ __forceinline__ Slot<State>& slot(int rank, int column) const {
+    return in_pool<Slot<State>>(slot_offset(rank, column));
+  }
 
   // The whole block takes part. Calls `body(segment, column, state)` for each whole list, and
   // leaves the states of the others for finish_spanning.
@@ -71,20 +91,27 @@ class FoldedTile {
   __device__ __forceinline__ void for_each_list(Body&& body) const {
     const int ends = tile.ends;
     const int64_t carried = tile.first.carried;
+    const auto state_of = [&](int segment, int column) {
+      const Slot<State>& stored = slot(segments_.rank(segment), column);
+      return Local::widen(segments_.has_rows(segment) ? State(stored.value) : Local::identity(),
+                          segment == 0 ? carried : -segments_.begin(segment));
+    };
     const int first_whole = carried == 0 ? 0 : 1;
-    const int tasks = (ends + 1) * width;
-#pragma unroll 1
-    for (int task = threadIdx.x; task < tasks; task += kTileThreads) {
+#pragma unroll 2
+    for (int task = first_whole * width + threadIdx.x; task < ends * width; task += kTileThreads) {
       const int segment = row_of(task);
-      const int column = task - segment * width;
-      const State local = segments_.has_rows(segment) ? slot(segments_.rank(segment), column).value : Local::identity();
-      const auto state = Local::widen(local, segment == 0 ? carried : -segments_.begin(segment));
-      if (first_whole <= segment && segment < ends) {
-        body(segment, column, state);
-      } else if (plan_.spanning != nullptr) {
-        void* const parts = segment == ends ? plan_.tails : plan_.heads;
-        static_cast<typename Functor::State*>(parts)[index * columns() + first_column + column] = state;
-      }
+      body(segment, task - segment * width, state_of(segment, task - segment * width));
+    }
+    const int warp_from_last = kTileWarps - 1 - threadIdx.x / kWarp;
+    const int column = threadIdx.x % kWarp;
+    static_assert(kMaxBlockColumns <= kWarp);
+    const bool is_tail = warp_from_last == 0;
+    const bool is_head = warp_from_last == 1 && ends > 0 && carried > 0;
+    if ((is_tail || is_head) && column < width && plan_.spanning != nullptr) {
+      using Part = typename Functor::State;
+      const int64_t own = first_column + column;
+      (is_tail ? plan_.tails_of<Part>(own)[index] : plan_.head<Part>(index, own)) =
+          state_of(is_tail ? ends : 0, column);
     }
   }
 
@@ -96,8 +123,11 @@ class FoldedTile {
     int next_slot;  // the same unless it met an end
   };
 
-  __device__ __forceinline__ int pitch() const { return kOneColumn ? 1 : plan_.pitch; }
-  __device__ __forceinline__ int threads_per_column() const { return kOneColumn ? kTileThreads : plan_.threads_per_column.value; }
+  __device__ __forceinline__ int pitch() const { return kOneColumn ? 1 : plan_.width; }
+  __device__ __forceinline__ bool lanes_across() const { return !kOneColumn && plan_.lanes_across; }
+  __device__ __forceinline__ int threads_per_column() const {
+    return kOneColumn ? kTileThreads : plan_.threads_per_column.value;
+  }
 
   __device__ __forceinline__ unsigned per_thread(unsigned count) const {
     return kOneColumn ? count / kTileThreads : static_cast<int>(count) / plan_.threads_per_column;
@@ -111,7 +141,8 @@ class FoldedTile {
 
   // Lays the pool out and starts the copies. Returns the room for the segments' ends.
   __device__ __forceinline__ uint16_t* stage() {
-    const auto padded = [](int bytes) { return (bytes + 31) & ~15; };
+    // Room for a copy's skew, and for nonzero_bits to read on.
+    const auto padded = [](int bytes) { return (bytes + 15 + 35 + 15) & ~15; };
     items_ = stage_items<Item>(shared_.pool, plan_, tile, first_column, width);
     states_ = padded(tile.rows * pitch() * sizeof(Item));
     valid_ = items_;  // without a mask, any bytes will do
@@ -119,6 +150,7 @@ class FoldedTile {
       valid_ = states_ + stage_mask(shared_.pool + states_, plan_.in.valid, tile);
       states_ += padded(tile.rows);
     }
+    states_ += lanes_across() ? kTileThreads * sizeof(State) : 0;  // for carry_across
     return &in_pool<uint16_t>(slot_offset(tile.ends + 1, 0));
   }
 
@@ -131,8 +163,11 @@ class FoldedTile {
 
   template <bool kFiltered>
   __device__ __forceinline__ Stretch fold() const {
-    const int column = kOneColumn ? 0 : threadIdx.x / plan_.threads_per_column;
-    int run = (threadIdx.x - column * threads_per_column()) * kRuns;
+    const int thread = threadIdx.x;
+    const int quotient =
+        kOneColumn ? 0 : thread / (lanes_across() ? by_width_ : plan_.threads_per_column);
+    const int column = lanes_across() ? thread - quotient * width : quotient;
+    int run = (lanes_across() ? quotient : thread - quotient * threads_per_column()) * kRuns;
     int row = run * run_length_;
     const int last = column < width ? lesser(row + kRuns * run_length_, tile.rows) : 0;
     const int first_slot = slot_offset(shared_.segments.runs[run].first_rank, column);
@@ -154,7 +189,8 @@ class FoldedTile {
       const int stop = lesser(row + run_length_, last);
 #pragma unroll 1
       for (; row + 4 <= stop; row += 4, ends >>= 4) {
-        const Item four[] = {item(row, column), item(row + 1, column), item(row + 2, column), item(row + 3, column)};
+        const Item four[] = {item(row, column), item(row + 1, column), item(row + 2, column),
+                             item(row + 3, column)};
 #pragma unroll
         for (int j = 0; j < 4; ++j) {
           step(row + j, four[j], (ends >> j & 1) != 0);
@@ -166,6 +202,67 @@ class FoldedTile {
       }
     } while (kRuns > 1 && row < last);
     return {state, first_slot, next_slot};
+  }
+
+  // A bit for each of the 32 bytes from `offset` on.
+  __device__ __forceinline__ uint32_t nonzero_bits(int offset) const {
+    const auto in_top_bits = [&](int word) {
+      const uint32_t bytes = in_pool<uint32_t>((offset & ~3) + 4 * word);
+      return ((((bytes & 0x7f7f7f7f) + 0x7f7f7f7f) | bytes) & 0x80808080) * 0x00204081;
+    };
+    uint32_t bits = 0;
+#pragma unroll
+    for (int word = 7; word >= 0; --word) {
+      bits = __funnelshift_l(in_top_bits(word), bits, 4);
+    }
+    return __funnelshift_r(bits, in_top_bits(8) >> 28, offset & 3);
+  }
+
+  // Truths are so small that a step for each would take longer than reading them.
+  __device__ __forceinline__ Stretch fold_bits() const {
+    int run = threadIdx.x * kRuns;
+    const int last = lesser((run + kRuns) * run_length_, tile.rows);
+    const int first_slot = slot_offset(shared_.segments.runs[run].first_rank, 0);
+    Stretch stretch{Local::identity(), first_slot, first_slot};
+#pragma unroll 1
+    for (int row = run * run_length_; row < last; row += run_length_, ++run) {
+      const uint32_t trues = nonzero_bits(items_ + row);
+      uint32_t left = ~(~0U << lesser(run_length_, last - row));
+      if (plan_.in.valid.exists()) {
+        left &= nonzero_bits(valid_ + row);
+      }
+#pragma unroll 1
+      for (uint32_t ends = shared_.segments.runs[run].ends; ends != 0; ends &= ends - 1) {
+        const uint32_t part = left & (ends ^ (ends - 1));
+        in_pool<Slot<State>>(stretch.next_slot).value =
+            Local::add_bits(stretch.open, part & trues, part & ~trues);
+        stretch.next_slot += sizeof(State);
+        stretch.open = Local::identity();
+        left ^= part;
+      }
+      stretch.open = Local::add_bits(stretch.open, left & trues, left & ~trues);
+    }
+    return stretch;
+  }
+
+  // With so many columns there are few stretches in each, and a thread just walks back through
+  // them.
+  __device__ __forceinline__ void carry_across(const Stretch& stretch) const {
+    Slot<State>* const opens = &slot(0, 0) - kTileThreads;
+    opens[threadIdx.x].value = stretch.open;
+    __syncthreads();
+    if (stretch.next_slot == stretch.first_slot) {
+      return;
+    }
+    const Run* run = shared_.segments.runs + static_cast<int>(threadIdx.x) / by_width_ * kRuns;
+    const int rank = run->first_rank;
+    State state = in_pool<Slot<State>>(stretch.first_slot).value;
+#pragma unroll 1
+    for (int other = static_cast<int>(threadIdx.x) - width; other >= 0 && run->first_rank == rank;
+         other -= width, run -= kRuns) {
+      state = Local::combine(opens[other].value, state);
+    }
+    in_pool<Slot<State>>(stretch.first_slot).value = state;
   }
 
   // A tile's last row always ends a segment, so nothing passes from one column to the next.

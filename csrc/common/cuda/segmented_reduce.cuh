@@ -8,7 +8,8 @@
 namespace torch_ops::cuda {
 
 template <class Functor, class Item, bool kOneColumn>
-__global__ void __launch_bounds__(kTileThreads, reduce_blocks_per_sm<typename InTile<Functor>::State>(kOneColumn))
+__global__ void __launch_bounds__(kTileThreads,
+                                  reduce_blocks_per_sm<typename InTile<Functor>::State>(kOneColumn))
     reduce_tiles_kernel(const __grid_constant__ ReducePlan plan,
                         const __grid_constant__ ReduceOutput out) {
   using Folded = FoldedTile<Functor, Item, kOneColumn>;
@@ -32,7 +33,7 @@ void reduce_items(const ReduceInput& in, const ReduceOutput& out) {
     return launch(kernel, plan.blocks(), kTileThreads, plan, out);
   }
   const Scratch scratch = plan.prepare<typename Functor::State>();
-  launch(kernel, plan.blocks(), kTileThreads, plan, out);
+  launch_early_if(plan.cuts != nullptr, kernel, plan.blocks(), kTileThreads, plan, out);
   finish_spanning<Functor>(plan, out);
 }
 

@@ -21,16 +21,18 @@ struct SegmentStorage {
   int warp_counts[kTileWarps];
   Tile tile;
 
-  // The whole block takes part and gets the tile. It ends with a barrier.
-  __device__ __forceinline__ const Tile& begin(const Tiling& tiling, const Cut* cuts, int64_t index) {
+  // A kernel's first step, in which the whole block takes part and gets the tile. It ends with a
+  // barrier.
+  __device__ __forceinline__ const Tile& begin(const Tiling& tiling, const Cut* cuts,
+                                               int64_t index) {
 #pragma unroll
     for (int i = 0; i < kRunsPerThread; ++i) {
       runs[i * kTileThreads + threadIdx.x] = {};
     }
+    wait_for_previous_kernel();
+    admit_next_kernel();
     if (threadIdx.x < kWarp) {
-      if (const Tile located = locate_tile(tiling, cuts, index); threadIdx.x == 0) {
-        tile = located;
-      }
+      locate_tile(tiling, cuts, index, &tile);
     }
     __syncthreads();
     return tile;
@@ -42,13 +44,15 @@ template <int kRunsPerThread, class RunLength>
 class Segments {
  public:
   // `ends` is shared memory, with an entry per segment.
-  __device__ __forceinline__ Segments(SegmentStorage<kRunsPerThread>& storage, uint16_t* ends, RunLength length)
+  __device__ __forceinline__ Segments(SegmentStorage<kRunsPerThread>& storage, uint16_t* ends,
+                                      RunLength length)
       : storage_(storage), ends_(ends), length_(length) {}
 
   // The first of two steps, in which the whole block takes part. On the way it calls
   // `keep(k, load(k))` for each segment k, with a thread's loads in flight together.
   template <class Load, class Keep>
-  __device__ __forceinline__ void mark_ends(const Tiling& tiling, const Tile tile, Load&& load, Keep&& keep) {
+  __device__ __forceinline__ void mark_ends(const Tiling& tiling, const Tile tile, Load&& load,
+                                            Keep&& keep) {
     using Loaded = decltype(load(0));
     constexpr int kBatch = sizeof(Loaded) <= 8 ? 4 : 2;
     // A warp reads 32 bounds, which make 31 segments.
@@ -117,8 +121,12 @@ class Segments {
     __syncthreads();
   }
 
-  __device__ __forceinline__ bool has_rows(int segment) const { return (ends_[segment] & kHasRows) != 0; }
-  __device__ __forceinline__ int begin(int segment) const { return segment == 0 ? 0 : end(segment - 1); }
+  __device__ __forceinline__ bool has_rows(int segment) const {
+    return (ends_[segment] & kHasRows) != 0;
+  }
+  __device__ __forceinline__ int begin(int segment) const {
+    return segment == 0 ? 0 : end(segment - 1);
+  }
   __device__ __forceinline__ int end(int segment) const { return ends_[segment] & (kHasRows - 1); }
 
   __device__ __forceinline__ int rank_at(int row) const {
@@ -127,8 +135,10 @@ class Segments {
     return run.first_rank + __popc(run.ends & ~(~0U << (row - at * length_.value)));
   }
 
-  // Of a segment that has rows.
-  __device__ __forceinline__ int rank(int segment) const { return rank_at(end(segment) - 1); }
+  // For a segment without rows, that of another.
+  __device__ __forceinline__ int rank(int segment) const {
+    return rank_at(greater(end(segment) - 1, 0));
+  }
 
  private:
   static constexpr int kHasRows = 1 << 15;

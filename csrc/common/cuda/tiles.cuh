@@ -18,22 +18,61 @@ inline bool cuts_ahead(const Tiling& tiling) {
 // Writes cuts[0 .. tiling.tiles].
 void find_cuts(const Tiling& tiling, Cut* cuts);
 
-// All lanes of a warp take part, and its first gets the tile. `cuts` is null unless they were found
-// ahead.
-__device__ __forceinline__ Tile locate_tile(const Tiling& tiling, const Cut* cuts, int64_t index) {
+// `cuts` is null unless they were found ahead.
+__device__ __forceinline__ bool needs_search(const Tiling& tiling, const Cut* cuts) {
+  return cuts == nullptr && tiling.lists.count != 1;
+}
+
+__device__ __forceinline__ Tile known_tile(const Tiling& tiling, const Cut* cuts, int64_t index) {
   if (cuts != nullptr) {
     return tiling.between(cuts[index], cuts[index + 1]);
   }
-  const Cut mine = tiling.cut(index + threadIdx.x % 2);
-  return tiling.between(mine, shuffle_down(mine, 1));
+  const Range all = tiling.visible();
+  return tiling.between(tiling.cut_of_only_list(index, all),
+                        tiling.cut_of_only_list(index + 1, all));
 }
 
-// Calls `body(row, column)` for the rows of the buffer that lie outside `held`. The whole block takes
-// part, and each tile has a stretch of the rows.
+// The block's first warp takes part, and its first thread writes the tile.
+__device__ __forceinline__ void locate_tile(const Tiling& tiling, const Cut* cuts, int64_t index,
+                                            Tile* tile) {
+  if (needs_search(tiling, cuts)) {
+    const Cut mine = tiling.cut(index + threadIdx.x % 2);
+    if (const Cut next = shuffle_down(mine, 1); threadIdx.x == 0) {
+      *tile = tiling.between(mine, next);
+    }
+  } else if (threadIdx.x == 0) {
+    *tile = known_tile(tiling, cuts, index);
+  }
+}
+
+// About a third of the blocks that an H100 runs at once. From much further ahead, what is
+// prefetched leaves the cache again before it is used.
+inline constexpr int kPrefetchedBlocks = 256;
+
+// Starts to bring a later tile's offsets into the L2 cache, and its items if `item_bytes` is not 0.
+// Memory then stays busy while blocks compute. The whole block calls it, and one thread acts.
+__device__ __forceinline__ void prefetch_tile(const Tiling& tiling, const Cut* cuts, int64_t index,
+                                              const void* items = nullptr, int item_bytes = 0) {
+  if (threadIdx.x != kTileThreads - kWarp || index >= tiling.tiles || needs_search(tiling, cuts)) {
+    return;
+  }
+  const IndexView& offsets = tiling.lists.offsets;
+  const Tile tile = known_tile(tiling, cuts, index);
+  prefetch_stretch(static_cast<const char*>(items) + tile.first.item * item_bytes,
+                   tile.rows * item_bytes);
+  if (offsets.kind != IndexView::Kind::kRegular && offsets.step <= 8) {
+    prefetch_stretch(static_cast<const char*>(offsets.data) + tile.first.list * offsets.step,
+                     tile.ends * offsets.step);
+  }
+}
+
+// Calls `body(row, column)` for the rows of the buffer that lie outside `held`. The whole block
+// takes part, and each tile has a stretch of the rows.
 template <class Body>
-__device__ __forceinline__ void for_each_cell_outside(const Tiling& tiling, int64_t index, Range held,
-                                                      int width, Body&& body) {
-  const Range stretch = Range::within(index * tiling.length, (index + 1) * tiling.length, tiling.lists.items);
+__device__ __forceinline__ void for_each_cell_outside(const Tiling& tiling, int64_t index,
+                                                      Range held, int width, Body&& body) {
+  const Range stretch =
+      Range::within(index * tiling.length, (index + 1) * tiling.length, tiling.lists.items);
   if (stretch.begin >= held.begin && stretch.end <= held.end) {
     return;
   }

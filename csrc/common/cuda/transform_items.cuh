@@ -10,9 +10,9 @@ namespace torch_ops::cuda {
 // Sized for sm_90.
 inline constexpr int kMostTransformCells = kTileThreads * kWarp;
 inline constexpr int kFewestTransformCells = 4 * kTileThreads;
-inline constexpr int kTransformBlocks = 512;  // tiles shrink until there are this many
+inline constexpr int kTransformBlocks = 512;   // tiles shrink until there are this many
 inline constexpr int kTransformColumns = 256;  // the most that one block takes
-inline constexpr int kTransformListBytes = 28 * 1024;
+inline constexpr int kTransformListBytes = 34 * 1024;
 
 struct TransformPlan {
   Tiling tiling;
@@ -30,7 +30,8 @@ struct TransformStorage {
     uint16_t begin;
   };
 
-  static constexpr int kSegments = kTransformListBytes / (sizeof(OfList) + sizeof(Ranked) + sizeof(uint16_t));
+  static constexpr int kSegments =
+      kTransformListBytes / (sizeof(OfList) + sizeof(Ranked) + sizeof(uint16_t));
 
   SegmentStorage<1> segments;
   Range visible;
@@ -41,13 +42,15 @@ struct TransformStorage {
 
 template <bool kOneColumn, class Rule, class T>
 __global__ void __launch_bounds__(kTileThreads, resident_blocks(5))
-    transform_items_kernel(const __grid_constant__ TransformPlan plan, const __grid_constant__ Rule rule,
+    transform_items_kernel(const __grid_constant__ TransformPlan plan,
+                           const __grid_constant__ Rule rule,
                            const __grid_constant__ ItemOutput<T> out) {
   constexpr int kBatch = 4;
   __shared__ TransformStorage<Rule> shared;
   const Tiling& tiling = plan.tiling;
   const unsigned index = kOneColumn ? blockIdx.x : blockIdx.x / plan.blocks_per_tile;
-  const int64_t first_column = kOneColumn ? 0 : int64_t{blockIdx.x - index * plan.blocks_per_tile} * plan.width;
+  const int64_t first_column =
+      kOneColumn ? 0 : int64_t{blockIdx.x - index * plan.blocks_per_tile} * plan.width;
   const int64_t columns = kOneColumn ? 1 : out.columns;
   const int width = kOneColumn ? 1 : lesser<int64_t>(columns - first_column, plan.width);
   const auto by_width = SmallDivisor::of(width);
@@ -57,10 +60,15 @@ __global__ void __launch_bounds__(kTileThreads, resident_blocks(5))
     shared.visible = tiling.visible();
   }
   const Tile tile = shared.segments.begin(tiling, plan.cuts, index);
+  if constexpr (kOneColumn) {
+    prefetch_tile(tiling, plan.cuts, int64_t{index} + kPrefetchedBlocks);
+  }
   const int64_t shift = out.packed ? shared.visible.begin : 0;
   if (out.fills_outside) {
-    for_each_cell_outside(tiling, index, {shared.visible.begin - shift, shared.visible.end - shift}, width,
-        [&](int64_t row, int column) { out.data[row * columns + first_column + column] = out.outside; });
+    for_each_cell_outside(tiling, index, {shared.visible.begin - shift, shared.visible.end - shift},
+                          width, [&](int64_t row, int column) {
+                            out.data[row * columns + first_column + column] = out.outside;
+                          });
   }
   if (tile.rows == 0) {
     return;
@@ -75,7 +83,8 @@ __global__ void __launch_bounds__(kTileThreads, resident_blocks(5))
 #pragma unroll 1
   for (int k = threadIdx.x; k <= tile.ends; k += kTileThreads) {
     if (segments.has_rows(k)) {
-      shared.ranked[segments.rank(k)] = {static_cast<uint16_t>(k), static_cast<uint16_t>(segments.begin(k))};
+      shared.ranked[segments.rank(k)] = {static_cast<uint16_t>(k),
+                                         static_cast<uint16_t>(segments.begin(k))};
     }
   }
   __syncthreads();
@@ -83,8 +92,10 @@ __global__ void __launch_bounds__(kTileThreads, resident_blocks(5))
   const auto value_at = [&](int cell) {
     const int row = row_of(cell);
     const auto ranked = shared.ranked[segments.rank_at(row)];
-    const int64_t position = (ranked.segment == 0 ? tile.first.carried : 0) + static_cast<unsigned>(row - ranked.begin);
-    return rule(shared.lists[ranked.segment].value, Place{tile.first.item + row, position, first_column + cell - row * width});
+    const int64_t position =
+        (ranked.segment == 0 ? tile.first.carried : 0) + static_cast<unsigned>(row - ranked.begin);
+    return rule(shared.lists[ranked.segment].value,
+                Place{tile.first.item + row, position, first_column + cell - row * width});
   };
   T* const cells = out.data + (tile.first.item - shift) * columns + first_column;
   const auto store = [&](int cell, T value) {
@@ -115,11 +126,13 @@ template <class Rule, class T>
 void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& out) {
   const int64_t blocks_per_tile = ceil_div<int64_t>(out.columns, kTransformColumns);
   const auto width = static_cast<int>(ceil_div(out.columns, blocks_per_tile));
-  const auto cells = static_cast<int>(clamp<int64_t>((out.size * out.columns + lists.count) / kTransformBlocks,
-                                                     kFewestTransformCells, kMostTransformCells));
+  const auto cells =
+      static_cast<int>(clamp<int64_t>((out.size * out.columns + lists.count) / kTransformBlocks,
+                                      kFewestTransformCells, kMostTransformCells));
   const int length = cells / width;
-  const Tiling tiling = Tiling::of({lists.offsets, lists.count, out.size}, length,
-                                   ceil_div(length, TransformStorage<Rule>::kSegments - 1), out.packed);
+  const Tiling tiling =
+      Tiling::of({lists.offsets, lists.count, out.size}, length,
+                 ceil_div(length, TransformStorage<Rule>::kSegments - 1), out.packed);
   const bool ahead = cuts_ahead(tiling);
   const Scratch cuts(ahead ? (tiling.tiles + 1) * sizeof(Cut) : 0);
   if (ahead) {
@@ -131,7 +144,8 @@ void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& 
   if constexpr (requires { Rule::kHasColumns; }) {
     kernel = out.columns == 1 ? kernel : transform_items_kernel<false, Rule, T>;
   }
-  launch(kernel, blocks_for(tiling.tiles * blocks_per_tile, 1), kTileThreads, plan, rule, out);
+  launch_early_if(ahead, kernel, blocks_for(tiling.tiles * blocks_per_tile, 1), kTileThreads, plan,
+                  rule, out);
 }
 
 }  // namespace torch_ops::cuda

@@ -79,4 +79,9 @@ TORCH_OPS_API TensorTriple align_lists(const at::Tensor& offsets, const at::Tens
                                        std::optional<c10::SymInt> width = {}, bool check = true);
 TORCH_OPS_API TensorPair group_index(const at::Tensor& index, c10::SymInt groups);
 
+// For each of the first `width` positions, the sum of the items that the lists have there.
+TORCH_OPS_API at::Tensor sum_across(const at::Tensor& values, const at::Tensor& offsets,
+                                    c10::SymInt width, const OptionalTensor& item_valid = {},
+                                    bool check = true);
+
 }  // namespace torch_ops

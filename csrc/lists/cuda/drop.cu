@@ -15,7 +15,8 @@ template <class Word, class Source>
 __global__ void __launch_bounds__(kKeepThreads)
     keep_items_kernel(const __grid_constant__ KeepItems<Word, Source> rule) {
   const int lane = threadIdx.x % kWarp;
-  const int64_t first_word = (int64_t{blockIdx.x} * (kKeepThreads / kWarp) + threadIdx.x / kWarp) * kWordsPerWarp;
+  const int64_t first_word =
+      (int64_t{blockIdx.x} * (kKeepThreads / kWarp) + threadIdx.x / kWarp) * kWordsPerWarp;
   const int64_t first = first_word * kMaskBits + lane;
   const int64_t total = rule.ranks.total();
   if (first < rule.items) {
@@ -81,7 +82,8 @@ template <class Word, class Source>
 void keep_items(const KeepItems<Word, Source>& rule) {
   const int64_t rows = greater(rule.items, rule.capacity);
   if (rule.columns == 1) {
-    launch(keep_items_kernel<Word, Source>, blocks_for(rows, kKeepThreads * kKeptPerLane), kKeepThreads, rule);
+    launch(keep_items_kernel<Word, Source>, blocks_for(rows, kKeepThreads * kKeptPerLane),
+           kKeepThreads, rule);
   } else {
     for_each_cell(rows, rule.columns, KeepCells<Word, Source>{rule});
   }
@@ -89,6 +91,7 @@ void keep_items(const KeepItems<Word, Source>& rule) {
 
 template void for_each(int64_t, const PackMask&);
 template void scan(int64_t, const CountBits&, const ScanOutput&);
+template void scan(int64_t, const PackAndCount&, const ScanOutput&);
 template void for_each_cell(int64_t, int64_t, const RankOffsets&);
 template void keep_items(const KeepItems<int64_t, OwnIndex>&);
 

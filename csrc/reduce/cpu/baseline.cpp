@@ -1,5 +1,4 @@
-#include <ATen/Version.h>
-
+#include "common/cpu/instructions.h"
 #include "reduce/cpu/vector_kernels_impl.h"
 
 namespace torch_ops::cpu {
@@ -8,8 +7,7 @@ const InstructionSet kBaseline = make_instruction_set<16>();
 
 const InstructionSet& instruction_set() {
 #ifdef __x86_64__
-  static const bool has_avx2 = at::get_cpu_capability().starts_with("AVX");
-  return has_avx2 ? kAvx2 : kBaseline;
+  return has_avx2() ? kAvx2 : kBaseline;
 #else
   return kBaseline;
 #endif

@@ -30,7 +30,6 @@ struct InstructionSet {
 extern const InstructionSet kBaseline;
 extern const InstructionSet kAvx2;
 
-// Follows ATen's choice, which the environment variable ATEN_CPU_CAPABILITY overrides.
 const InstructionSet& instruction_set();
 
 }  // namespace torch_ops::cpu

@@ -9,6 +9,7 @@
 #include <immintrin.h>
 #endif
 
+#include <cstdint>
 #include <cstring>
 #include <limits>
 #include <type_traits>
@@ -40,9 +41,22 @@ struct Simd {
   // Mispredictions keep the processor from running far enough ahead by itself. Always inlined: GCC
   // deletes a call to a function that only prefetches.
   __attribute__((always_inline)) static void prefetch_after(const T* items, int count) {
-    constexpr int kAhead = 2048 / sizeof(T);
+    constexpr int kAhead = 8192 / sizeof(T);
     for (int at = 0; at < count; at += 64 / sizeof(T)) {
       __builtin_prefetch(items + kAhead + at);
+    }
+  }
+
+  // The same for a long list. It takes the lines of the next four pages in turn, since memory
+  // serves four streams about 1.4 times as fast as one.
+  __attribute__((always_inline)) static void prefetch_four_streams(const T* items, int count) {
+    constexpr uintptr_t kLine = 64;
+    constexpr uintptr_t kPage = 4096;
+    for (int at = 0; at < count; at += kLine / sizeof(T)) {
+      const uintptr_t within = reinterpret_cast<uintptr_t>(items + at) % (4 * kPage);
+      const uintptr_t line = within / kLine;
+      __builtin_prefetch(reinterpret_cast<const char*>(items + at) + (4 * kPage - within) +
+                         line % 4 * kPage + line / 4 * kLine);
     }
   }
 
@@ -154,7 +168,11 @@ struct Simd {
       Vector chain = Vector{} + identity;
       const int last = first + kChain < blocks_end ? first + kChain : blocks_end;
       for (int at = first; at < last; at += kBlock) {
-        prefetch_after(items + at, kBlock);
+        if (blocks_end > 2 * kChain) {
+          prefetch_four_streams(items + at, kBlock);
+        } else {
+          prefetch_after(items + at, kBlock);
+        }
         chain = combine(chain, whole<kBlock>(items + at, combine));
       }
       total = combine(total, chain);

@@ -4,12 +4,15 @@
 
 namespace torch_ops::cuda {
 
-#define TORCH_OPS_INSTANTIATE(Word) \
+#define TORCH_OPS_INSTANTIATE(Word)                                                             \
   template void transform_items(const Lists&, const Broadcast<Word>&, const ItemOutput<Word>&); \
   template void transform_items(const Lists&, const Repeat<Word>&, const ItemOutput<Word>&);
 TORCH_OPS_FOR_EACH_WORD(TORCH_OPS_INSTANTIATE)
 
 template void for_each_cell(int64_t, int64_t, const CountItems&);
+template void for_each(int64_t, const SumAcrossChunks<float>&);
+template void for_each(int64_t, const SumAcrossChunks<double>&);
+template void for_each(int64_t, const SumAcrossChunks<uint64_t>&);
 template void for_each(int64_t, const RunningSums<float, double>&);
 template void for_each(int64_t, const RunningSums<double, double>&);
 template void for_each(int64_t, const RunningSums<uint64_t, uint64_t>&);

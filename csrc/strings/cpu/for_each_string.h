@@ -3,46 +3,34 @@
 #pragma once
 
 #include <array>
+#include <bit>
 
 #include "common/cpu/parallel.h"
-#include "strings/lookup_rules.h"
+#include "strings/cpu/find_short.h"
 
 namespace torch_ops::cpu {
 
-inline constexpr int64_t kStringBatch = 32;
 inline constexpr int64_t kCachedRows = 4096;  // a table of no more needs no prefetching
 inline constexpr int64_t kCacheLine = 64;
+inline constexpr int kStringsAhead =
+    6;  // a burst of prefetches would overflow the processor's queue
 
-// These two are always inlined: GCC deletes a call to a function that only prefetches.
+// These are always inlined: GCC deletes a call to a function that only prefetches.
 
-// The first few lines from `at` on, as far as `bytes` reach.
+// The first few lines of a string.
 TORCH_OPS_HD void prefetch_bytes(const uint8_t* at, int64_t bytes) {
-  for (int64_t line = 0; line < lesser(bytes + kCacheLine - 1, 4 * kCacheLine);
-       line += kCacheLine) {
-    __builtin_prefetch(at + line);
+  TORCH_OPS_UNROLL
+  for (int64_t line = 0; line < 4 * kCacheLine; line += kCacheLine) {
+    __builtin_prefetch(at + lesser(line, bytes));
   }
 }
 
-// Each key's likeliest match. A long key's takes two steps: its bounds, then its bytes.
-TORCH_OPS_HD void prefetch_candidates(const Table& table, const Key* keys, int64_t count) {
-  std::array<uint32_t, kStringBatch> long_rows;
-  int64_t long_count = 0;
-  for (int64_t i = 0; i < count; ++i) {
+// The bytes of each key's likeliest match.
+TORCH_OPS_HD void find_likely_bytes(const Table& table, const Key* keys, int count, Range* likely) {
+  for (int i = 0; i < count; ++i) {
     const Bucket& bucket = table.buckets[table.home(keys[i].hash)];
-    const uint32_t row =
-        lesser(Table::candidate(bucket, table.tag(keys[i].hash)), table.rows() - 1);
-    if (keys[i].bytes.size() <= kPieceBytes) {
-      __builtin_prefetch(&table.records[row]);
-    } else {
-      long_rows[long_count++] = row;
-    }
-  }
-  std::array<Range, kStringBatch> bounds;
-  for (int64_t i = 0; i < long_count; ++i) {
-    bounds[i] = table.keys[long_rows[i]];
-  }
-  for (int64_t i = 0; i < long_count; ++i) {
-    prefetch_bytes(table.keys.data + bounds[i].begin, bounds[i].size());
+    likely[i] =
+        table.keys[lesser(Table::candidate(bucket, table.tag(keys[i].hash)), table.rows() - 1)];
   }
 }
 
@@ -56,7 +44,6 @@ TORCH_OPS_HD void with_team(Range bytes, Body&& body) {
   }
 }
 
-// The bounds of a batch. A missing string gets none, so that its bytes are not read.
 TORCH_OPS_HD void load_bounds(const StringsView& strings, int64_t first, int64_t count,
                               Range* bounds) {
   strings.starts.specialize([&](const auto starts) {
@@ -66,41 +53,62 @@ TORCH_OPS_HD void load_bounds(const StringsView& strings, int64_t first, int64_t
       }
     });
   });
-  for (int64_t i = 0; strings.valid.exists() && i < count; ++i) {
-    bounds[i] = strings.valid[first + i] ? bounds[i] : Range{};
+}
+
+// Hashes and visits the strings of a batch whose bits are set in `chosen`.
+template <class Rule>
+TORCH_OPS_HD void visit_chosen(const Rule& rule, const Seed& seed, int64_t first,
+                               const Range* bounds, uint64_t chosen) {
+  const StringsView& strings = rule.strings();
+  const Table& table = rule.table;
+  std::array<Key, kStringBatch> keys;
+  std::array<int64_t, kStringBatch> rows;
+  int count = 0;
+  for (; chosen != 0; chosen &= chosen - 1, ++count) {
+    const Range bytes = bounds[std::countr_zero(chosen)];
+    rows[count] = first + std::countr_zero(chosen);
+    prefetch_bytes(strings.data + bytes.begin + kBytesAhead, bytes.size());
+    with_team(bytes, [&](auto team) { keys[count] = make_key(team, strings, bytes, seed); });
+    __builtin_prefetch(&table.buckets[table.home(keys[count].hash)]);
   }
-  constexpr int64_t kAhead = 4096;
-  const int64_t stretch = lesser(bounds[count - 1].end - bounds[0].begin, kAhead);
-  for (int64_t at = 0; at < stretch; at += kCacheLine) {
-    __builtin_prefetch(strings.data + bounds[0].begin + kAhead + at);
+  // Only a finished table may be read without atomics.
+  const bool looks_ahead = std::is_same_v<Rule, FindKeys> && table.keys.count > kCachedRows;
+  std::array<Range, kStringBatch> likely;
+  if (looks_ahead) {
+    find_likely_bytes(table, keys.data(), count, likely.data());
+  }
+  for (int i = -kStringsAhead; i < count; ++i) {
+    if (const int later = i + kStringsAhead; looks_ahead && later < count) {
+      prefetch_bytes(table.keys.data + likely[later].begin, likely[later].size());
+    }
+    if (i >= 0) {
+      with_team(keys[i].bytes, [&](auto team) { rule(team, rows[i], keys[i]); });
+    }
   }
 }
 
 template <class Rule>
 __attribute__((flatten)) void visit_strings(const Rule rule, int64_t begin, int64_t end) {
   const StringsView& strings = rule.strings();
-  const Table& table = rule.table;
   const Seed seed = rule.seed();
   std::array<Range, kStringBatch> bounds;
-  std::array<Key, kStringBatch> keys;
   for (int64_t first = begin; first < end; first += kStringBatch) {
-    const int64_t count = lesser(kStringBatch, end - first);
+    const auto count = static_cast<int>(lesser<int64_t>(kStringBatch, end - first));
     load_bounds(strings, first, count, bounds.data());
-    for (int64_t i = 0; i < count; ++i) {
-      with_team(bounds[i], [&](auto team) { keys[i] = make_key(team, strings, bounds[i], seed); });
-      __builtin_prefetch(&table.buckets[table.home(keys[i].hash)]);
-    }
-    // Only a finished table may be read without atomics.
-    if (std::is_same_v<Rule, FindKeys> && table.keys.count > kCachedRows) {
-      prefetch_candidates(table, keys.data(), count);
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      if (strings.valid[first + i]) {
-        with_team(bounds[i], [&](auto team) { rule(team, first + i, keys[i]); });
-      } else {
-        rule.missing(first + i);
+    uint64_t left = ~uint64_t{0} >> (64 - count);
+    if constexpr (std::is_same_v<Rule, FindKeys>) {
+      const auto is_short = [&](int i) { return bounds[i].size() <= kPieceBytes; };
+      if (rule.table.rows() > 0 && (is_short(0) || is_short(count / 2) || is_short(count - 1))) {
+        left = find_short(rule, seed, first, count, bounds.data());
       }
     }
+    for (int i = 0; strings.valid.exists() && i < count; ++i) {
+      if (!strings.valid[first + i]) {
+        rule.missing(first + i);
+        left &= ~(uint64_t{1} << i);
+      }
+    }
+    visit_chosen(rule, seed, first, bounds.data(), left);
   }
 }
 

@@ -13,6 +13,7 @@ namespace torch_ops::cuda {
 // Sized for sm_90.
 inline constexpr int kStringThreads = 256;
 inline constexpr int kStringsPerThread = 4;
+inline constexpr int64_t kCachedRows = 1 << 19;  // a table of no more stays in the L2 cache
 inline constexpr int kHugeThreads = 1024;
 inline constexpr int64_t kBytesForWarp = 1 << 15;
 inline constexpr int64_t kBytesForBlock = 1 << 21;
@@ -27,18 +28,12 @@ struct HugeStrings {
   uint64_t block_sums[2][kMaxBlocks];
 };
 
-// All lanes take part, and those that `have` a row bring it.
-template <class Rule, int kA = kGroupLanes, int kB = kGroupLanes>
-__device__ __forceinline__ void apply_to_any(const Rule& rule, int64_t row, bool have, HugeStrings* huge) {
-  const Range bytes = have ? rule.strings()[row] : Range{};
-  bool pending = have && apply_if_short(rule, row, bytes);
-  if constexpr (std::is_same_v<Rule, FindKeys>) {
-    pending = find_medium<kA, kB>(rule, row, bytes, pending);
-  }
-  if (!__any_sync(kAllLanes, pending)) {
-    return;
-  }
-  if (pending && bytes.size() > kBytesForWarp) {
+// All lanes take part, and those that are `pending` bring a string of more than one piece.
+template <class Rule>
+__device__ __forceinline__ void apply_to_long(const Rule& rule, int64_t row, bool pending,
+                                              HugeStrings* huge) {
+  const Range bytes = pending ? rule.strings()[row] : Range{};
+  if (bytes.size() > kBytesForWarp) {
     if (const auto slot = atomicAdd(&huge->count, 1); slot < HugeStrings::kCapacity) {
       huge->rows[slot] = row;
       pending = false;
@@ -47,51 +42,68 @@ __device__ __forceinline__ void apply_to_any(const Rule& rule, int64_t row, bool
   share_long_strings(rule, row, bytes, pending);
 }
 
-template <class Rule, int kA = kGroupLanes, int kB = kGroupLanes>
-__global__ void __launch_bounds__(kStringThreads, 4)
-    any_strings_kernel(const __grid_constant__ Rule rule, HugeStrings* huge) {
-  const int64_t row = int64_t{blockIdx.x} * kStringThreads + threadIdx.x;
-  apply_to_any<Rule, kA, kB>(rule, row, row < rule.strings().count, huge);
-}
-
-// Bit j of `left` stands for row `first + j * kStringThreads`.
+// For kernels that rarely need it, and should not pay for its registers. Bit j of `left` stands for
+// row `first + j * kStringThreads`.
 template <class Rule>
-__device__ __noinline__ void apply_to_left_over(const Rule& rule, int64_t first, unsigned left, HugeStrings* huge) {
+__device__ __noinline__ void apply_to_left_over(const Rule& rule, int64_t first, unsigned left,
+                                                HugeStrings* huge) {
 #pragma unroll 1
   for (; __any_sync(kAllLanes, left != 0); left >>= 1, first += kStringThreads) {
-    apply_to_any(rule, first, (left & 1) != 0, huge);
+    apply_to_long(rule, first, (left & 1) != 0, huge);
+  }
+}
+
+template <class Rule>
+__global__ void __launch_bounds__(kStringThreads, resident_blocks(4))
+    any_strings_kernel(const __grid_constant__ Rule rule, HugeStrings* huge) {
+  const int64_t row = int64_t{blockIdx.x} * kStringThreads + threadIdx.x;
+  const bool exists = row < rule.strings().count;
+  const Range bytes = exists ? rule.strings()[row] : Range{};
+  const bool pending = exists && apply_if_short(rule, row, bytes);
+  if constexpr (std::is_same_v<Rule, FindKeys>) {
+    __shared__ MediumTerms terms[kStringThreads / kWarp];
+    const bool left = find_medium(rule, row, bytes, pending, terms[threadIdx.x / kWarp]);
+    if (__any_sync(kAllLanes, left)) {
+      apply_to_left_over(rule, row, left, huge);
+    }
+  } else if (__any_sync(kAllLanes, pending)) {
+    apply_to_long(rule, row, pending, huge);
   }
 }
 
 // For a buffer under 4 GiB whose strings are mostly a single piece. Those need few instructions and
 // registers, so the rest are left to a function that is out of line.
-template <class Rule, int kBlocks = 6>
-__global__ void __launch_bounds__(kStringThreads, resident_blocks(kBlocks))
+template <class Rule, class Team>
+__global__ void __launch_bounds__(kStringThreads, resident_blocks(5))
     short_strings_kernel(const __grid_constant__ Rule rule, HugeStrings* huge) {
   const StringsView& strings = rule.strings();
   const int64_t first = int64_t{blockIdx.x} * kStringThreads * kStringsPerThread + threadIdx.x;
-  const int count = lesser<int64_t>(strings.count - first, kStringThreads * kStringsPerThread);  // from `first` on
+  const int count = lesser<int64_t>(strings.count - first,
+                                    kStringThreads * kStringsPerThread);  // from `first` on
   const auto size = static_cast<uint32_t>(strings.size);
   const auto low_word = [&](const IndexView& bounds, int j) {
     return LowOffsets(bounds, first + j * kStringThreads, 0).next(j * kStringThreads < count, size);
   };
-  uint32_t starts[kStringsPerThread];
+  if constexpr (!kReadsOnce<Team>) {
+    uint32_t starts[kStringsPerThread];
 #pragma unroll
-  for (int j = 0; j < kStringsPerThread; ++j) {
-    starts[j] = low_word(strings.starts, j);
-  }
+    for (int j = 0; j < kStringsPerThread; ++j) {
+      starts[j] = low_word(strings.starts, j);
+    }
 #pragma unroll
-  for (const uint32_t start : starts) {
-    if (start < size) {
-      prefetch(strings.data + start);
+    for (const uint32_t start : starts) {
+      if (start < size) {
+        prefetch(strings.data + start);
+      }
     }
   }
   unsigned left = 0;
 #pragma unroll 1
   for (int j = 0; j * kStringThreads < count; ++j) {
     const uint32_t start = lesser(low_word(strings.starts, j), size);
-    const Range bytes{start, int64_t{start} + (clamp(low_word(strings.stops, j), start, size) - start)};
-    left |= apply_if_short(rule, first + j * kStringThreads, bytes) ? 1U << j : 0;
+    const Range bytes{start,
+                      int64_t{start} + (clamp(low_word(strings.stops, j), start, size) - start)};
+    left |= apply_if_short<Team>(rule, first + j * kStringThreads, bytes) ? 1U << j : 0;
   }
   if (__any_sync(kAllLanes, left != 0)) {
     apply_to_left_over(rule, first, left, huge);
@@ -166,21 +178,23 @@ void for_each_string(const Rule& rule) {
   if (may_be_huge) {
     check(cudaMemsetAsync(&huge->count, 0, sizeof(huge->count), current_stream()));
   }
-  const int v = getenv("V") ? atoi(getenv("V")) : 0;  // DEV
   if (strings.size <= lesser<int64_t>(strings.count * kPieceBytes, UINT32_MAX)) {
-    auto kernel = short_strings_kernel<Rule>;
-    if constexpr (std::is_same_v<Rule, FindKeys>) { if (v == 1) kernel = short_strings_kernel<Rule, 5>; if (v == 2) kernel = short_strings_kernel<Rule, 8>; if (v == 3) kernel = short_strings_kernel<Rule, 4>; }  // DEV
-    launch(kernel, blocks_for(strings.count, kStringThreads * kStringsPerThread), kStringThreads, rule, huge);
+    auto kernel = short_strings_kernel<Rule, OnePiece>;
+    if constexpr (std::is_same_v<Rule, FindKeys>) {
+      kernel =
+          rule.table.keys.count > kCachedRows ? short_strings_kernel<Rule, OnePieceOnce> : kernel;
+    }
+    launch(kernel, blocks_for(strings.count, kStringThreads * kStringsPerThread), kStringThreads,
+           rule, huge);
   } else {
-    auto kernel = any_strings_kernel<Rule>;
-    if constexpr (std::is_same_v<Rule, FindKeys>) { if (v == 1) kernel = any_strings_kernel<Rule, 2, 8>; if (v == 2) kernel = any_strings_kernel<Rule, 8, 8>; if (v == 3) kernel = any_strings_kernel<Rule, 4, 8>; }  // DEV
-    launch(kernel, blocks_for(strings.count, kStringThreads), kStringThreads, rule, huge);
+    launch(any_strings_kernel<Rule>, blocks_for(strings.count, kStringThreads), kStringThreads,
+           rule, huge);
   }
   if (may_be_huge) {
     void* arguments[] = {const_cast<Rule*>(&rule), &huge};
     check(cudaLaunchCooperativeKernel(huge_strings_kernel<Rule>,
-                                      lesser(multiprocessors(), HugeStrings::kMaxBlocks), kHugeThreads,
-                                      arguments, 0, current_stream()));
+                                      lesser(multiprocessors(), HugeStrings::kMaxBlocks),
+                                      kHugeThreads, arguments, 0, current_stream()));
   }
 }
 

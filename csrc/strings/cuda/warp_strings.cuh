@@ -8,7 +8,7 @@
 namespace torch_ops::cuda {
 
 // Sized for sm_90.
-inline constexpr int kGroupLanes = 4;
+inline constexpr int kGroupLanes = 8;
 inline constexpr int64_t kBytesForLane = 3 * kPieceBytes;
 inline constexpr int64_t kBytesForGroup = 32 * kPieceBytes;
 
@@ -70,12 +70,12 @@ __device__ __forceinline__ void share_long_strings(const Rule& rule, int64_t row
 
 // Deals with `row` if it is missing or a single piece, which needs no loop and few registers.
 // Returns whether it is left for share_long_strings.
-template <class Rule>
+template <class Team = OnePiece, class Rule>
 __device__ __forceinline__ bool apply_if_short(const Rule& rule, int64_t row, Range bytes) {
   if (!rule.strings().valid[row]) {
     rule.missing(row);
   } else if (bytes.size() <= kPieceBytes) {
-    apply_rule(OnePiece{}, rule, row, bytes);
+    apply_rule(Team{}, rule, row, bytes);
   } else {
     return true;
   }
