@@ -17,7 +17,8 @@ import torch_ops
 from . import events, growth, reducers, small_calls, strings, structure
 from .measure import Bench
 
-SUITES = (reducers, structure, strings, small_calls, growth, events)
+# Small calls come first, so that the first compilation they time is that of the process.
+SUITES = (small_calls, reducers, structure, strings, growth, events)
 
 
 def describe_machine(bench: Bench) -> dict[str, object]:

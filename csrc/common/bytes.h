@@ -10,7 +10,7 @@ struct Words {
   uint64_t at[kWords];
 };
 
-// A whole number of 16-byte words, and an integer, that a GPU's caches should not keep.
+// These two tell a GPU's caches not to keep the data. T is a whole number of 16-byte words.
 template <class T>
 TORCH_OPS_HD T load_once(const T* at) {
 #ifdef __CUDA_ARCH__

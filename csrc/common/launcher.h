@@ -64,6 +64,7 @@ class Launcher {
   // position may declare kMayOverrun, and be asked beyond its list too.
   template <class Rule, class T>
   void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& out) const {
+    TORCH_INTERNAL_ASSERT(out.columns <= 1 || requires { Rule::kHasColumns; });
     if (out.size > 0 && out.columns > 0) {
       TORCH_OPS_ON_DEVICE(*this, transform_items(lists, rule, out));
     }

@@ -244,6 +244,7 @@ void segmented_reduce(const ReduceInput& in, const ReduceOutput& out) {
 template <class Rule>
 struct MapItems {
   using Item = typename Rule::Item;
+  static constexpr bool kHasColumns = true;
 
   Rule rule;
   Rows<Item> values;

@@ -1,67 +1,10 @@
 // Small device-side tools that kernels share.
 #pragma once
 
-#include <cuda_runtime.h>
-
-#include "common/cuda/runtime.h"
-#include "common/host_device.h"
+#include "common/cuda/launch.cuh"
+#include "common/cuda/warp.cuh"
 
 namespace torch_ops::cuda {
-
-inline constexpr int kWarp = 32;
-inline constexpr unsigned kAllLanes = ~0U;
-
-template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), dim3 grid, int threads, const Arguments&... arguments) {
-  kernel<<<grid, threads, 0, current_stream()>>>(arguments...);
-  check_launch();
-}
-
-// Whether the kernels for the current device know the two functions below.
-bool can_launch_early();
-
-// If `early`, a kernel's blocks take their places while the kernel before it is still running,
-// which hides the gap between the two. Each thread must call `wait_for_previous_kernel` before it
-// touches what that kernel does, and must not read any of it through an IndexView or another
-// `__ldg`.
-template <class... Parameters, class... Arguments>
-void launch_early_if(bool early, void (*kernel)(Parameters...), dim3 grid, int threads,
-                     const Arguments&... arguments) {
-  cudaLaunchAttribute attribute{};
-  attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  attribute.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{
-      grid, dim3(threads), 0, current_stream(), &attribute, early && can_launch_early() ? 1U : 0U};
-  check(cudaLaunchKernelEx(&config, kernel, arguments...));
-}
-
-__device__ __forceinline__ void wait_for_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
-}
-
-__device__ __forceinline__ void admit_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-  cudaTriggerProgrammaticLaunchCompletion();
-#endif
-}
-
-// A count beyond the grid's limit becomes 0, which fails the launch and cannot skip work silently.
-inline unsigned blocks_for(int64_t count, int64_t per_block) {
-  const int64_t blocks = ceil_div(count, per_block);
-  return blocks <= INT32_MAX ? static_cast<unsigned>(blocks) : 0;
-}
-
-// The most blocks of 256 threads, up to `wanted`, that a kernel may promise to fit on a
-// multiprocessor.
-constexpr int resident_blocks(int wanted) {
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-  return wanted;
-#else
-  return lesser(wanted, 3);  // shared memory allows no more
-#endif
-}
 
 // Division by a multiplication, exact while dividend * divisor < 2^31.
 struct SmallDivisor {
@@ -82,66 +25,6 @@ template <class T>
 struct alignas(lesser<size_t>(sizeof(T) & (0 - sizeof(T)), 16)) Slot {
   T value;
 };
-
-// Applies one of the __shfl_sync family to each word of `value`.
-template <class T, class Shuffle>
-__device__ __forceinline__ T shuffle_words(T value, Shuffle shuffle) {
-  unsigned words[ceil_div(sizeof(T), sizeof(unsigned))] = {};
-  memcpy(words, &value, sizeof(T));
-#pragma unroll
-  for (unsigned& word : words) {
-    word = shuffle(word);
-  }
-  memcpy(&value, words, sizeof(T));
-  return value;
-}
-
-// All lanes of the warp take part in these three.
-template <class T>
-__device__ __forceinline__ T shuffle(T value, int lane) {
-  return shuffle_words(value, [=](unsigned word) { return __shfl_sync(kAllLanes, word, lane); });
-}
-template <class T>
-__device__ __forceinline__ T shuffle_down(T value, int distance) {
-  return shuffle_words(value,
-                       [=](unsigned word) { return __shfl_down_sync(kAllLanes, word, distance); });
-}
-
-template <class T>
-__device__ __forceinline__ T shuffle_up(T value, int distance) {
-  return shuffle_words(value,
-                       [=](unsigned word) { return __shfl_up_sync(kAllLanes, word, distance); });
-}
-
-// All lanes take part in these, and get the result.
-#if __CUDA_ARCH__ >= 800
-__device__ __forceinline__ unsigned warp_sum(unsigned value) {
-  return __reduce_add_sync(kAllLanes, value);
-}
-__device__ __forceinline__ unsigned warp_max(unsigned value) {
-  return __reduce_max_sync(kAllLanes, value);
-}
-__device__ __forceinline__ unsigned warp_or(unsigned value) {
-  return __reduce_or_sync(kAllLanes, value);
-}
-#else
-template <class Combine>
-__device__ __forceinline__ unsigned across_warp(unsigned value, Combine combine) {
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
-  }
-  return value;
-}
-__device__ __forceinline__ unsigned warp_sum(unsigned value) {
-  return across_warp(value, [](unsigned a, unsigned b) { return a + b; });
-}
-__device__ __forceinline__ unsigned warp_max(unsigned value) {
-  return across_warp(value, [](unsigned a, unsigned b) { return greater(a, b); });
-}
-__device__ __forceinline__ unsigned warp_or(unsigned value) {
-  return across_warp(value, [](unsigned a, unsigned b) { return a | b; });
-}
-#endif
 
 // The whole 16-byte words of a stretch of memory, where one instruction can ask for them.
 __device__ __forceinline__ void prefetch_stretch([[maybe_unused]] const void* first,

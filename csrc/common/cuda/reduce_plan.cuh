@@ -46,7 +46,6 @@ struct ReducePlan {
   ReduceInput in;
   Tiling tiling;
   int width;  // columns per block
-
   SmallDivisor threads_per_column;
   bool lanes_across;  // neighbouring threads take neighbouring columns, not stretches of one
   int blocks_per_tile;

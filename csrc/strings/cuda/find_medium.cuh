@@ -18,7 +18,7 @@ using MediumTerms = uint64_t[kWarp * (kPiecesPerPass + 1)];
 template <class Body>
 __device__ __forceinline__ void deal_parts(int parts, Body&& body) {
   const auto by_parts = SmallDivisor::of(parts);
-#pragma unroll 1
+#pragma unroll 2
   for (int round = 0; round < parts; ++round) {
     const int dealt = round * kWarp + threadIdx.x % kWarp;
     const int owner = dealt / by_parts;
