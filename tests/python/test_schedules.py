@@ -208,6 +208,13 @@ def test_float32_sums_stay_accurate(device, length, columns):
             )
 
 
+def test_few_rows_of_many_columns(device):
+    values = torch.randint(-50, 50, (4000, 1100), device=device).float()
+    lengths = [300, 0, 3500, 200]
+    expected = torch.stack([part.sum(0) for part in values.split(lengths)])
+    assert torch.equal(ops.sum(values, offsets_of(lengths, device)), expected)
+
+
 def test_variance_of_a_long_list_with_a_large_mean(device):
     values = 1e4 + torch.randn(5_000_000, device=device)
     values[0] = 0  # the worst pivot

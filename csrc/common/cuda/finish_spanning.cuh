@@ -9,6 +9,12 @@ inline constexpr int kSpanThreads = 512;
 inline constexpr int kSpanForThread = 4;  // up to this many tiles, a thread folds the tails
 inline constexpr int kSpanForWarp = 512;  // and up to this many a warp; then the whole block
 
+// With few tiles and many columns, a block per column would have next to nothing to do, so threads
+// take every span.
+inline bool is_short_and_wide(const ReducePlan& plan) {
+  return plan.tiling.tiles <= 64 && plan.in.values.columns >= 1024;
+}
+
 // The first of `lanes` lanes gets their states combined. All lanes of the warp take part.
 template <class Functor, class State>
 __device__ __forceinline__ State combine_lanes(State state, int lanes) {
@@ -22,15 +28,15 @@ __device__ __forceinline__ State combine_lanes(State state, int lanes) {
 // For the short spans a thread stands for one column of one tile, with a tile's columns side by
 // side.
 template <class Functor>
-__device__ __forceinline__ void finish_short_spans(const ReducePlan& plan,
-                                                   const ReduceOutput& out) {
+__device__ __forceinline__ void finish_short_spans(const ReducePlan& plan, const ReduceOutput& out,
+                                                   int longest) {
   using State = typename Functor::State;
   const int64_t columns = plan.in.values.columns;
   const int64_t cell = int64_t{blockIdx.x} * kSpanThreads + threadIdx.x;
   const int64_t tile = cell / columns;
   const int64_t column = cell - tile * columns;
   const SpanningList own = tile < plan.tiling.tiles ? plan.spanning[tile] : SpanningList{};
-  if (own.tiles_before > 0 && own.tiles_before <= kSpanForThread) {
+  if (own.tiles_before > 0 && own.tiles_before <= longest) {
     const State* const tails = plan.tails_of<State>(column) + tile;
     State state = plan.head<State>(tile, column);
 #pragma unroll 1
@@ -47,7 +53,7 @@ template <class Functor>
 __global__ void __launch_bounds__(kSpanThreads,
                                   sizeof(typename Functor::State) <= 8 ? resident_blocks(6) / 2 : 1)
     finish_spanning_kernel(const __grid_constant__ ReducePlan plan,
-                           const __grid_constant__ ReduceOutput out) {
+                           const __grid_constant__ ReduceOutput out, bool threads_only) {
   using State = typename Functor::State;
   static_assert(kSpanThreads <= kSpanForWarp);
   __shared__ State partials[kSpanThreads / kWarp];
@@ -60,7 +66,10 @@ __global__ void __launch_bounds__(kSpanThreads,
   const int64_t own_span = first_tile + threadIdx.x < plan.tiling.tiles
                                ? plan.spanning[first_tile + threadIdx.x].tiles_before
                                : 0;
-  finish_short_spans<Functor>(plan, out);
+  finish_short_spans<Functor>(plan, out, threads_only ? INT32_MAX : kSpanForThread);
+  if (threads_only) {
+    return;
+  }
 
   const auto fold_tails = [&](int64_t tile, int thread, int threads) {
     const int64_t first = tile - plan.spanning[tile].tiles_before;
@@ -101,10 +110,14 @@ __global__ void __launch_bounds__(kSpanThreads,
 
 template <class Functor>
 void finish_spanning(const ReducePlan& plan, const ReduceOutput& out) {
-  const int64_t blocks =
-      ceil_div<int64_t>(plan.tiling.tiles, kSpanThreads) * plan.in.values.columns;
-  launch_early_if(true, finish_spanning_kernel<Functor>, blocks_for(blocks, 1), kSpanThreads, plan,
-                  out);
+  const int64_t tiles = plan.tiling.tiles;
+  const int64_t columns = plan.in.values.columns;
+  const bool threads_only = is_short_and_wide(plan);
+  const unsigned blocks = threads_only
+                              ? blocks_for(tiles * columns, kSpanThreads)
+                              : blocks_for(ceil_div<int64_t>(tiles, kSpanThreads) * columns, 1);
+  launch_early_if(true, finish_spanning_kernel<Functor>, blocks, kSpanThreads, plan, out,
+                  threads_only);
 }
 
 }  // namespace torch_ops::cuda
