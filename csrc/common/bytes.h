@@ -61,7 +61,7 @@ TORCH_OPS_HD Words<kWords> load_bytewise(const uint8_t* first, int count) {
 // Whether load_inner_words, from anywhere in [begin, last], stays inside a buffer of `size`.
 template <int kWords>
 TORCH_OPS_HD bool is_inner(int64_t size, int64_t begin, int64_t last) {
-  return begin >= 8 && last <= size - 8 * kWords - 8;
+  return begin >= 8 && last <= size - int64_t{8} * (kWords + 1);
 }
 
 // The `wanted` bytes from `first` on, at most 8 * kWords, little-endian and padded with zeros. It
@@ -102,7 +102,7 @@ TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
     }
     return table;
   }();
-  const auto* keep = reinterpret_cast<const uint8_t*>(kKeep.at) + 8 * kWords - wanted;
+  const auto* keep = reinterpret_cast<const uint8_t*>(kKeep.at) + sizeof(words) - wanted;
   TORCH_OPS_UNROLL
   for (int64_t w = 0; w < kWords; ++w) {
     uint64_t word = 0;
@@ -120,7 +120,7 @@ TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
 template <int kWords, bool kOnce = false>
 TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64_t begin,
                                       int64_t end) {
-  const int wanted = static_cast<int>(lesser<int64_t>(end - begin, 8 * kWords));
+  const int wanted = static_cast<int>(lesser<int64_t>(end - begin, sizeof(Words<kWords>)));
   if (!is_inner<kWords>(size, begin, begin)) [[unlikely]] {
     return load_bytewise<kWords>(buffer + begin, wanted);
   }

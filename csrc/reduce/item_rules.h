@@ -105,7 +105,8 @@ struct SumAcrossChunks {
       const int64_t end = bound(k);
       const int64_t row = item < end ? item : 0;
       const T value = values(row, column);
-      sum += (item < end) & valid[row] ? value : 0;
+      const bool present = valid[row];
+      sum += item < end && present ? value : 0;
       item = end + position;
     }
     sums[task] = sum;

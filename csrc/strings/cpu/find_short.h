@@ -51,10 +51,10 @@ inline uint64_t find_short(const FindKeys& shared, const Seed& shared_seed, int6
   for (int i = count - 1; i >= 0; --i) {
     const uint32_t row = lesser(candidates[i], table.rows() - 1);
     const Record& record = table.records[row];
-    const int64_t equal = same(record.first, wanted[i].first) &
-                          (record.length == wanted[i].length) & (row == candidates[i]);
-    const int64_t absent =
-        (row != candidates[i]) & (table.buckets[homes[i]].at[Bucket::kEntries - 1] == 0);
+    const int64_t offered = row == candidates[i];
+    const int64_t same_bytes = same(record.first, wanted[i].first);
+    const int64_t equal = offered & same_bytes & (record.length == wanted[i].length);
+    const int64_t absent = (offered ^ 1) & (table.buckets[homes[i]].at[Bucket::kEntries - 1] == 0);
     codes[i] = unknown ^ ((unknown ^ row) & -equal);
     unsure = 2 * unsure + (1 ^ (equal | absent));
   }
