@@ -55,8 +55,9 @@ def test_the_next_call_works_after_running_out_of_memory(device):
     offsets = tensor([0, 1], device)
     with pytest.raises(RuntimeError, match="memory"):
         ops.pad_index(offsets, 2**55)
-    endless = torch.ones(1, device=device).expand(2**58)
-    with pytest.raises((RuntimeError, MemoryError), match="memory|bad_alloc"):  # for its scratch
+    # Its scratch exceeds the address space, so not even a system that overcommits grants it.
+    endless = torch.ones(1, device=device).expand(2**62)
+    with pytest.raises((RuntimeError, MemoryError), match="memory|bad_alloc"):
         ops.sum(endless, None)
     assert ops.pad_index(offsets, 2)[0].tolist() == [0, -1]
 
