@@ -139,6 +139,8 @@ struct WithinListOrder {
     return a.group != b.group ? a.group < b.group : a.rank < b.rank;
   }
 
+  static bool in_one_run(const Key& a, const Key& b) { return a.group >> 1 == b.group >> 1; }
+
  private:
   // An unsigned number in the order of the value.
   template <class T>
