@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch.utils import _pytree as pytree
@@ -19,7 +19,10 @@ Call = Callable[[], Any]
 Peer = Callable[[], Call]
 """Sets a peer up, outside the timing, and returns what to time."""
 
-SECONDS_PER_TIMING = 0.25
+_T = TypeVar("_T")
+
+MICROS_PER_TIMING = 500_000
+TURNS = 15
 PAUSE_CYCLES = 500_000
 
 
@@ -33,19 +36,33 @@ def require_close(actual: Any, expected: Any, tolerance: float = 0) -> None:
     )
 
 
-def host_time(call: Call, most: int = 15) -> float:
-    """The median wall time after a warm-up, which alone stands for a call of over a second."""
+def _wall_time(call: Call) -> float:
+    start = time.perf_counter()
+    call()
+    return (time.perf_counter() - start) * 1e6
 
-    def once() -> float:
-        start = time.perf_counter()
-        call()
-        return time.perf_counter() - start
 
-    first = once()
-    if first > 1:
-        return first * 1e6
-    repeats = min(max(int(SECONDS_PER_TIMING / first), 3), most)
-    return statistics.median(once() for _ in range(repeats)) * 1e6
+def _medians_in_turn(warmed: Mapping[str, tuple[Call, float]]) -> dict[str, float]:
+    """Takes each call with the time of its warm-up, which alone stands for one of over a second.
+
+    The calls take turns, so that a machine whose speed drifts treats them alike.
+    """
+    times: dict[str, list[float]] = {name: [] for name in warmed}
+    for turn in range(TURNS):
+        for name, (call, first) in warmed.items():
+            repeats = 0 if first > 1e6 else max(MICROS_PER_TIMING / first, 3)
+            if len(times[name]) < int((turn + 1) * repeats / TURNS + 0.5):
+                times[name].append(_wall_time(call))
+    return {name: statistics.median(times[name] or [first]) for name, (_, first) in warmed.items()}
+
+
+def _warmed(call: Call) -> tuple[Call, float]:
+    return call, _wall_time(call)
+
+
+def host_time(call: Call) -> float:
+    """The median wall time after a warm-up."""
+    return _medians_in_turn({"": _warmed(call)})[""]
 
 
 def device_time(call: Call) -> float:
@@ -119,16 +136,27 @@ class Bench:
     def time_peers(
         self, peers: Mapping[str, Peer], timer: Callable[[Call], float] | None = None
     ) -> dict[str, float]:
-        times = {}
+        return self._run_peers(peers, timer or self.time)
+
+    def time_in_turn(
+        self, peers: Mapping[str, Peer], **calls: Call
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """The wall times of `calls`, and those of the peers that they take turns with."""
+        others = self._run_peers(peers, _warmed)
+        times = _medians_in_turn({name: _warmed(call) for name, call in calls.items()} | others)
+        return {name: times[name] for name in calls}, {name: times[name] for name in others}
+
+    def _run_peers(self, peers: Mapping[str, Peer], run: Callable[[Call], _T]) -> dict[str, _T]:
+        results = {}
         for name, set_up in peers.items() if self.with_peers else ():
             if name in self.peers_not_run:
                 continue
             try:
-                times[name] = (timer or self.time)(set_up())
+                results[name] = run(set_up())
             except Exception as error:  # a peer may be missing or broken in any way
                 first_line = str(error).strip().partition("\n")[0]
                 self.peers_not_run[name] = f"{type(error).__name__}: {first_line}"[:120]
-        return times
+        return results
 
     def record(
         self,

@@ -1,6 +1,7 @@
 """Reducers on the seven list shapes."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -113,11 +114,11 @@ def _run_case(bench: Bench, data: Lists, case: Case, name: str) -> None:
         case.reference(data, values),
         case.tolerance,
     )
-    moved, micros = nbytes(values, data.offsets, valid, result), bench.time(call)
-    peers = bench.time_peers(_peers(data, case.name))
+    moved = nbytes(values, data.offsets, valid, result)
     if not bench.on_gpu:
-        _record_on_cpu(bench, data, name, call, micros, moved, peers)
+        _time_on_cpu(bench, data, name, call, moved)
         return
+    micros, peers = bench.time(call), bench.time_peers(_peers(data, case.name))
     scratch, allowed = bench.peak_bytes(call)[1], (0.05 if data.columns else 0.01)
     met = (
         bench.share(moved, micros) >= case.share
@@ -137,20 +138,22 @@ def _run_case(bench: Bench, data: Lists, case: Case, name: str) -> None:
     )
 
 
-def _record_on_cpu(
-    bench: Bench,
-    data: Lists,
-    name: str,
-    call: Call,
-    micros: float,
-    moved: int,
-    peers: dict[str, float],
-) -> None:
-    dense = torch.rand(moved // 4)
-    dense_micros = bench.time(dense.sum)
+def _on_two_threads(call: Call) -> None:
     torch.set_num_threads(2)
-    two_threads, dense_two_threads = bench.time(call), bench.time(dense.sum)
+    call()
     torch.set_num_threads(1)
+
+
+def _time_on_cpu(bench: Bench, data: Lists, name: str, call: Call, moved: int) -> None:
+    dense = torch.rand(moved // 4)
+    times, peers = bench.time_in_turn(
+        _peers(data, name),
+        one=call,
+        dense=dense.sum,
+        two=partial(_on_two_threads, call),
+        dense_two=partial(_on_two_threads, dense.sum),
+    )
+    micros, dense_micros, two_threads, dense_two_threads = times.values()
     met = micros <= 1.3 * dense_micros or (2 * micros <= min(peers.values()) if peers else None)
     target = "≥ 2 x the best peer, or within 1.3 x a dense sum"
     bench.record(

@@ -147,9 +147,8 @@ def _run_on_cpu(bench: Bench, shape: str, keys: Keys) -> None:
 
     if bench.wants("index_in", shape):
         require_close(call(), keys.codes)
-        bench.against_peers(
-            "index_in", shape, bench.time(call), bench.time_peers(_cpu_peers(keys)), 3
-        )
+        times, peers = bench.time_in_turn(_cpu_peers(keys), ours=call)
+        bench.against_peers("index_in", shape, times["ours"], peers, 3)
 
 
 def run(bench: Bench) -> None:

@@ -103,8 +103,8 @@ def _run_operator(bench: Bench, name: str, data: Lists) -> None:
             array = case.column.to_awkward()
             return lambda: case.in_awkward(ak, array)
 
-        peers = bench.time_peers({"Awkward": awkward})
-        bench.against_peers(name, data.shape, bench.time(case.call), peers, 1.5)
+        times, peers = bench.time_in_turn({"Awkward": awkward}, ours=case.call)
+        bench.against_peers(name, data.shape, times["ours"], peers, 1.5)
 
 
 def run(bench: Bench) -> None:
