@@ -22,10 +22,8 @@ void for_each(int64_t count, const Rule& rule) {
   launch(for_each_kernel<Rule>, blocks_for(count, kForEachThreads), kForEachThreads, count, rule);
 }
 
-inline constexpr int kCellsPerThread = 4;
-
 // A thread reads all its cells before it writes any, so that its loads overlap.
-template <bool kOneColumn, class Rule>
+template <bool kOneColumn, int kCellsPerThread, class Rule>
 __global__ void __launch_bounds__(kForEachThreads)
     for_each_cell_kernel(int64_t rows, int64_t columns, int row_step, int column_step,
                          const __grid_constant__ Rule rule) {
@@ -53,10 +51,21 @@ __global__ void __launch_bounds__(kForEachThreads)
 
 template <class Rule>
 void for_each_cell(int64_t rows, int64_t columns, const Rule& rule) {
-  launch(columns == 1 ? for_each_cell_kernel<true, Rule> : for_each_cell_kernel<false, Rule>,
-         blocks_for(rows * columns, kForEachThreads * kCellsPerThread), kForEachThreads, rows,
-         columns, static_cast<int>(kForEachThreads / columns),
-         static_cast<int>(kForEachThreads % columns), rule);
+  // Blocks that run for longer leave the device idle for longer at the end, which a short grid
+  // shows.
+  constexpr int64_t kFewRows = 1 << 22;
+  const auto start = [&](auto kernel, int cells_per_thread) {
+    launch(kernel, blocks_for(rows * columns, kForEachThreads * cells_per_thread), kForEachThreads,
+           rows, columns, static_cast<int>(kForEachThreads / columns),
+           static_cast<int>(kForEachThreads % columns), rule);
+  };
+  if (columns > 1) {
+    start(for_each_cell_kernel<false, 4, Rule>, 4);
+  } else if (rows > kFewRows) {
+    start(for_each_cell_kernel<true, 4, Rule>, 4);
+  } else {
+    start(for_each_cell_kernel<true, 1, Rule>, 1);
+  }
 }
 
 }  // namespace torch_ops::cuda

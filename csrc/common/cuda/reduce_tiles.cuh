@@ -97,10 +97,13 @@ class FoldedTile {
                           segment == 0 ? carried : -segments_.begin(segment));
     };
     const int first_whole = carried == 0 ? 0 : 1;
+    // Each thread keeps its column, so that it needs no division per list.
+    const int first = row_of(threadIdx.x);
+    const int own_column = threadIdx.x - first * width;
+    const int step = row_of(kTileThreads);
 #pragma unroll 2
-    for (int task = first_whole * width + threadIdx.x; task < ends * width; task += kTileThreads) {
-      const int segment = row_of(task);
-      body(segment, task - segment * width, state_of(segment, task - segment * width));
+    for (int segment = first < step ? first_whole + first : ends; segment < ends; segment += step) {
+      body(segment, own_column, state_of(segment, own_column));
     }
     const int warp_from_last = kTileWarps - 1 - threadIdx.x / kWarp;
     const int column = threadIdx.x % kWarp;

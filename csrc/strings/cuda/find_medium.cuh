@@ -70,12 +70,6 @@ __device__ __forceinline__ bool compare_together(const uint8_t* a, const uint8_t
   return (warp_or(differing) >> threadIdx.x % kWarp & 1) == 0;
 }
 
-__device__ __forceinline__ void prefetch_string(const uint8_t* bytes, int size) {
-  for (int at = 0; at < size + 127; at += 128) {
-    prefetch(bytes + lesser(at, size - 1));
-  }
-}
-
 // All lanes take part, as in share_long_strings. It tries the first candidate alone, and leaves out
 // strings at the edge of a buffer. Returns whether the string is still pending.
 __device__ __forceinline__ bool find_medium(const FindKeys& rule, int64_t row, Range bytes,

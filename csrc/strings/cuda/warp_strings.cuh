@@ -29,6 +29,13 @@ struct LaneTeam {
   }
 };
 
+// `size` must be positive.
+__device__ __forceinline__ void prefetch_string(const uint8_t* bytes, int size) {
+  for (int at = 0; at < size + 127; at += 128) {
+    prefetch(bytes + lesser(at, size - 1));
+  }
+}
+
 template <class Team, class Rule>
 __device__ __forceinline__ void apply_rule(const Team& team, const Rule& rule, int64_t row,
                                            Range bytes) {
@@ -45,10 +52,7 @@ __device__ __forceinline__ void share_long_strings(const Rule& rule, int64_t row
   }
   if (pending) {
     // Teams take strings one after another, so start all their reads now.
-    const uint8_t* const data = rule.strings().data;
-    for (int64_t at = 0; at < lesser(bytes.size(), kBytesForGroup); at += 128) {
-      prefetch(data + bytes.begin + at);
-    }
+    prefetch_string(rule.strings().data + bytes.begin, lesser(bytes.size(), kBytesForGroup));
   }
 #pragma unroll 1
   for (int lanes = kGroupLanes; lanes <= kWarp; lanes *= kWarp / kGroupLanes) {
