@@ -74,6 +74,17 @@ struct Tiling {
     return {first, ends, static_cast<int>(clamp<int64_t>(next.item - first.item, 0, room))};
   }
 
+  // Leaves open the list that the end of `all` cuts short, and drops those after it. The ends that
+  // remain lie within the tile, so that their low 32 bits are enough.
+  TORCH_OPS_HD Tile without_clipped_ends(Tile tile, Range all) const {
+    if (tile.rows > 0 && tile.first.item + tile.rows == all.end &&
+        lists.offsets[tile.first.list + tile.ends] > all.end) {
+      const int64_t last = lists.owner(all.end - 1) - tile.first.list;
+      tile.ends = static_cast<int>(clamp<int64_t>(last, 0, tile.ends));
+    }
+    return tile;
+  }
+
   // The list that ends in tile `index` after beginning in an earlier one. Its carried items fill
   // the tiles in between, and a part of the first.
   TORCH_OPS_HD SpanningList spanning_list(const Tile& tile, int64_t index) const {

@@ -109,6 +109,13 @@ def buffers_for(operator, device):
     return [torch.full((12,), UNTOUCHED, device=device) for _ in range(count)]
 
 
+@pytest.mark.parametrize("capacity", [10, 20_000])
+def test_a_capacity_cuts_a_list_of_over_32_bits(device, capacity):
+    offsets = tensor([0, 2, 2**32 + 3, 2**32 + 5, 2**33 + 7], device)
+    parents, needed = ops.parents.capacity(offsets, capacity)
+    assert (parents.tolist(), needed.item()) == ([0, 0] + [1] * (capacity - 2), 2**33 + 7)
+
+
 def test_into_leaves_spare_capacity_untouched(device):
     for operator, inputs, allocating in into_calls(device, offsets_of([2, 0, 3], device, origin=1)):
         expected = allocating(*inputs)

@@ -59,7 +59,8 @@ __global__ void __launch_bounds__(kTileThreads, resident_blocks(5))
   if (threadIdx.x == kWarp) {
     shared.visible = tiling.visible();
   }
-  const Tile tile = shared.segments.begin(tiling, plan.cuts, index);
+  const Tile located = shared.segments.begin(tiling, plan.cuts, index);
+  const Tile tile = tiling.without_clipped_ends(located, shared.visible);
   if constexpr (kOneColumn) {
     prefetch_tile(tiling, plan.cuts, int64_t{index} + kPrefetchedBlocks);
   }
