@@ -42,7 +42,7 @@ set_target_properties(torch_ops PROPERTIES
   INSTALL_RPATH "$ORIGIN/../../torch/lib")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(csrc/reduce/cpu/avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(csrc/reduce/cpu/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mbmi;-mbmi2")
 endif()
 
 if(torch_ops_with_cuda)

@@ -7,8 +7,7 @@
 namespace torch_ops {
 
 struct Fault {
-  // As wide as the other fields, so that a report has no unwritten padding.
-  enum Kind : int64_t {  // NOLINT(performance-enum-size)
+  enum Kind : uint8_t {
     kNone,
     kNegative,
     kDecreases,     // `other` is the entry before
@@ -30,6 +29,7 @@ struct CheckOffsets {
   IndexView offsets;
   int64_t limit;
 
+  auto indices() { return std::array{&offsets}; }
   TORCH_OPS_HD Fault operator()(int64_t i) const {
     const int64_t value = offsets[i];
     const int64_t before = offsets[greater<int64_t>(i - 1, 0)];
@@ -49,6 +49,7 @@ struct CheckRanges {
   IndexView stops;
   int64_t limit;
 
+  auto indices() { return std::array{&starts, &stops}; }
   TORCH_OPS_HD Fault operator()(int64_t i) const {
     const int64_t start = starts[i];
     const int64_t stop = stops[i];
@@ -82,6 +83,7 @@ struct CheckIndex {
   IndexView index;
   int64_t length;
 
+  auto indices() { return std::array{&index}; }
   TORCH_OPS_HD Fault operator()(int64_t i) const {
     const int64_t value = index[i];
     return value >= length ? Fault{Fault::kOutOfRange, i, value, length} : Fault{};

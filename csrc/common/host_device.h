@@ -17,6 +17,9 @@
 #define TORCH_OPS_NO_UNROLL
 #endif
 
+// For a host function that only prefetches: GCC deletes a call to one that it does not inline.
+#define TORCH_OPS_PREFETCHES inline __attribute__((always_inline))
+
 namespace torch_ops {
 
 inline constexpr int64_t kMaxIndex = std::numeric_limits<int64_t>::max();

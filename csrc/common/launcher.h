@@ -2,7 +2,7 @@
 //
 // A rule is a small copyable host/device functor, written once. On CUDA every schedule is
 // asynchronous on the current stream, and a rule needs one instantiation line in its folder's cuda/
-// sources.
+// sources. One that reads IndexViews may list them for the CPU (common/cpu/specialize.h).
 #pragma once
 
 #include <c10/core/DeviceGuard.h>
@@ -50,7 +50,7 @@ class Launcher {
   }
 
   // `rule.write(row, column, rule.read(row, column))` for each cell. Reads may be repeated, and run
-  // ahead of other cells' writes.
+  // ahead of other cells' writes. The CPU calls `rule.prefetch(row)` earlier, if there is one.
   template <class Rule>
   void for_each_cell(int64_t rows, int64_t columns, const Rule& rule) const {
     if (rows > 0 && columns > 0) {
@@ -70,7 +70,8 @@ class Launcher {
     }
   }
 
-  // Offsets from the lengths `rule(i)`, which must not be negative. Sums saturate.
+  // Offsets from the lengths `rule(i)`, which must not be negative and may be asked for twice. Sums
+  // saturate.
   template <class Rule>
   void scan(int64_t count, const Rule& rule, const ScanOutput& out) const {
     TORCH_OPS_ON_DEVICE(*this, scan(count, rule, out));

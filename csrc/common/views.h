@@ -1,6 +1,8 @@
 // Small copyable views of tensors, for rules on either device. They own nothing.
 #pragma once
 
+#include <array>
+
 #include "common/host_device.h"
 
 namespace torch_ops {
@@ -42,25 +44,9 @@ struct IndexView {
 #endif
   }
 
-  // Calls `body(view)` with a copy whose kind the compiler knows, which takes the branch out of a
-  // loop and lets its loads overlap.
-  template <class Body>
-  TORCH_OPS_HD void specialize(Body&& body) const {
-    if (kind == Kind::kInt64) {
-      body(Known<Kind::kInt64>{data, step});
-    } else if (kind == Kind::kInt32) {
-      body(Known<Kind::kInt32>{data, step});
-    } else {
-      body(*this);
-    }
+  TORCH_OPS_PREFETCHES void prefetch(int64_t i) const {
+    __builtin_prefetch(static_cast<const char*>(data) + i * step);
   }
-
-  template <Kind kKind>
-  struct Known {
-    const void* data;
-    int64_t step;
-    TORCH_OPS_HD int64_t operator[](int64_t i) const { return IndexView{data, step, kKind}[i]; }
-  };
 };
 
 // A strided array of bools. An absent mask is true everywhere.

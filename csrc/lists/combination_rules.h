@@ -29,6 +29,8 @@ TORCH_OPS_HD int64_t binomial(int64_t n, int64_t k) {
 struct CombinationCounts {
   Lists lists;
   int64_t n;
+
+  auto indices() { return std::array{&lists.offsets}; }
   TORCH_OPS_HD int64_t operator()(int64_t list) const { return binomial(lists[list].size(), n); }
 };
 
@@ -36,13 +38,22 @@ struct CombinationCounts {
 struct Combinations {
   static constexpr bool kHasColumns = true;
 
+  struct Source {
+    int64_t length;
+    int64_t combinations;
+  };
+
   Lists lists;
   int64_t n;
 
-  TORCH_OPS_HD int64_t of_list(int64_t list) const { return lists[list].size(); }
-  TORCH_OPS_HD int64_t operator()(int64_t length, Place place) const {
-    int64_t rest = binomial(length, n) - 1 - place.position;
-    int64_t digit = length;
+  auto indices() { return std::array{&lists.offsets}; }
+  TORCH_OPS_HD Source of_list(int64_t list) const {
+    const int64_t length = lists[list].size();
+    return {length, binomial(length, n)};
+  }
+  TORCH_OPS_HD int64_t operator()(Source source, Place place) const {
+    int64_t rest = source.combinations - 1 - place.position;
+    int64_t digit = source.length;
     for (int64_t k = n; k >= n - place.column; --k) {
       // The largest digit below the last with binomial(digit, k) <= rest.
       int64_t low = k == 1 ? rest : k - 1;
@@ -57,7 +68,7 @@ struct Combinations {
       digit = low;
       rest -= binomial(digit, k);
     }
-    return length - 1 - digit;
+    return source.length - 1 - digit;
   }
 };
 

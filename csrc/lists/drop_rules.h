@@ -72,6 +72,7 @@ struct RankOffsets {
   int64_t capacity;
   int64_t* out;
 
+  auto indices() { return std::array{&lists.offsets}; }
   TORCH_OPS_HD int64_t read(int64_t i, int64_t /*column*/) const {
     return lesser(ranks[clamp<int64_t>(lists.offsets[i], 0, lists.items)], capacity);
   }

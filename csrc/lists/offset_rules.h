@@ -8,6 +8,8 @@ namespace torch_ops {
 
 struct Counts {
   IndexView counts;
+
+  auto indices() { return std::array{&counts}; }
   TORCH_OPS_HD int64_t operator()(int64_t i) const { return greater<int64_t>(counts[i], 0); }
 };
 
@@ -31,9 +33,10 @@ struct FlattenOffsets {
   Lists inner;
   int64_t* out;
 
-  TORCH_OPS_HD int64_t read(int64_t i, int64_t /*column*/) const {
-    return inner.offsets[clamp<int64_t>(outer[i], 0, inner.count)];
-  }
+  auto indices() { return std::array{&outer, &inner.offsets}; }
+  TORCH_OPS_PREFETCHES void prefetch(int64_t i) const { inner.offsets.prefetch(named(i)); }
+  TORCH_OPS_HD int64_t named(int64_t i) const { return clamp<int64_t>(outer[i], 0, inner.count); }
+  TORCH_OPS_HD int64_t read(int64_t i, int64_t /*column*/) const { return inner.offsets[named(i)]; }
   TORCH_OPS_HD void write(int64_t i, int64_t /*column*/, int64_t offset) const { out[i] = offset; }
 };
 

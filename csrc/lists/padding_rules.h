@@ -11,6 +11,7 @@ struct PaddedLengths {
   int64_t target;
   bool clip;
 
+  auto indices() { return std::array{&lists.offsets}; }
   TORCH_OPS_HD int64_t operator()(int64_t list) const {
     const int64_t length = lists[list].size();  // read first, so that no branch holds loads up
     return list_valid[list] ? greater(clip ? 0 : length, target) : 0;
@@ -22,6 +23,7 @@ struct PadIndex {
 
   Lists lists;
 
+  auto indices() { return std::array{&lists.offsets}; }
   TORCH_OPS_HD Range of_list(int64_t list) const { return lists[list]; }
   TORCH_OPS_HD int64_t operator()(Range source, Place place) const {
     return index_at(source, place.position);
@@ -35,6 +37,7 @@ struct ClippedIndex {
   int64_t* index;
   int64_t* offsets;
 
+  auto indices() { return std::array{&lists.offsets}; }
   TORCH_OPS_HD int64_t read(int64_t list, int64_t position) const {
     return index_at(lists[list], position);
   }

@@ -20,6 +20,7 @@ struct Take {
   Word* out;
   bool* found;
 
+  auto indices() { return std::array{&index}; }
   TORCH_OPS_HD Cell read(int64_t i, int64_t column) const {
     const int64_t row = index[i];
     const bool inside = Range{0, rows}.contains(row);
@@ -39,6 +40,7 @@ struct RangeLengths {
   IndexView starts;
   IndexView stops;
 
+  auto indices() { return std::array{&starts, &stops}; }
   TORCH_OPS_HD int64_t operator()(int64_t i) const {
     return Range::within(starts[i], stops[i], kMaxIndex).size();
   }
@@ -49,6 +51,7 @@ struct RangeItems {
 
   IndexView starts;
 
+  auto indices() { return std::array{&starts}; }
   TORCH_OPS_HD int64_t of_list(int64_t i) const { return greater<int64_t>(starts[i], 0); }
   TORCH_OPS_HD int64_t operator()(int64_t start, Place place) const {
     return saturating_add(start, place.position);
@@ -61,6 +64,7 @@ struct MatchItems {
   Lists other;
   MaskView list_valid;
 
+  auto indices() { return std::array{&other.offsets}; }
   TORCH_OPS_HD Range of_list(int64_t list) const {
     return list_valid[list] ? other[list] : Range{};
   }
@@ -74,6 +78,7 @@ struct CheckSameLengths {
   Lists other;
   MaskView list_valid;
 
+  auto indices() { return std::array{&lists.offsets, &other.offsets}; }
   TORCH_OPS_HD Fault operator()(int64_t list) const {
     const int64_t ours = lists[list].size();
     const int64_t theirs = other[list].size();
@@ -87,6 +92,7 @@ struct LocateItems {
   IndexView positions;
   MaskView valid;
 
+  auto indices() { return std::array{&lists.offsets}; }
   TORCH_OPS_HD Range of_list(int64_t list) const { return lists[list]; }
   TORCH_OPS_HD int64_t operator()(Range source, Place place) const {
     const int64_t given = positions[place.item];

@@ -6,31 +6,42 @@
 #include "common/operator.h"
 #include "common/tensor_views.h"
 #include "reduce/gradients.h"
-#include "reduce/item_rules.h"
+#include "reduce/running_sums.h"
 #include "torch_ops/reduce.h"
 
 namespace torch_ops {
 namespace {
 
-// `pass` describes the level's input and output; its tails and carries are filled in here.
 template <class Item, class Sum>
-void run_level(const Arguments& args, const Launcher& run, RunningSums<Item, Sum> pass,
-               int64_t rows) {
-  const int64_t chunks = ceil_div(rows, pass.kChunk);
+void sum_chunks([[maybe_unused]] const Launcher& run, const RunningSums<Item, Sum>& pass) {
+#ifdef TORCH_OPS_WITH_CUDA
+  if (run.is_cuda()) {
+    return cuda::sum_chunks(pass);
+  }
+#endif
+  cpu::for_each(pass.chunks() * pass.columns, pass);
+}
+
+// `pass` describes the level's input and output.
+template <class Item, class Sum>
+void run_level(const Arguments& args, const Launcher& run, RunningSums<Item, Sum> pass) {
+  const int64_t chunks = pass.chunks();
   Tensor carries;
   if (chunks > 1) {
     carries = args.empty({chunks, pass.columns}, kScalarType<Sum>);
+    const Tensor starts = args.empty({chunks}, at::kByte);
     Sum* const sums = data_of<Sum>(carries);
-    pass.tails = sums;
-    run.for_each(chunks * pass.columns, pass);
-    const RunningSums<Sum, Sum> above{
-        pass.lists, pass.reverse, pass.level + 1, pass.columns, {sums, pass.columns},
-        {},         nullptr,      nullptr,        sums};
-    run_level(args, run, above, chunks);
-    pass.tails = nullptr;
+    RunningSums<Item, Sum> first = pass;
+    first.tails = sums;
+    first.chunks_start = data_of<uint8_t>(starts);
+    sum_chunks(run, first);
+    const Lists one_list{IndexView::regular(chunks), 1, chunks};
+    run_level<Sum, Sum>(
+        args, run,
+        {one_list, false, first.chunks_start, pass.columns, {sums, pass.columns}, {}, sums});
     pass.carries = sums;
   }
-  run.for_each(chunks * pass.columns, pass);
+  sum_chunks(run, pass);
 }
 
 Tensor cumsum_kernel(const Tensor& values, const OptionalTensor& offsets,
@@ -44,26 +55,17 @@ Tensor cumsum_kernel(const Tensor& values, const OptionalTensor& offsets,
   const Launcher run(args);
   const Lists lists = call.checked_lists(args, run);
   const Tensor wide = at_least_float32(values.to(dtype));
-  const Tensor out = wide.new_zeros(wide.sizes());
-  const Tensor rows = with_contiguous_rows(wide.is_complex() ? at::view_as_real(wide) : wide);
-  const auto start = [&]<class Item, class Sum>(Tag<Item>, Tag<Sum>) {
-    const RunningSums<Item, Sum> pass{lists,
-                                      reverse,
-                                      0,
-                                      columns_of(rows),
-                                      rows_view<Item>(rows),
-                                      mask_view(item_valid),
-                                      nullptr,
-                                      nullptr,
-                                      data_of<Item>(out)};
-    run_level(args, run, pass, lists.items);
-  };
-  if (rows.scalar_type() == at::kFloat) {
-    start(Tag<float>{}, Tag<double>{});
-  } else if (rows.scalar_type() == at::kDouble) {
-    start(Tag<double>{}, Tag<double>{});
-  } else {
-    start(Tag<uint64_t>{}, Tag<uint64_t>{});
+  const Tensor out = args.empty(wide.sym_sizes(), wide.scalar_type());
+  if (out.numel() > 0) {
+    const Tensor rows = with_contiguous_rows(wide.is_complex() ? at::view_as_real(wide) : wide);
+    const Tensor starts = args.empty({lists.items}, at::kByte).zero_();
+    run.for_each_cell(lists.count, 1, MarkStarts{lists, reverse, data_of<uint8_t>(starts)});
+    visit_summed(rows.scalar_type(), [&]<class Item>(Tag<Item>) {
+      using Sum = std::conditional_t<std::is_same_v<Item, float>, double, Item>;
+      run_level<Item, Sum>(args, run,
+                           {lists, reverse, data_of<uint8_t>(starts), columns_of(rows),
+                            rows_view<Item>(rows), mask_view(item_valid), data_of<Item>(out)});
+    });
   }
   return out.to(dtype);
 }

@@ -1,7 +1,6 @@
 // Reducers that compare items. NaN beats every number, in both directions.
 #pragma once
 
-#include "reduce/states.h"
 #include "reduce/totals.h"
 
 namespace torch_ops::reducers {
@@ -47,6 +46,12 @@ TORCH_OPS_HD T better(T a, T b) {
   return beats<kLargest>(b, a) ? b : a;
 }
 
+template <class T>
+struct Found {
+  T value;
+  int32_t found;
+};
+
 template <bool kLargest>
 struct Extreme {
   using Items = OrderedItems;
@@ -75,6 +80,12 @@ struct Extreme {
 
 using Min = Extreme<false>;
 using Max = Extreme<true>;
+
+template <class T, class Position = int64_t>
+struct Located {
+  T value;
+  Position position;  // -1 until there is an item
+};
 
 template <bool kLargest, class T, class Position = int64_t>
 struct Locate {
@@ -166,7 +177,8 @@ namespace torch_ops {
 
 template <bool kLargest, class T>
 struct InTile<reducers::Locate<kLargest, T>> : reducers::Locate<kLargest, T, int32_t> {
-  static TORCH_OPS_HD Located<T> widen(Located<T, int32_t> state, int64_t origin) {
+  static TORCH_OPS_HD reducers::Located<T> widen(reducers::Located<T, int32_t> state,
+                                                 int64_t origin) {
     return {state.value, state.position < 0 ? -1 : origin + state.position};
   }
 };

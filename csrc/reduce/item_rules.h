@@ -1,4 +1,4 @@
-// Rules that go with the reducers: from lists back to their items, and running sums.
+// Rules that go with the reducers: from lists back to their items, and across lists.
 #pragma once
 
 #include "reduce/statistics.h"
@@ -37,6 +37,7 @@ struct CountItems {
   Lists lists;
   int64_t* counts;
 
+  auto indices() { return std::array{&lists.offsets}; }
   TORCH_OPS_HD int64_t read(int64_t list, int64_t /*column*/) const { return lists[list].size(); }
   TORCH_OPS_HD void write(int64_t list, int64_t /*column*/, int64_t count) const {
     counts[list] = count;
@@ -110,83 +111,6 @@ struct SumAcrossChunks {
       item = end + position;
     }
     sums[task] = sum;
-  }
-};
-
-// Running sums, a chunk of one column per call, in a fixed order.
-//
-// A first pass writes the sum that each full chunk ends on to `tails`. Their own running sums,
-// found in the same way one level up, are the `carries` that the second pass starts from. Level k
-// sees the lists' bounds divided by kChunk^k.
-template <class Item, class Sum>
-struct RunningSums {
-  static constexpr int kChunkBits = 6;
-  static constexpr int64_t kChunk = int64_t{1} << kChunkBits;
-
-  Lists lists;
-  bool reverse;
-  int level;
-  int64_t columns;
-  Rows<Item> in;
-  MaskView valid;
-  Sum* tails;  // null in the second pass
-  const Sum* carries;
-  Item* out;
-
-  TORCH_OPS_HD void operator()(int64_t task) const {
-    const int64_t chunk = task / columns;
-    const int64_t column = task - chunk * columns;
-    const Range visible = lists.visible();
-    const int64_t first = chunk * kChunk;
-    const int64_t last = lesser(first + kChunk, visible.size() >> (level * kChunkBits));
-    int64_t next = bound_after(first, 0, visible);
-    const bool continues = first < last && chunk > 0 && bound(next - 1, visible) < first;
-    Sum sum = continues && carries != nullptr ? carries[(chunk - 1) * columns + column] : 0;
-    int64_t end = bound(next, visible);
-    for (int64_t at = first; at < last; ++at) {
-      if (at >= end) {
-        next = bound_after(at, next + 1, visible);
-        end = bound(next, visible);
-        sum = 0;
-      }
-      const int64_t row = level > 0 ? at : reverse ? visible.end - 1 - at : visible.begin + at;
-      const bool present = valid[row];
-      sum += present ? in(row, column) : 0;
-      if (tails == nullptr) {
-        out[row * columns + column] = present ? static_cast<Item>(sum) : 0;
-      }
-    }
-    if (tails != nullptr) {
-      tails[task] = sum;
-    }
-  }
-
- private:
-  TORCH_OPS_HD int64_t bound(int64_t i, Range visible) const {
-    if (i < 0 || i > lists.count) {
-      return kMaxIndex;
-    }
-    const int64_t offset =
-        clamp(lists.offsets[reverse ? lists.count - i : i], visible.begin, visible.end);
-    return (reverse ? visible.end - offset : offset - visible.begin) >> (level * kChunkBits);
-  }
-
-  // The first bound from `low` on that lies after `at`. Most often it is `low` itself.
-  TORCH_OPS_HD int64_t bound_after(int64_t at, int64_t low, Range visible) const {
-    int64_t high = low;
-    for (int64_t step = 1; bound(high, visible) <= at; step *= 8) {
-      low = high + 1;
-      high += step;
-    }
-    while (low < high) {
-      const int64_t middle = low + (high - low) / 2;
-      if (bound(middle, visible) <= at) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return low;
   }
 };
 

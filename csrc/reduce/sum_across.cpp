@@ -30,18 +30,11 @@ Tensor sums_of_chunks(const Arguments& args, const Launcher& run, const Lists& l
   const int64_t chunks = ceil_div<int64_t>(lists.count, SumAcrossChunks<float>::kChunk);
   Tensor sums = args.empty_rows({chunks, width}, values, values.scalar_type());
   const Tensor rows = with_contiguous_rows(values);
-  const auto start = [&]<class T>(Tag<T>) {
+  visit_summed(values.scalar_type(), [&]<class T>(Tag<T>) {
     run.for_each(sums.numel(),
                  SumAcrossChunks<T>{lists, rows_view<T>(rows), mask_view(item_valid),
                                     columns_of(rows), columns_of(sums), data_of<T>(sums)});
-  };
-  if (values.scalar_type() == at::kFloat) {
-    start(Tag<float>{});
-  } else if (values.scalar_type() == at::kDouble) {
-    start(Tag<double>{});
-  } else {
-    start(Tag<uint64_t>{});
-  }
+  });
   return sums;
 }
 

@@ -21,6 +21,7 @@ def _mixed():
 
 SHAPES = {
     "every short length": list(range(140)),
+    "many short lists": random.Random(2).choices(range(11), k=700),
     "edges": around(12, 32, 256, 512, 1024, 2048, 4096, 8190, 8192, 16384, 32768),
     "ends on tile edges": [8190, 8190, 0, 8188, 16383, 16383, 0, 16382, 4095, 4095],
     "runs of empty lists": [3, *[0] * 40_000, 9000, *[0] * 5000, 1, *[0] * 4096],
@@ -155,6 +156,29 @@ def test_sum_across_with_and_without_a_sort(device, shape, width):
         assert_close(result, expected, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("shape", ["every short length", "many short lists", "mixed"])
+@pytest.mark.parametrize("special", [NAN, np.inf, -np.inf])
+@pytest.mark.parametrize("share", [0.02, 0.8])
+def test_special_values_stay_in_their_lists(device, shape, special, share):
+    for dtype in (torch.float32, torch.float64):
+        values, offsets, _ = make(shape, device, (), dtype)
+        values[torch.rand_like(values) < share] = special
+        lists = [values[start:stop] for start, stop in pairwise(offsets.tolist()) if start < stop]
+        for name in ("sum", "min", "max", "argmin", "argmax"):
+            result = getattr(ops, name)(values, offsets)
+            result = (result[0] if name in ("min", "max") else result)[offsets.diff() > 0]
+            expected = torch.stack([getattr(items, name)() for items in lists])
+            assert_close(result, expected, rtol=0, atol=0, equal_nan=True)
+        running = ops.cumsum(values, offsets)[offsets[0] : offsets[-1]]
+        expected = torch.cat([items.cumsum(0) for items in lists])
+        assert_close(running, expected, rtol=0, atol=0, equal_nan=True)
+
+
+def test_sums_of_negative_zeros_are_positive(device):
+    offsets = offsets_of([8] * 100 + [32, 64], device)
+    assert not ops.sum(torch.full((896,), -0.0, device=device), offsets).signbit().any()
+
+
 @pytest.mark.parametrize("shape", ["every short length", "edges", "across many tiles"])
 def test_nan_is_found_anywhere(device, shape):
     for dtype in (torch.float32, torch.float64):
@@ -230,7 +254,10 @@ def test_many_tiles(device):
     expected = torch.cat((tensor([0], device), values.cumsum(0)))[offsets].diff()
     assert torch.equal(ops.sum(values.float(), offsets).long(), expected)
     assert torch.equal(ops.parents(offsets), torch.repeat_interleave(lengths))
-    assert torch.equal(ops.counts_to_offsets(lengths), offsets)
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        assert torch.equal(ops.counts_to_offsets(lengths), offsets)
+        assert torch.equal(ops.counts_to_offsets(lengths.int()), offsets)
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "var", "prod", "logsumexp", "softmax", "cumsum"])
@@ -251,7 +278,7 @@ def test_bits_depend_on_neither_address_strides_nor_threads(device, name, column
 
 
 def test_the_baseline_instruction_set():
-    selection = "cpu and (nan_is_found or (test_reducers and (short or edges) and float))"
+    selection = "cpu and (nan_is or special or (test_reducers and (short or edges) and float))"
     output = run_python(
         "-m", "pytest", "-q", __file__, "-k", selection, ATEN_CPU_CAPABILITY="default"
     )

@@ -7,10 +7,12 @@
 
 namespace torch_ops::cpu {
 
+int thread_count() { return at::get_num_threads(); }
+
 void parallel_for(int64_t count, int64_t grain, c10::function_ref<void(int64_t, int64_t)> body) {
   // Threads claim chunks as they go: equal shares would wait for whichever core is slowed down.
   constexpr int64_t kChunksPerThread = 8;
-  const int64_t threads = at::get_num_threads();
+  const int64_t threads = thread_count();
   if (threads == 1 || count <= grain) {
     return at::parallel_for(0, count, grain, body);
   }

@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "common/cpu/segment_batch.h"
+#include "common/cpu/tile_bounds.h"
 #include "common/cpu/transform_items.h"
 #include "common/reduction.h"
 #include "common/tiling.h"
@@ -13,13 +15,10 @@
 namespace torch_ops::cpu {
 
 // A functor may specialize this to reduce whole segments of plain 1-D items with vector code:
-//   static void fold(const Item* items, int readable, const int* bounds, int segments, State* out)
-// Positions count from each segment's start. `shift(state, n)` adds n to them.
+//   fold(batch, carried)         the state of a single segment, with `carried` items before it
+//   finish(batch, output, slot)  writes the results of whole lists, from `slot` on
 template <class Functor>
 struct VectorFold {};
-
-// Writes the `count + 1` rows that bound a tile's segments from `first` on. They never decrease.
-void load_bounds(const IndexView& offsets, const Tile& tile, int first, int count, int* bounds);
 
 template <class Functor, class Item>
 class SegmentedReduce {
@@ -150,15 +149,8 @@ class SegmentedReduce {
 
   // Fills states[segment, column] for `segments` segments, the first with `carried` items behind
   // it.
-  void fold(const Block& block, const int* bounds, int segments, int64_t carried, int readable,
+  void fold(const Block& block, const int* bounds, int segments, int64_t carried,
             State* states) const {
-    if constexpr (requires { VectorFold<Functor>::fold; }) {
-      if (in_.values.columns == 1 && !filtered_) {
-        VectorFold<Functor>::fold(block.items.data, readable, bounds, segments, states);
-        VectorFold<Functor>::shift(states[0], carried);
-        return;
-      }
-    }
     for (int k = 0; k < segments; ++k, carried = 0) {
       if (block.columns == 1) {
         states[k] = fold_column(block, bounds[k], bounds[k + 1], carried - bounds[k]);
@@ -169,20 +161,42 @@ class SegmentedReduce {
     }
   }
 
+  void reduce_with_vectors(int64_t index, const Tile tile, int first_whole, const Item* items) {
+    const auto readable = static_cast<int>(
+        in_place_ ? lesser<int64_t>(in_.lists.items - tile.first.item, INT32_MAX) : tile.rows);
+    std::array<int, kSegmentBatch + 1> bounds;
+    const auto batch = [&](int first, int count) {
+      load_bounds(in_.lists.offsets, tile, first, count, bounds.data());
+      return SegmentBatch<Item>{items, readable, bounds.data(), count};
+    };
+    if (first_whole == 1) {
+      heads_[index] = VectorFold<Functor>::fold(batch(0, 1), tile.first.carried);
+    }
+    for (int first = first_whole; first < tile.ends; first += kSegmentBatch) {
+      VectorFold<Functor>::finish(batch(first, lesser(kSegmentBatch, tile.ends - first)), out_,
+                                  tile.first.list + first);
+    }
+    tails_[index] =
+        VectorFold<Functor>::fold(batch(tile.ends, 1), tile.ends == 0 ? tile.first.carried : 0);
+  }
+
   void reduce_tile(int64_t index, const Tile tile, std::vector<Item>& buffer) {
     spanning_[index] = tiling_.spanning_list(tile, index);
     const int first_whole = spanning_[index].tiles_before > 0 ? 1 : 0;
     const int64_t all_columns = in_.values.columns;
+    if constexpr (requires { VectorFold<Functor>::fold; }) {
+      if (all_columns == 1 && !filtered_) {
+        return reduce_with_vectors(index, tile, first_whole, load(tile, 0, buffer).items.data);
+      }
+    }
     const ReduceOutput out = out_;
     std::array<State, kBatch> states;
     std::array<int, kBatch + 1> bounds;
     for (int64_t column = 0; column < all_columns; column += width_) {
       const Block block = load(tile, column, buffer);
-      const auto readable = static_cast<int>(
-          in_place_ ? lesser<int64_t>(in_.lists.items - tile.first.item, INT32_MAX) : tile.rows);
       const auto fold_from = [&](int first, int count, State* into) {
         load_bounds(in_.lists.offsets, tile, first, count, bounds.data());
-        fold(block, bounds.data(), count, first == 0 ? tile.first.carried : 0, readable, into);
+        fold(block, bounds.data(), count, first == 0 ? tile.first.carried : 0, into);
       };
       if (first_whole == 1) {
         fold_from(0, 1, &heads_[index * all_columns + column]);

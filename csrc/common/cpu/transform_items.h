@@ -2,49 +2,57 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
-#include "common/cpu/instructions.h"
 #include "common/cpu/parallel.h"
-#include "common/tiling.h"
+#include "common/cpu/specialize.h"
+#include "common/cpu/tile_bounds.h"
 
 namespace torch_ops::cpu {
 
+inline constexpr int kTransformCells = 4096;  // of a tile, whose bounds stay in the nearest cache
+
+// A tile's segments, and where their values go.
+template <class T>
+struct TileOutput {
+  Cut first;
+  int segments;
+  const int* bounds;  // segments + 1, from 0
+  T* cells;
+  int64_t columns;
+};
+
 template <class Rule, class T>
-void transform_by_lists(const Tiling tiling, const Tile tile, const Rule rule,
-                        const ItemOutput<T> out) {
-  const int64_t shift = out.packed ? tiling.visible().begin : 0;
-  T* const rows = out.data + (tile.first.item - shift) * out.columns;
-  const auto segments = lesser<int64_t>(tile.ends + 1, tiling.lists.count - tile.first.list);
+void transform_by_lists(const Rule rule, const TileOutput<T> tile) {
+  const int64_t columns = requires { Rule::kHasColumns; } ? tile.columns : 1;
+  const int64_t rows = tile.bounds[tile.segments];
+  T* __restrict const cells = tile.cells;
   int64_t position = tile.first.carried;
-  int64_t row = 0;
-  for (int64_t list = tile.first.list; list < tile.first.list + segments; ++list, position = 0) {
-    const int64_t end = row_in(tile, tiling.lists.offsets[list + 1]);
-    const auto value_at = [&rule, of_list = rule.of_list(list)](Place place) {
-      return rule(of_list, place);
-    };
+  for (int64_t k = 0; k < tile.segments; ++k, position = 0) {
+    const auto of_list = rule.of_list(tile.first.list + k);
+    const int64_t end = tile.bounds[k + 1];
+    int64_t row = tile.bounds[k];
     if constexpr (requires { Rule::kMayOverrun; }) {
       // Whole runs, whose excess the next lists overwrite: a short list then takes no branch.
       constexpr int kRun = 8;
-      if (out.columns == 1 && row <= end && end + kRun <= tile.rows) {
+      if (columns == 1 && end + kRun <= rows) {
         do {
-          for (int k = 0; k < kRun; ++k) {
-            rows[row + k] = value_at(Place{tile.first.item + row + k, position + k, 0});
+          _Pragma("GCC unroll 1") for (int64_t i = 0; i < kRun; ++i) {
+            cells[row + i] = rule(of_list, Place{tile.first.item + row + i, position + i, 0});
           }
           position += kRun;
         } while ((row += kRun) < end);
-        row = end;
         continue;
       }
     }
-    if (out.columns == 1) {
-      for (; row < end; ++row, ++position) {
-        rows[row] = value_at(Place{tile.first.item + row, position, 0});
-      }
+    for (; columns == 1 && row < end; ++row, ++position) {
+      cells[row] = rule(of_list, Place{tile.first.item + row, position, 0});
     }
     for (; row < end; ++row, ++position) {
-      for (int64_t column = 0; column < out.columns; ++column) {
-        rows[row * out.columns + column] = value_at(Place{tile.first.item + row, position, column});
+      for (int64_t column = 0; column < columns; ++column) {
+        cells[row * columns + column] =
+            rule(of_list, Place{tile.first.item + row, position, column});
       }
     }
   }
@@ -53,34 +61,46 @@ void transform_by_lists(const Tiling tiling, const Tile tile, const Rule rule,
 // For a tile whose lists are mostly empty or of one item, where a loop per list would mispredict
 // again and again. Lists mark their first row, and each row takes the last mark.
 template <class Rule, class T>
-void transform_by_marks(const Tiling tiling, const Tile tile, const Rule rule,
-                        const ItemOutput<T> out, std::vector<int>& marks) {
-  marks.assign(tile.rows + 1, 0);
-  const auto ends =
-      static_cast<int>(lesser<int64_t>(tile.ends, tiling.lists.count - 1 - tile.first.list));
-  tiling.lists.offsets.specialize([&, marked = marks.data()](const auto offsets) {
-    for (int k = 1; k <= ends; ++k) {
-      marked[row_in(tile, offsets[tile.first.list + k])] = k;
-    }
-  });
-  const int64_t shift = out.packed ? tiling.visible().begin : 0;
-  const int64_t columns = requires { Rule::kHasColumns; } ? out.columns : 1;
-  T* const rows = out.data + (tile.first.item - shift) * columns;
+void transform_by_marks(const Rule rule, const TileOutput<T> tile, int* __restrict marks) {
+  const int64_t columns = requires { Rule::kHasColumns; } ? tile.columns : 1;
+  const int rows = tile.bounds[tile.segments];
+  std::fill_n(marks, rows, 0);
+#pragma GCC unroll 4
+  for (int k = 1; k < tile.segments; ++k) {
+    marks[tile.bounds[k]] = k;
+  }
   int segment = 0;
   int64_t position = tile.first.carried;
-  for (int row = 0; row < tile.rows; ++row, ++position) {
+  for (int row = 0; row < rows; ++row, ++position) {
     position &= -static_cast<int64_t>(marks[row] == 0);
     segment = greater(segment, marks[row]);
     const auto of_list = rule.of_list(tile.first.list + segment);
     for (int64_t column = 0; column < columns; ++column) {
-      rows[row * columns + column] = rule(of_list, Place{tile.first.item + row, position, column});
+      tile.cells[row * columns + column] =
+          rule(of_list, Place{tile.first.item + row, position, column});
     }
   }
 }
 
 template <class Rule, class T>
+void transform_tile(const Rule& shared, const TileOutput<T>& tile, int* marks) {
+  const auto transform = [&](const Rule rule) {
+    if (tile.bounds[tile.segments] < 2 * tile.segments) {
+      transform_by_marks(rule, tile, marks);
+    } else {
+      transform_by_lists(rule, tile);
+    }
+  };
+  if constexpr (requires(Rule rule) { rule.indices(); } || !requires { Rule::kMayOverrun; }) {
+    with_known_indices(shared, transform);
+  } else {
+    with_best_instructions([&] { transform(shared); });
+  }
+}
+
+template <class Rule, class T>
 void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& out) {
-  const auto length = static_cast<int>(ceil_div(kGrain, out.columns));
+  const auto length = static_cast<int>(ceil_div<int64_t>(kTransformCells, out.columns));
   const Tiling tiling = Tiling::of({lists.offsets, lists.count, out.size}, length, 1, out.packed);
   const Range visible = tiling.visible();
   const int64_t shift = out.packed ? visible.begin : 0;
@@ -89,17 +109,22 @@ void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& 
     std::fill(out.data + (visible.end - shift) * out.columns, out.data + out.size * out.columns,
               out.outside);
   }
-  parallel_for(tiling.tiles, 1, [&](int64_t begin, int64_t end) {
-    std::vector<int> marks;
+  parallel_for(tiling.tiles, kGrain / kTransformCells, [&](int64_t begin, int64_t end) {
+    std::array<int, kTransformCells + 2> bounds;
+    std::array<int, kTransformCells + 1> marks;
+    Cut first = tiling.cut(begin);
     for (int64_t index = begin; index < end; ++index) {
-      const Tile tile = tiling.between(tiling.cut(index), tiling.cut(index + 1));
-      if (tile.rows < 2 * tile.ends) {
-        transform_by_marks(tiling, tile, rule, out, marks);
-      } else if constexpr (requires { Rule::kMayOverrun; }) {
-        with_best_instructions([&] { transform_by_lists(tiling, tile, rule, out); });
-      } else {
-        transform_by_lists(tiling, tile, rule, out);
+      const Cut next = tiling.cut(index + 1);
+      const Tile tile = tiling.without_clipped_ends(tiling.between(first, next), visible);
+      const auto segments =
+          static_cast<int>(lesser<int64_t>(tile.ends + 1, lists.count - first.list));
+      if (tile.rows > 0 && segments > 0) {
+        load_bounds(lists.offsets, tile, 0, segments, bounds.data());
+        T* const cells = out.data + (first.item - shift) * out.columns;
+        transform_tile(rule, TileOutput<T>{first, segments, bounds.data(), cells, out.columns},
+                       marks.data());
       }
+      first = next;
     }
   });
 }

@@ -1,4 +1,4 @@
-// Built with -mavx2 on x86-64, and empty elsewhere.
+// Built for AVX2 and BMI2 on x86-64, and empty elsewhere.
 #ifdef __AVX2__
 #include "reduce/cpu/vector_kernels_impl.h"
 

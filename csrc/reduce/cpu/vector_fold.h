@@ -8,63 +8,109 @@
 
 namespace torch_ops::cpu {
 
-template <class T, class State, VectorKernel<T, State> VectorKernels<T>::* kKernel>
-struct FoldWith {
-  static void fold(const T* items, int readable, const int* bounds, int segments, State* states) {
-    const VectorKernels<T>* kernels = nullptr;
-    if constexpr (std::is_same_v<T, float>) {
-      kernels = &instruction_set().float32;
-    } else {
-      kernels = &instruction_set().float64;
-    }
-    (kernels->*kKernel)(items, readable, bounds, segments, states);
+template <class T>
+const VectorKernels<T>& vector_kernels() {
+  if constexpr (std::is_same_v<T, float>) {
+    return instruction_set().float32;
+  } else {
+    return instruction_set().float64;
+  }
+}
+
+template <std::floating_point T>
+struct VectorFold<reducers::Sum::Of<T>> {
+  static T fold(const SegmentBatch<T>& one, int64_t /*carried*/) {
+    T sum;
+    vector_kernels<T>().sum(one, &sum, nullptr);
+    return sum;
   }
 
-  static void shift([[maybe_unused]] State& state, [[maybe_unused]] int64_t carried) {
-    if constexpr (std::is_same_v<State, Located<T>>) {
-      state.position += state.position < 0 ? 0 : carried;
+  static void finish(const SegmentBatch<T>& batch, const ReduceOutput& out, int64_t slot) {
+    vector_kernels<T>().sum(batch, static_cast<T*>(out.results) + slot, nullptr);
+  }
+};
+
+template <bool kLargest, class T>
+struct FoldExtremes {
+  static VectorKernel<T> kernel() {
+    return kLargest ? vector_kernels<T>().max : vector_kernels<T>().min;
+  }
+
+  static reducers::Found<T> fold(const SegmentBatch<T>& one, int64_t /*carried*/) {
+    reducers::Found<T> state{0, one.bounds[0] != one.bounds[1]};
+    kernel()(one, &state.value, nullptr);
+    return state;
+  }
+
+  static void finish(const SegmentBatch<T> batch, const ReduceOutput& out, int64_t slot) {
+    T* const values = static_cast<T*>(out.results) + slot;
+    kernel()(batch, values, nullptr);
+    bool* const __restrict found = out.found + slot;
+    for (int k = 0; k < batch.count; ++k) {
+      found[k] = batch.bounds[k] != batch.bounds[k + 1];
+    }
+    for (int k = 0; out.initial != nullptr && k < batch.count; ++k) {
+      values[k] = reducers::better<kLargest>(values[k], *static_cast<const T*>(out.initial));
     }
   }
 };
 
 template <std::floating_point T>
-struct VectorFold<reducers::Sum::Of<T>> : FoldWith<T, T, &VectorKernels<T>::sum> {};
+struct VectorFold<reducers::Min::Of<T>> : FoldExtremes<false, T> {};
 
 template <std::floating_point T>
-struct VectorFold<reducers::Min::Of<T>> : FoldWith<T, Found<T>, &VectorKernels<T>::min> {};
+struct VectorFold<reducers::Max::Of<T>> : FoldExtremes<true, T> {};
 
-template <std::floating_point T>
-struct VectorFold<reducers::Max::Of<T>> : FoldWith<T, Found<T>, &VectorKernels<T>::max> {};
+template <bool kLargest, std::floating_point T>
+struct VectorFold<reducers::Locate<kLargest, T>> {
+  static VectorKernel<T> kernel() {
+    return kLargest ? vector_kernels<T>().argmax : vector_kernels<T>().argmin;
+  }
 
-template <std::floating_point T>
-struct VectorFold<reducers::ArgMin::Of<T>> : FoldWith<T, Located<T>, &VectorKernels<T>::argmin> {};
+  static reducers::Located<T> fold(const SegmentBatch<T>& one, int64_t carried) {
+    reducers::Located<T> state;
+    kernel()(one, &state.value, &state.position);
+    state.position += state.position < 0 ? 0 : carried;
+    return state;
+  }
 
-template <std::floating_point T>
-struct VectorFold<reducers::ArgMax::Of<T>> : FoldWith<T, Located<T>, &VectorKernels<T>::argmax> {};
+  static void finish(const SegmentBatch<T>& batch, const ReduceOutput& out, int64_t slot) {
+    std::array<T, kSegmentBatch> values;
+    kernel()(batch, values.data(), static_cast<int64_t*>(out.results) + slot);
+  }
+};
 
 // Truths are counted eight at a time, so that a list of no more takes no branch on its length.
-template <class T, class State>
+template <class Functor, class T>
 struct CountTruths {
-  static void fold(const T* items, int readable, const int* bounds, int segments, State* states) {
-    const auto* const bytes = reinterpret_cast<const uint8_t*>(items);
-    for (int k = 0; k < segments; ++k) {
-      State count = 0;
-      int at = bounds[k];
-      do {
-        const uint64_t word = load_words<1>(bytes, readable, at, bounds[k + 1]).at[0];
-        count += nonzero_bytes(word) * 0x0101010101010101 >> 56;
-      } while ((at += 8) < bounds[k + 1]);
-      states[k] = count;
+  using State = typename Functor::State;
+
+  static State fold(const SegmentBatch<T>& one, int64_t /*carried*/) { return count(one, 0); }
+
+  static void finish(const SegmentBatch<T> batch, const ReduceOutput out, int64_t slot) {
+    for (int k = 0; k < batch.count; ++k) {
+      Functor::finish(count(batch, k), out, slot + k);
     }
   }
 
-  static void shift(State& /*state*/, int64_t /*carried*/) {}
+ private:
+  static TORCH_OPS_HD State count(const SegmentBatch<T>& batch, int k) {
+    const auto* const bytes = reinterpret_cast<const uint8_t*>(batch.items);
+    const int end = batch.bounds[k + 1];
+    int at = batch.bounds[k];
+    State truths = 0;
+    do {
+      const uint64_t word = load_words<1>(bytes, batch.readable, at, end).at[0];
+      truths += nonzero_bytes(word) * 0x0101010101010101 >> 56;
+    } while ((at += 8) < end);
+    return truths;
+  }
 };
 
 template <std::derived_from<Bool> T>
-struct VectorFold<reducers::Sum::Of<T>> : CountTruths<T, uint64_t> {};
+struct VectorFold<reducers::Sum::Of<T>> : CountTruths<reducers::Sum::Of<T>, T> {};
 
 template <>
-struct VectorFold<reducers::Any::Of<Truth>> : CountTruths<Truth, uint32_t> {};
+struct VectorFold<reducers::Any::Of<Truth>> : CountTruths<reducers::Any::Of<Truth>, Truth> {};
 
 }  // namespace torch_ops::cpu

@@ -1,25 +1,27 @@
 // Vector kernels that fold whole segments, compiled once per instruction set.
 //
-// Segment k is items[bounds[k] .. bounds[k + 1]), and all of items[0 .. readable) may be loaded.
 // This header is included by sources built for AVX2, so it must define no inline function: the
 // linker could pick that copy for a processor without it.
 #pragma once
 
-#include "reduce/states.h"
+#include <cstdint>
+
+#include "common/cpu/segment_batch.h"
 
 namespace torch_ops::cpu {
 
-template <class T, class State>
-using VectorKernel = void (*)(const T* items, int readable, const int* bounds, int segments,
-                              State* states);
+// Writes a value per segment. One that locates an extreme also writes its position in the segment,
+// or -1 if there is none.
+template <class T>
+using VectorKernel = void (*)(const SegmentBatch<T>& batch, T* values, int64_t* positions);
 
 template <class T>
 struct VectorKernels {
-  VectorKernel<T, T> sum;
-  VectorKernel<T, Found<T>> min;
-  VectorKernel<T, Found<T>> max;
-  VectorKernel<T, Located<T>> argmin;
-  VectorKernel<T, Located<T>> argmax;
+  VectorKernel<T> sum;
+  VectorKernel<T> min;
+  VectorKernel<T> max;
+  VectorKernel<T> argmin;
+  VectorKernel<T> argmax;
 };
 
 struct InstructionSet {

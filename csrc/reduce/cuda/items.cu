@@ -13,8 +13,5 @@ template void for_each_cell(int64_t, int64_t, const CountItems&);
 template void for_each(int64_t, const SumAcrossChunks<float>&);
 template void for_each(int64_t, const SumAcrossChunks<double>&);
 template void for_each(int64_t, const SumAcrossChunks<uint64_t>&);
-template void for_each(int64_t, const RunningSums<float, double>&);
-template void for_each(int64_t, const RunningSums<double, double>&);
-template void for_each(int64_t, const RunningSums<uint64_t, uint64_t>&);
 
 }  // namespace torch_ops::cuda

@@ -1,4 +1,6 @@
-#include "common/cpu/segmented_reduce.h"
+#include "common/cpu/tile_bounds.h"
+
+#include "common/cpu/instructions.h"
 
 namespace torch_ops::cpu {
 namespace {
