@@ -39,6 +39,12 @@ TORCH_OPS_HD uint64_t nonzero_bytes(uint64_t bytes) {
   return ((((bytes & kLow) + kLow) | bytes) & ~kLow) >> 7;
 }
 
+TORCH_OPS_HD uint64_t big_endian(uint64_t word) {
+  word = (word & 0x00ff00ff00ff00ff) << 8 | (word >> 8 & 0x00ff00ff00ff00ff);
+  word = (word & 0x0000ffff0000ffff) << 16 | (word >> 16 & 0x0000ffff0000ffff);
+  return word << 32 | word >> 32;
+}
+
 // Rarely needed, so it is written to be small.
 template <int kWords>
 TORCH_OPS_HD Words<kWords> load_bytewise(const uint8_t* first, int count) {

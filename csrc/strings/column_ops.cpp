@@ -3,6 +3,7 @@
 #include "common/operator.h"
 #include "strings/column.h"
 #include "strings/column_rules.h"
+#include "strings/cpu/sort_strings.h"
 
 namespace torch_ops {
 namespace {
@@ -66,7 +67,11 @@ Tensor run_argsort(Strings strings, bool check) {
     Readback readback(args, run, check);
     column.check_bounds(readback);
     readback.wait();
-    run.sort_rows(order.size(0), ByteOrder{column.view()}, data_of(order));
+    if (run.is_cuda()) {
+      run.sort_rows(order.size(0), ByteOrder{column.view()}, data_of(order));
+    } else {
+      cpu::sort_strings(column.view(), data_of(order));
+    }
   }
   return order;
 }

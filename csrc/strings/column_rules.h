@@ -83,13 +83,6 @@ struct ByteOrder {
     return a.prefix != b.prefix ? a.prefix < b.prefix : precedes(a.row, b.row);
   }
 
- private:
-  static TORCH_OPS_HD uint64_t big_endian(uint64_t word) {
-    word = (word & 0x00ff00ff00ff00ff) << 8 | (word >> 8 & 0x00ff00ff00ff00ff);
-    word = (word & 0x0000ffff0000ffff) << 16 | (word >> 16 & 0x0000ffff0000ffff);
-    return word << 32 | word >> 32;
-  }
-
   // Out of line: a merge sort would inline it dozens of times.
   TORCH_OPS_HD_OUTLINED bool precedes(int64_t row_a, int64_t row_b) const {
     if (!strings.valid[row_a] || !strings.valid[row_b]) {

@@ -146,6 +146,11 @@ TORCH_OPS_HD bool equals(const Team& team, const StringsView& strings, const Key
   if (other.size() != key.bytes.size()) {
     return false;
   }
+#ifndef __CUDA_ARCH__
+  if (continues<Team>(other, kPieceBytes)) {
+    return memcmp(strings.data + key.bytes.begin, others.data + other.begin, other.size()) == 0;
+  }
+#endif
   const int64_t first = team.rank() * kPieceBytes;
   const int64_t step = team.size() * kPieceBytes;
   bool equal = first >= other.size() || same(key.own, others.piece(other, first));

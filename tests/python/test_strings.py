@@ -124,6 +124,18 @@ def in_view_of_large_buffer(strings):
     )
 
 
+def test_a_vocabulary_too_large_for_the_cache(device):
+    def as_strings(numbers):
+        return Strings.from_offsets(
+            numbers.view(torch.uint8), 8 * torch.arange(len(numbers) + 1, device=device)
+        )
+
+    size = 2**19 + 1000
+    vocab = Vocabulary(as_strings(2 * torch.arange(size, device=device)))
+    queries = torch.randint(2 * size, (300_000,), device=device)
+    assert torch.equal(vocab(as_strings(queries)), torch.where(queries % 2 == 0, queries // 2, -1))
+
+
 def test_a_few_long_strings_among_many_short_ones(device, rng):
     vocab = [rng.randbytes(length) for length in (*range(30), 100, 700, 800, 5000, 40_000)]
     queries = near_misses(rng, vocab) + rng.choices(vocab[:12], k=70_000)

@@ -6,22 +6,21 @@
 #include <bit>
 
 #include "common/cpu/parallel.h"
+#include "common/cpu/prefetch.h"
 #include "strings/cpu/find_short.h"
 
 namespace torch_ops::cpu {
 
+inline constexpr int64_t kBytesAhead = 2048;  // of the strings being read
 inline constexpr int64_t kCachedRows = 4096;  // a table of no more needs no prefetching
-inline constexpr int64_t kCacheLine = 64;
-inline constexpr int kStringsAhead =
-    6;  // a burst of prefetches would overflow the processor's queue
+// A burst of prefetches would overflow the processor's queue.
+inline constexpr int kStringsAhead = 12;
 
-// These are always inlined: GCC deletes a call to a function that only prefetches.
-
-// The first few lines of a string.
-TORCH_OPS_HD void prefetch_bytes(const uint8_t* at, int64_t bytes) {
-  TORCH_OPS_UNROLL
-  for (int64_t line = 0; line < 4 * kCacheLine; line += kCacheLine) {
-    __builtin_prefetch(at + lesser(line, bytes));
+// The first few lines of a string, each once: a repeated prefetch takes up room in the queue.
+TORCH_OPS_PREFETCHES void prefetch_bytes(const uint8_t* at, int64_t bytes) {
+  constexpr int64_t kMost = int64_t{4} * kCacheLine;
+  for (int64_t line = 0; line < lesser(bytes, kMost); line += kCacheLine) {
+    __builtin_prefetch(at + line);
   }
 }
 
@@ -44,29 +43,17 @@ TORCH_OPS_HD void with_team(Range bytes, Body&& body) {
   }
 }
 
-TORCH_OPS_HD void load_bounds(const StringsView& strings, int64_t first, int64_t count,
-                              Range* bounds) {
-  strings.starts.specialize([&](const auto starts) {
-    strings.stops.specialize([&](const auto stops) {
-      for (int64_t i = 0; i < count; ++i) {
-        bounds[i] = Range::within(starts[first + i], stops[first + i], strings.size);
-      }
-    });
-  });
-}
-
 // Hashes and visits the strings of a batch whose bits are set in `chosen`.
 template <class Rule>
-TORCH_OPS_HD void visit_chosen(const Rule& rule, const Seed& seed, int64_t first,
-                               const Range* bounds, uint64_t chosen) {
+TORCH_OPS_HD void visit_chosen(const Rule& rule, const Seed& seed, int64_t first, uint64_t chosen) {
   const StringsView& strings = rule.strings();
   const Table& table = rule.table;
   std::array<Key, kStringBatch> keys;
   std::array<int64_t, kStringBatch> rows;
   int count = 0;
   for (; chosen != 0; chosen &= chosen - 1, ++count) {
-    const Range bytes = bounds[std::countr_zero(chosen)];
     rows[count] = first + std::countr_zero(chosen);
+    const Range bytes = strings[rows[count]];
     prefetch_bytes(strings.data + bytes.begin + kBytesAhead, bytes.size());
     with_team(bytes, [&](auto team) { keys[count] = make_key(team, strings, bytes, seed); });
     __builtin_prefetch(&table.buckets[table.home(keys[count].hash)]);
@@ -79,7 +66,9 @@ TORCH_OPS_HD void visit_chosen(const Rule& rule, const Seed& seed, int64_t first
   }
   for (int i = -kStringsAhead; i < count; ++i) {
     if (const int later = i + kStringsAhead; looks_ahead && later < count) {
-      prefetch_bytes(table.keys.data + likely[later].begin, likely[later].size());
+      const uint8_t* const at = table.keys.data + likely[later].begin;
+      const auto skew = static_cast<int64_t>(reinterpret_cast<uintptr_t>(at) % kCacheLine);
+      prefetch_bytes(at - skew, likely[later].size() + skew);
     }
     if (i >= 0) {
       with_team(keys[i].bytes, [&](auto team) { rule(team, rows[i], keys[i]); });
@@ -91,15 +80,14 @@ template <class Rule>
 __attribute__((flatten)) void visit_strings(const Rule rule, int64_t begin, int64_t end) {
   const StringsView& strings = rule.strings();
   const Seed seed = rule.seed();
-  std::array<Range, kStringBatch> bounds;
   for (int64_t first = begin; first < end; first += kStringBatch) {
     const auto count = static_cast<int>(lesser<int64_t>(kStringBatch, end - first));
-    load_bounds(strings, first, count, bounds.data());
     uint64_t left = ~uint64_t{0} >> (64 - count);
     if constexpr (std::is_same_v<Rule, FindKeys>) {
-      const auto is_short = [&](int i) { return bounds[i].size() <= kPieceBytes; };
+      const auto is_short = [&](int i) { return strings[first + i].size() <= kPieceBytes; };
       if (rule.table.rows() > 0 && (is_short(0) || is_short(count / 2) || is_short(count - 1))) {
-        left = find_short(rule, seed, first, count, bounds.data());
+        with_known_indices(ShortLookups(rule, seed),
+                           [&](const ShortLookups& lookups) { left = lookups.find(first, count); });
       }
     }
     for (int i = 0; strings.valid.exists() && i < count; ++i) {
@@ -108,7 +96,7 @@ __attribute__((flatten)) void visit_strings(const Rule rule, int64_t begin, int6
         left &= ~(uint64_t{1} << i);
       }
     }
-    visit_chosen(rule, seed, first, bounds.data(), left);
+    visit_chosen(rule, seed, first, left);
   }
 }
 
