@@ -41,7 +41,7 @@ struct ReduceOutput {
 
 // The functor that folds within a tile on CUDA, where positions count from the tile's start and fit
 // in 32 bits. One that uses positions must specialize this, and others may, for a smaller state.
-// One for truths may also take up to 32 items at once, as add_bits(state, trues, falses).
+// If a count of the true or the false items makes a state, `bool kCounted` says of which.
 template <class Functor>
 struct InTile : Functor {
   // To Functor::State. Row 0 of the tile is at position `origin` of the list.

@@ -70,13 +70,11 @@ struct Search {
   struct Of {
     using State = uint32_t;
     using Result = Bool;
+    static constexpr bool kCounted = kSought;
 
     static TORCH_OPS_HD State identity() { return 0; }
     static TORCH_OPS_HD State add(State state, T item, int64_t /*position*/) {
       return state | (kSought ? item.byte : item.byte == 0);
-    }
-    static TORCH_OPS_HD State add_bits(State state, uint32_t trues, uint32_t falses) {
-      return state | (kSought ? trues : falses);
     }
     static TORCH_OPS_HD State combine(State a, State b) { return a | b; }
     static TORCH_OPS_HD void finish(State state, const ReduceOutput& out, int64_t slot) {
@@ -95,13 +93,11 @@ namespace torch_ops {
 template <std::derived_from<Bool> T>
 struct InTile<reducers::Sum::Of<T>> {
   using State = uint32_t;
+  static constexpr bool kCounted = true;
 
   static TORCH_OPS_HD State identity() { return 0; }
   static TORCH_OPS_HD State add(State state, T item, int /*position*/) {
     return state + lesser<State>(item.byte, 1);
-  }
-  static TORCH_OPS_HD State add_bits(State state, uint32_t trues, uint32_t /*falses*/) {
-    return state + count_ones(trues);
   }
   static TORCH_OPS_HD State combine(State a, State b) { return a + b; }
   static TORCH_OPS_HD uint64_t widen(State state, int64_t /*origin*/) { return state; }

@@ -174,6 +174,24 @@ def test_special_values_stay_in_their_lists(device, shape, special, share):
         assert_close(running, expected, rtol=0, atol=0, equal_nan=True)
 
 
+@pytest.mark.parametrize("columns", [(), (3,), (8,), (32,)], ids=str)
+@pytest.mark.parametrize("dtype", [torch.int8, torch.bfloat16, torch.float64], ids=str)
+def test_tiles_hold_the_most_states_and_bounds(device, columns, dtype):
+    """Lists of one item need the most states, and empty ones the most bounds."""
+    shares = tensor([1.0, 0.9, 0.5, 0.1, 0.0, 1.0], device).repeat_interleave(20_000)
+    filled = torch.rand_like(shares) < shares
+    offsets = ops.counts_to_offsets(filled.long())
+    values = torch.randint(-2, 3, (int(offsets[-1]), *columns), device=device).to(dtype)
+    items = torch.zeros(len(filled), *columns, dtype=dtype, device=device)
+    items[filled] = values
+    for mask in (None, torch.ones(len(values), dtype=torch.bool, device=device)):
+        assert torch.equal(ops.sum(values, offsets, mask).to(dtype), items)
+        assert torch.equal(ops.any(values, offsets, mask), items != 0)
+        assert torch.equal(ops.max(values, offsets, mask)[0][filled], values)
+        assert not ops.argmax(values, offsets, mask)[filled].any()
+        assert not ops.var(values, offsets, mask, correction=0)[filled].any()
+
+
 def test_sums_of_negative_zeros_are_positive(device):
     offsets = offsets_of([8] * 100 + [32, 64], device)
     assert not ops.sum(torch.full((896,), -0.0, device=device), offsets).signbit().any()
@@ -205,6 +223,24 @@ def test_bool_and_half_tiles(device, shape):
             assert torch.equal(
                 ops.sum(values.to(dtype), offsets, mask), ops.sum(values, offsets, mask).to(dtype)
             )
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("share", [0.0, 0.5, 1.0])
+def test_truths_are_counted_at_any_address(device, shape, share):
+    offsets = offsets_of(SHAPES[shape], device)
+    values = torch.rand(int(offsets[-1]), device=device) < share
+    valid = torch.rand(len(values), device=device) < 0.9
+
+    def count(flags):
+        return torch.cat((offsets[:1], flags.cumsum(0)))[offsets].diff()
+
+    for skew in range(16):
+        moved = misaligned(values, skew)
+        assert torch.equal(ops.sum(moved, offsets), count(values))
+        for mask in (misaligned(valid, 15 - skew), strided(valid)):
+            assert torch.equal(ops.count_nonzero(moved, offsets, mask), count(values & valid))
+            assert torch.equal(ops.all(moved, offsets, mask), count(~values & valid) == 0)
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,6 @@ inline constexpr int kReduceSharedBytes = 36 * 1024;
 inline constexpr int kMaxBlockColumns = 32;
 inline constexpr int kFewestColumnsAcross = 8;
 
-// The smallest weight of a list end in bytes: its offset.
-inline constexpr int kListBytes = 8;
-
 // A thread takes about 128 bytes, in runs of an odd length, so that lanes meet different banks.
 inline constexpr int kMaxRunLength = 31;
 
@@ -35,6 +32,33 @@ template <class State>
 constexpr int reduce_blocks_per_sm(bool one_column) {
   return resident_blocks(sizeof(State) <= 8 ? 6 : sizeof(State) <= 16 ? 5 : one_column ? 4 : 3);
 }
+
+// How long a tile may be. Each list end in it takes a bound, but a state only if it has a row.
+struct TileBudget {
+  int bytes;
+  int row_bytes;
+  int list_bytes;  // a state and a bound
+  int foldable_rows;
+
+  // It must hold any mixture of one long list, lists of one row, and empty ones. A tile may exceed
+  // its length by one list end.
+  int length(int list_weight) const {
+    const int of_one_row = bytes / (row_bytes + list_bytes) * (1 + list_weight);
+    const int of_empty = bytes / static_cast<int>(sizeof(uint16_t)) * list_weight;
+    return lesser(lesser(bytes / row_bytes, lesser(of_one_row, of_empty)) - list_weight,
+                  foldable_rows);
+  }
+
+  // Light list ends make for fewer tiles, as long as they hardly shorten them.
+  int list_weight() const {
+    const int longest = length(ceil_div(list_bytes, row_bytes));
+    int weight = 1;
+    while (length(weight) < longest - longest / 20) {
+      ++weight;
+    }
+    return weight;
+  }
+};
 
 enum class Staging : uint8_t {
   kFlat,     // the tile is one run of bytes
@@ -74,13 +98,12 @@ struct ReducePlan {
     const int row_bytes = plan.width * static_cast<int>(sizeof(Item)) + (in.valid.exists() ? 1 : 0);
     const int list_bytes = plan.width * static_cast<int>(sizeof(State)) + sizeof(uint16_t);
     plan.threads_per_column = SmallDivisor::of(kTileThreads / plan.width);
-    // Beyond its weight, a tile may hold one more list end, the open list, and each part's
-    // alignment.
+    // Beside the budget are the open list and each part's alignment.
     const int open_bytes = plan.lanes_across ? kTileThreads * sizeof(State) : 0;
-    const int fitting = (kPoolBytes<Item> - open_bytes - 2 * list_bytes - 160) / row_bytes;
-    const int foldable = plan.threads_per_column.value * kRunsPerThread<Item> * kMaxRunLength;
-    plan.tiling = Tiling::of(in.lists, lesser(fitting, foldable),
-                             ceil_div(greater(list_bytes, kListBytes), row_bytes));
+    const TileBudget budget{kPoolBytes<Item> - open_bytes - list_bytes - 64, row_bytes, list_bytes,
+                            plan.threads_per_column.value * kRunsPerThread<Item> * kMaxRunLength};
+    const int list_weight = budget.list_weight();
+    plan.tiling = Tiling::of(in.lists, budget.length(list_weight), list_weight);
 
     const bool plain = values.stores<Item>() && (values.columns == 1 || values.column_stride == 1);
     const bool in_words = reinterpret_cast<uintptr_t>(values.data) % 16 == 0 &&
@@ -106,6 +129,19 @@ struct ReducePlan {
   template <class State>
   __device__ __forceinline__ State* tails_of(int64_t column) const {
     return static_cast<State*>(__builtin_assume_aligned(tails, 16)) + column * tiling.tiles;
+  }
+
+  // In these two the whole block takes part.
+  __device__ __forceinline__ void prefetch_after(int64_t tile) const {
+    if (prefetch_distance > 0) {
+      prefetch_tile(tiling, cuts, tile + prefetch_distance, in.values.data, prefetched_row_bytes);
+    }
+  }
+
+  __device__ __forceinline__ void note_spanning(const Tile& tile, int64_t index) const {
+    if (threadIdx.x == kTileThreads - 1 && spanning != nullptr) {
+      spanning[index] = tiling.spanning_list(tile, index);
+    }
   }
 
   unsigned blocks() const { return blocks_for(tiling.tiles * blocks_per_tile, 1); }

@@ -41,19 +41,14 @@ class FoldedTile {
         by_width_(SmallDivisor::of(width)),
         run_length_(per_thread(tile.rows + threads_per_column() * kRuns - 1) / kRuns | 1),
         segments_(shared.segments, stage(), SmallDivisor::of(run_length_)) {
-    if (first_column == 0 && plan.prefetch_distance > 0) {
-      prefetch_tile(plan.tiling, plan.cuts, int64_t{index} + plan.prefetch_distance,
-                    plan.in.values.data, plan.prefetched_row_bytes);
+    if (first_column == 0) {
+      plan.prefetch_after(index);
     }
     segments_.mark_ends(plan.tiling, tile);
     wait_for_copies();
     segments_.count_ranks();
-    if constexpr (kOneColumn && requires { Local::add_bits; }) {
-      carry(fold_bits());
-    } else {
-      const Stretch stretch = is_filtered() ? fold<true>() : fold<false>();
-      lanes_across() ? carry_across(stretch) : carry(stretch);
-    }
+    const Stretch stretch = is_filtered() ? fold<true>() : fold<false>();
+    lanes_across() ? carry_across(stretch) : carry(stretch);
     __syncthreads();
   }
 
@@ -144,8 +139,8 @@ class FoldedTile {
 
   // Lays the pool out and starts the copies. Returns the room for the segments' ends.
   __device__ __forceinline__ uint16_t* stage() {
-    // Room for a copy's skew, and for nonzero_bits to read on.
-    const auto padded = [](int bytes) { return (bytes + 15 + 35 + 15) & ~15; };
+    // Room for a copy's skew.
+    const auto padded = [](int bytes) { return (bytes + 15 + 15) & ~15; };
     items_ = stage_items<Item>(shared_.pool, plan_, tile, first_column, width);
     states_ = padded(tile.rows * pitch() * sizeof(Item));
     valid_ = items_;  // without a mask, any bytes will do
@@ -154,7 +149,7 @@ class FoldedTile {
       states_ += padded(tile.rows);
     }
     states_ += lanes_across() ? kTileThreads * sizeof(State) : 0;  // for carry_across
-    return &in_pool<uint16_t>(slot_offset(tile.ends + 1, 0));
+    return &in_pool<uint16_t>(slot_offset(lesser(tile.ends, tile.rows) + 1, 0));
   }
 
   __device__ __forceinline__ int item_offset(int row, int column) const {
@@ -205,47 +200,6 @@ class FoldedTile {
       }
     } while (kRuns > 1 && row < last);
     return {state, first_slot, next_slot};
-  }
-
-  // A bit for each of the 32 bytes from `offset` on.
-  __device__ __forceinline__ uint32_t nonzero_bits(int offset) const {
-    const auto in_top_bits = [&](int word) {
-      const uint32_t bytes = in_pool<uint32_t>((offset & ~3) + 4 * word);
-      return ((((bytes & 0x7f7f7f7f) + 0x7f7f7f7f) | bytes) & 0x80808080) * 0x00204081;
-    };
-    uint32_t bits = 0;
-#pragma unroll
-    for (int word = 7; word >= 0; --word) {
-      bits = __funnelshift_l(in_top_bits(word), bits, 4);
-    }
-    return __funnelshift_r(bits, in_top_bits(8) >> 28, offset & 3);
-  }
-
-  // Truths are so small that a step for each would take longer than reading them.
-  __device__ __forceinline__ Stretch fold_bits() const {
-    int run = threadIdx.x * kRuns;
-    const int last = lesser((run + kRuns) * run_length_, tile.rows);
-    const int first_slot = slot_offset(shared_.segments.runs[run].first_rank, 0);
-    Stretch stretch{Local::identity(), first_slot, first_slot};
-#pragma unroll 1
-    for (int row = run * run_length_; row < last; row += run_length_, ++run) {
-      const uint32_t trues = nonzero_bits(items_ + row);
-      uint32_t left = ~(~0U << lesser(run_length_, last - row));
-      if (plan_.in.valid.exists()) {
-        left &= nonzero_bits(valid_ + row);
-      }
-#pragma unroll 1
-      for (uint32_t ends = shared_.segments.runs[run].ends; ends != 0; ends &= ends - 1) {
-        const uint32_t part = left & (ends ^ (ends - 1));
-        in_pool<Slot<State>>(stretch.next_slot).value =
-            Local::add_bits(stretch.open, part & trues, part & ~trues);
-        stretch.next_slot += sizeof(State);
-        stretch.open = Local::identity();
-        left ^= part;
-      }
-      stretch.open = Local::add_bits(stretch.open, left & trues, left & ~trues);
-    }
-    return stretch;
   }
 
   // With so many columns there are few stretches in each, and a thread just walks back through

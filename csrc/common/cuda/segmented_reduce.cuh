@@ -1,6 +1,7 @@
 // The segmented reduce: find the cuts, fold each tile, then finish the lists that span tiles.
 #pragma once
 
+#include "common/cuda/count_tiles.cuh"
 #include "common/cuda/finish_spanning.cuh"
 #include "common/cuda/reduce_tiles.cuh"
 #include "common/cuda/schedules.h"
@@ -19,16 +20,23 @@ __global__ void __launch_bounds__(kTileThreads,
   folded.for_each_list([&](int segment, int column, const auto& state) {
     Functor::finish(state, out, first_slot + segment * folded.columns() + column);
   });
-  if (threadIdx.x == kTileThreads - 1 && folded.first_column == 0 && plan.spanning != nullptr) {
-    plan.spanning[folded.index] = plan.tiling.spanning_list(folded.tile, folded.index);
+  if (folded.first_column == 0) {
+    plan.note_spanning(folded.tile, folded.index);
   }
 }
 
 template <class Functor, class Item>
 void reduce_items(const ReduceInput& in, const ReduceOutput& out) {
   ReducePlan plan = ReducePlan::of<Item, typename InTile<Functor>::State>(in);
-  const auto kernel = in.values.columns == 1 ? reduce_tiles_kernel<Functor, Item, true>
-                                             : reduce_tiles_kernel<Functor, Item, false>;
+  auto kernel = reduce_tiles_kernel<Functor, Item, false>;
+  if (in.values.columns == 1) {
+    if constexpr (CountsTruths<Functor>) {
+      plan.tiling = RunningCounts::tiling(in);
+      kernel = count_tiles_kernel<Functor, Item>;
+    } else {
+      kernel = reduce_tiles_kernel<Functor, Item, true>;
+    }
+  }
   if (plan.tiling.tiles == 1) {
     return launch(kernel, plan.blocks(), kTileThreads, plan, out);
   }

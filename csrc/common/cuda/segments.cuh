@@ -4,7 +4,6 @@
 // rank with one population count, so work on rows costs the same whatever the lists' lengths.
 #pragma once
 
-#include "common/cuda/low_offsets.cuh"
 #include "common/cuda/tiles.cuh"
 
 namespace torch_ops::cuda {
@@ -29,13 +28,7 @@ struct SegmentStorage {
     for (int i = 0; i < kRunsPerThread; ++i) {
       runs[i * kTileThreads + threadIdx.x] = {};
     }
-    wait_for_previous_kernel();
-    admit_next_kernel();
-    if (threadIdx.x < kWarp) {
-      locate_tile(tiling, cuts, index, &tile);
-    }
-    __syncthreads();
-    return tile;
+    return begin_tile(tiling, cuts, index, tile);
   }
 };
 
@@ -53,38 +46,12 @@ class Segments {
   template <class Load, class Keep>
   __device__ __forceinline__ void mark_ends(const Tiling& tiling, const Tile tile, Load&& load,
                                             Keep&& keep) {
-    using Loaded = decltype(load(0));
-    constexpr int kBatch = sizeof(Loaded) <= 8 ? 4 : 2;
-    // A warp reads 32 bounds, which make 31 segments.
-    constexpr int kStep = kTileWarps * (kWarp - 1);
-    const int lane = threadIdx.x % kWarp;
-    const auto origin = static_cast<uint32_t>(tile.first.item);
-    int first = threadIdx.x / kWarp * (kWarp - 1);
-    LowOffsets offsets(tiling.lists.offsets, tile.first.list + first + lane, kStep);
-#pragma unroll 1
-    for (; first <= tile.ends; first += kBatch * kStep) {
-      uint32_t bounds[kBatch];
-      Loaded loaded[kBatch];
-#pragma unroll
-      for (int j = 0; j < kBatch; ++j) {
-        const int k = first + lane + j * kStep;
-        bounds[j] = offsets.next(k <= tile.ends, origin + tile.rows);
-        loaded[j] = load(lesser(k, tile.ends));
-      }
-#pragma unroll
-      for (int j = 0; j < kBatch; ++j) {
-        if (first + j * kStep > tile.ends) {
-          break;
-        }
-        const int k = first + lane + j * kStep;
-        const int begin = j == 0 && k == 0 ? 0 : lesser<uint32_t>(bounds[j] - origin, tile.rows);
-        const int end = shuffle_down(begin, 1);
-        if (k <= tile.ends && lane < kWarp - 1) {
-          mark(k, begin, end);
-          keep(k, loaded[j]);
-        }
-      }
-    }
+    for_each_segment(
+        tiling, tile, load, [](int row) { return row; },
+        [&](int segment, int begin, int end, const auto& loaded) {
+          mark(segment, begin, end);
+          keep(segment, loaded);
+        });
   }
 
   __device__ __forceinline__ void mark_ends(const Tiling& tiling, const Tile& tile) {
@@ -95,24 +62,13 @@ class Segments {
   __device__ __forceinline__ void count_ranks() {
     __syncthreads();
     Run* const mine = storage_.runs + threadIdx.x * kRunsPerThread;
-    const int lane = threadIdx.x % kWarp;
     int counts[kRunsPerThread];
     int count = 0;
 #pragma unroll
     for (int i = 0; i < kRunsPerThread; ++i) {
       count += counts[i] = __popc(mine[i].ends);
     }
-    int rank = count;
-#pragma unroll
-    for (int distance = 1; distance < kWarp; distance *= 2) {
-      const int earlier = shuffle_up(rank, distance);
-      rank += lane >= distance ? earlier : 0;
-    }
-    if (lane == kWarp - 1) {
-      storage_.warp_counts[threadIdx.x / kWarp] = rank;
-    }
-    __syncthreads();
-    rank += warp_sum(lane < threadIdx.x / kWarp ? storage_.warp_counts[lane] : 0) - count;
+    int rank = sum_of_earlier_threads(count, storage_.warp_counts);
 #pragma unroll
     for (int i = 0; i < kRunsPerThread; ++i) {
       mine[i].first_rank = rank;

@@ -1,7 +1,8 @@
-// How a thread block finds its tile (common/tiling.h).
+// How a thread block finds its tile (common/tiling.h) and goes through it.
 #pragma once
 
 #include "common/cuda/device.cuh"
+#include "common/cuda/low_offsets.cuh"
 #include "common/tiling.h"
 
 namespace torch_ops::cuda {
@@ -43,6 +44,73 @@ __device__ __forceinline__ void locate_tile(const Tiling& tiling, const Cut* cut
   } else if (threadIdx.x == 0) {
     *tile = known_tile(tiling, cuts, index);
   }
+}
+
+// A kernel's first step, in which the whole block takes part. It ends with a barrier.
+__device__ __forceinline__ const Tile& begin_tile(const Tiling& tiling, const Cut* cuts,
+                                                  int64_t index, Tile& shared) {
+  wait_for_previous_kernel();
+  admit_next_kernel();
+  if (threadIdx.x < kWarp) {
+    locate_tile(tiling, cuts, index, &shared);
+  }
+  __syncthreads();
+  return shared;
+}
+
+// Calls `body(k, at_row(begin), at_row(end), load(k))` for each segment k of the tile. The whole
+// block takes part, and a thread's loads are in flight together.
+template <class Load, class AtRow, class Body>
+__device__ __forceinline__ void for_each_segment(const Tiling& tiling, const Tile tile, Load&& load,
+                                                 AtRow&& at_row, Body&& body) {
+  using Loaded = decltype(load(0));
+  constexpr int kBatch = sizeof(Loaded) <= 8 ? 4 : 2;
+  // A warp reads 32 bounds, which make 31 segments.
+  constexpr int kStep = kTileWarps * (kWarp - 1);
+  const int lane = threadIdx.x % kWarp;
+  const auto origin = static_cast<uint32_t>(tile.first.item);
+  int first = threadIdx.x / kWarp * (kWarp - 1);
+  LowOffsets offsets(tiling.lists.offsets, tile.first.list + first + lane, kStep);
+#pragma unroll 1
+  for (; first <= tile.ends; first += kBatch * kStep) {
+    uint32_t bounds[kBatch];
+    Loaded loaded[kBatch];
+#pragma unroll
+    for (int j = 0; j < kBatch; ++j) {
+      const int k = first + lane + j * kStep;
+      bounds[j] = offsets.next(k <= tile.ends, origin + tile.rows);
+      loaded[j] = load(lesser(k, tile.ends));
+    }
+#pragma unroll
+    for (int j = 0; j < kBatch; ++j) {
+      if (first + j * kStep > tile.ends) {
+        break;
+      }
+      const int k = first + lane + j * kStep;
+      const int begin =
+          at_row(j == 0 && k == 0 ? 0 : lesser<uint32_t>(bounds[j] - origin, tile.rows));
+      const int end = shuffle_down(begin, 1);
+      if (k <= tile.ends && lane < kWarp - 1) {
+        body(k, begin, end, loaded[j]);
+      }
+    }
+  }
+}
+
+// The whole block takes part, and it has a barrier. `warp_sums` is shared memory.
+__device__ __forceinline__ int sum_of_earlier_threads(int count, int (&warp_sums)[kTileWarps]) {
+  const int lane = threadIdx.x % kWarp;
+  int sum = count;
+#pragma unroll
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const int earlier = shuffle_up(sum, distance);
+    sum += lane >= distance ? earlier : 0;
+  }
+  if (lane == kWarp - 1) {
+    warp_sums[threadIdx.x / kWarp] = sum;
+  }
+  __syncthreads();
+  return sum - count + warp_sum(lane < threadIdx.x / kWarp ? warp_sums[lane] : 0);
 }
 
 // About a third of the blocks that an H100 runs at once. From much further ahead, what is
