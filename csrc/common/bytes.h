@@ -82,7 +82,9 @@ TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
   uint32_t halves[2 * kWords + 2];
   TORCH_OPS_UNROLL
   for (int w = 0; w <= kWords; ++w) {
-    const uint2 pair = kOnce ? __ldcs(aligned + w) : __ldg(aligned + w);
+    // The L1 cache limits long strings, so the extra word is left out where it can be.
+    const bool needed = w < kWords || skipped + wanted > 8 * kWords;
+    const uint2 pair = !needed ? uint2{} : kOnce ? __ldcs(aligned + w) : __ldg(aligned + w);
     halves[2 * w] = pair.x;
     halves[2 * w + 1] = pair.y;
   }

@@ -7,7 +7,8 @@
 namespace torch_ops {
 
 struct Fault {
-  enum Kind : uint8_t {
+  // As wide as the other fields, so that a report has no unwritten padding.
+  enum Kind : int64_t {  // NOLINT(performance-enum-size)
     kNone,
     kNegative,
     kDecreases,     // `other` is the entry before

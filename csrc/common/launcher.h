@@ -83,8 +83,9 @@ class Launcher {
     TORCH_OPS_ON_DEVICE(*this, find_fault(count, check, report));
   }
 
-  // Sorts `order.key(i)` stably by `order(a, b)`, and writes each key's `row`. If the keys
-  // come in runs that are already in order, `Order::in_one_run(a, b)` lets the CPU sort each apart.
+  // Sorts `order.key(i)` stably by `order(a, b)`, and writes each key's `row`. If the keys come
+  // in runs, each of which sorts before the next, `Order::in_one_run(a, b)` lets the CPU sort each
+  // apart.
   template <class Order>
   void sort_rows(int64_t count, const Order& order, int64_t* rows) const {
     if (count > 0) {

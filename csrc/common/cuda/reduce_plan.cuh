@@ -11,8 +11,11 @@
 
 namespace torch_ops::cuda {
 
-// Sized for sm_90, where six such blocks fit on a multiprocessor.
-inline constexpr int kReduceSharedBytes = 36 * 1024;
+// Sized for sm_90, where a multiprocessor holds six blocks, or five with the registers that a large
+// state takes.
+template <class State>
+inline constexpr int kReduceSharedBytes = (sizeof(State) <= 8 ? 36 : 44) * 1024;
+
 inline constexpr int kMaxBlockColumns = 32;
 inline constexpr int kFewestColumnsAcross = 8;
 
@@ -23,9 +26,9 @@ template <class Item>
 inline constexpr int kRunsPerThread = greater<int>(4 / sizeof(Item), 1);
 
 // What is left for a tile's items, mask, states and bounds.
-template <class Item>
+template <class Item, class State>
 inline constexpr int kPoolBytes =
-    kReduceSharedBytes - kTileThreads * kRunsPerThread<Item> * sizeof(Run);
+    kReduceSharedBytes<State> - kTileThreads * kRunsPerThread<Item> * sizeof(Run);
 
 // The occupancy that registers must allow.
 template <class State>
@@ -100,7 +103,8 @@ struct ReducePlan {
     plan.threads_per_column = SmallDivisor::of(kTileThreads / plan.width);
     // Beside the budget are the open list and each part's alignment.
     const int open_bytes = plan.lanes_across ? kTileThreads * sizeof(State) : 0;
-    const TileBudget budget{kPoolBytes<Item> - open_bytes - list_bytes - 64, row_bytes, list_bytes,
+    const TileBudget budget{kPoolBytes<Item, State> - open_bytes - list_bytes - 64, row_bytes,
+                            list_bytes,
                             plan.threads_per_column.value * kRunsPerThread<Item> * kMaxRunLength};
     const int list_weight = budget.list_weight();
     plan.tiling = Tiling::of(in.lists, budget.length(list_weight), list_weight);

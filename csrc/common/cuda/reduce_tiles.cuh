@@ -18,7 +18,7 @@ class FoldedTile {
   static constexpr int kRuns = kRunsPerThread<Item>;
 
   struct Shared {
-    alignas(16) char pool[kPoolBytes<Item>];
+    alignas(16) char pool[kPoolBytes<Item, State>];
     SegmentStorage<kRuns> segments;
     Slot<State> warp_states[kTileWarps];
     bool warp_closes[kTileWarps];
