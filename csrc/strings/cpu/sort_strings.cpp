@@ -1,5 +1,5 @@
 // A radix sort, a few bytes of every string per round. A round reads the bytes of all strings that
-// are still tied in one loop, whose cache misses overlap; those of comparisons would not.
+// are still tied together, so that their cache misses overlap; those of comparisons would not.
 #include "strings/cpu/sort_strings.h"
 
 #include <algorithm>
@@ -26,11 +26,28 @@ struct Entry {
   bool has_more() const { return (digits & 0xff) > kRoundBytes; }
 };
 
-uint64_t digits_of(const StringsView& strings, int64_t row, int64_t skipped) {
-  const Range bytes = strings[row];
-  const uint64_t word =
-      load_words<1>(strings.data, strings.size, bytes.begin + skipped, bytes.end).at[0];
-  return (big_endian(word) & ~uint64_t{0xff}) | lesser(bytes.size() - skipped, kRoundBytes + 1);
+// In batches, and a loop for each trip to memory, so that a batch's cache misses overlap.
+void read_digits(const StringsView& strings, std::span<Entry*> entries, int64_t skipped) {
+  constexpr size_t kBatch = 64;
+  std::array<Range, kBatch> rests;
+  for (size_t first = 0; first < entries.size(); first += kBatch) {
+    const auto batch = entries.subspan(first, lesser(kBatch, entries.size() - first));
+    for (const Entry* entry : batch) {
+      strings.starts.prefetch(entry->row);
+      strings.stops.prefetch(entry->row);
+    }
+    for (size_t i = 0; i < batch.size(); ++i) {
+      rests[i] = strings[batch[i]->row];
+      rests[i].begin += skipped;
+      __builtin_prefetch(strings.data + rests[i].begin);
+    }
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const uint64_t word =
+          load_words<1>(strings.data, strings.size, rests[i].begin, rests[i].end).at[0];
+      batch[i]->digits =
+          (big_endian(word) & ~uint64_t{0xff}) | lesser(rests[i].size(), kRoundBytes + 1);
+    }
+  }
 }
 
 void insertion_sort(std::span<Entry> entries) {
@@ -112,9 +129,7 @@ void sort_strings(const StringsView& strings, int64_t* rows) {
         tied.push_back(&entry);
       }
     }
-    for (Entry* entry : tied) {
-      entry->digits = digits_of(strings, entry->row, round * kRoundBytes);
-    }
+    read_digits(strings, tied, round * kRoundBytes);
     for (const std::span<Entry> run : std::exchange(ties, {})) {
       sort_by_digits(run, spare.data());
       add_ties(run, ties);
