@@ -31,6 +31,7 @@ TORCH_OPS_PREFETCHES void prefetch_next_window(const void* at) {
   const uintptr_t step = reinterpret_cast<uintptr_t>(at) / kPrefetchStep;
   const uintptr_t target = step * kPrefetchStep + kDistances.at[step % kSteps];
   for (int line = 0; line < kPrefetchStep; line += kCacheLine) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside any object
     __builtin_prefetch(reinterpret_cast<const void*>(target + line));
   }
 }

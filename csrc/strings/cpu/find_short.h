@@ -60,20 +60,19 @@ class ShortLookups {
   // False for a string that is longer, or near an end of the buffer.
   TORCH_OPS_HD bool read(int64_t row, Query& query) const {
     const int64_t begin = queries_.starts[row];
-    const uint64_t length = static_cast<uint64_t>(queries_.stops[row]) - begin;
-    if (length > kPieceBytes || !is_inner<3>(queries_.size, begin, begin)) {
+    const auto length = static_cast<int64_t>(static_cast<uint64_t>(queries_.stops[row]) - begin);
+    if (!Range{0, kPieceBytes + 1}.contains(length) || !is_inner<3>(queries_.size, begin, begin)) {
       return false;
     }
     const Piece piece = load_inner_words<3>(queries_.data + begin, static_cast<int>(length));
     const uint64_t hash = finish_hash(hash_term(piece, 0, seed_), length, seed_);
-    query = {piece, static_cast<int64_t>(length), table_.home(hash), table_.tag(hash)};
+    query = {piece, length, table_.home(hash), table_.tag(hash)};
     return true;
   }
 
   // Table::candidate, on all entries at once.
   TORCH_OPS_HD uint32_t candidate(const Query& query) const {
-    typedef uint32_t Entries
-        __attribute__((vector_size(sizeof(Bucket))));  // NOLINT(modernize-use-using)
+    using Entries [[gnu::vector_size(sizeof(Bucket))]] = uint32_t;
     Entries rows = (bit_cast<Entries>(table_.buckets[query.home]) ^ query.tag) - 1;
     const Entries halves = __builtin_shufflevector(rows, rows, 2, 3, 0, 1);
     rows = halves < rows ? halves : rows;
@@ -90,7 +89,7 @@ class ShortLookups {
         (record.first.at[2] ^ query.piece.at[2]) | (record.length ^ query.length);
     const uint64_t offered = -static_cast<uint64_t>(candidate == row);
     const uint64_t last_entry = table_.buckets[query.home].at[Bucket::kEntries - 1];
-    codes_[query_row] = unknown_ ^ ((unknown_ ^ row) & offered);
+    codes_[query_row] = unknown_ ^ static_cast<int64_t>((unknown_ ^ row) & offered);
     return ((differences & offered) | (last_entry & ~offered)) == 0;
   }
 
