@@ -82,9 +82,7 @@ __device__ __forceinline__ bool find_medium(const FindKeys& rule, int64_t row, R
   }
   const uint8_t* const own = rule.queries.data + bytes.begin;
   const int size = takes_part ? static_cast<int>(bytes.size()) : 0;
-  if (takes_part) {
-    prefetch_string(own, size);
-  }
+  prefetch_string(own, size);
   const int longest = warp_max(size);
   const uint64_t hash = hash_together(own, size, longest, rule.seed(), terms);
 

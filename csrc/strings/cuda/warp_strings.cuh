@@ -29,10 +29,10 @@ struct LaneTeam {
   }
 };
 
-// `size` must be positive.
+// It may leave out the last line, which the next string of a packed column begins in.
 __device__ __forceinline__ void prefetch_string(const uint8_t* bytes, int size) {
-  for (int at = 0; at < size + 127; at += 128) {
-    prefetch(bytes + lesser(at, size - 1));
+  for (int at = 0; at < size; at += 128) {
+    prefetch(bytes + at);
   }
 }
 
