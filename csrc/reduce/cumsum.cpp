@@ -10,17 +10,16 @@
 #include "torch_ops/reduce.h"
 
 namespace torch_ops {
-namespace {
+namespace cpu {
 
 template <class Item, class Sum>
-void sum_chunks([[maybe_unused]] const Launcher& run, const RunningSums<Item, Sum>& pass) {
-#ifdef TORCH_OPS_WITH_CUDA
-  if (run.is_cuda()) {
-    return cuda::sum_chunks(pass);
-  }
-#endif
-  cpu::for_each(pass.chunks() * pass.columns, pass);
+void sum_chunks(const RunningSums<Item, Sum>& pass) {
+  for_each(pass.chunks() * pass.columns, pass);
 }
+
+}  // namespace cpu
+
+namespace {
 
 // `pass` describes the level's input and output.
 template <class Item, class Sum>
@@ -34,14 +33,14 @@ void run_level(const Arguments& args, const Launcher& run, RunningSums<Item, Sum
     RunningSums<Item, Sum> first = pass;
     first.tails = sums;
     first.chunks_start = data_of<uint8_t>(starts);
-    sum_chunks(run, first);
+    TORCH_OPS_ON_DEVICE(run, sum_chunks(first));
     const Lists one_list{IndexView::regular(chunks), 1, chunks};
     run_level<Sum, Sum>(
         args, run,
         {one_list, false, first.chunks_start, pass.columns, {sums, pass.columns}, {}, sums});
     pass.carries = sums;
   }
-  sum_chunks(run, pass);
+  TORCH_OPS_ON_DEVICE(run, sum_chunks(pass));
 }
 
 Tensor cumsum_kernel(const Tensor& values, const OptionalTensor& offsets,

@@ -100,12 +100,7 @@ __device__ __forceinline__ void for_each_segment(const Tiling& tiling, const Til
 // The whole block takes part, and it has a barrier. `warp_sums` is shared memory.
 __device__ __forceinline__ int sum_of_earlier_threads(int count, int (&warp_sums)[kTileWarps]) {
   const int lane = threadIdx.x % kWarp;
-  int sum = count;
-#pragma unroll
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const int earlier = shuffle_up(sum, distance);
-    sum += lane >= distance ? earlier : 0;
-  }
+  const int sum = sum_back(count, lane);
   if (lane == kWarp - 1) {
     warp_sums[threadIdx.x / kWarp] = sum;
   }

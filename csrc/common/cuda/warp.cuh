@@ -40,6 +40,19 @@ __device__ __forceinline__ T shuffle_up(T value, int distance) {
                        [=](unsigned word) { return __shfl_up_sync(kAllLanes, word, distance); });
 }
 
+// The sum of this lane's value and those of the `reach` lanes before it. All lanes take part.
+template <class Sum>
+__device__ __forceinline__ Sum sum_back(Sum sum, int reach) {
+#pragma unroll
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const Sum earlier = shuffle_up(sum, distance);
+    if (distance <= reach) {
+      sum += earlier;
+    }
+  }
+  return sum;
+}
+
 // All lanes take part in these, and get the result.
 #if __CUDA_ARCH__ >= 800
 __device__ __forceinline__ unsigned warp_sum(unsigned value) {

@@ -10,19 +10,6 @@ constexpr int kThreads = 256;
 constexpr int kChunksPerWarp = 4;  // whose loads overlap
 constexpr int64_t kFewestColumnsForThreads = 8;
 
-// The sum of this lane's value and those of the `reach` lanes before it.
-template <class Sum>
-__device__ __forceinline__ Sum sum_back(Sum sum, int reach) {
-#pragma unroll
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const Sum earlier = shuffle_up(sum, distance);
-    if (distance <= reach) {
-      sum += earlier;
-    }
-  }
-  return sum;
-}
-
 template <class Item, class Sum>
 __global__ void __launch_bounds__(kThreads)
     sum_chunks_kernel(const __grid_constant__ RunningSums<Item, Sum> pass) {
