@@ -54,6 +54,7 @@ lint: $(LINTERS) build-tests
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	@$(TOOLS) lint-imports --no-cache
 	@$(TOOLS) clang-format --dry-run --Werror $(NATIVE_SOURCES)
 	@printf '%s\n' $(HOST_SOURCES) | $(TOOLS) xargs -P $$(nproc) -n 1 clang-tidy --quiet -p $(BUILD)
 

@@ -1,29 +1,39 @@
 """Strings and ragged lists as native PyTorch operators."""
 
-from . import _fakes  # noqa: F401  (loads the library and completes its registration)
-from ._containers import MAX_DEPTH, Masked, Ragged, Strings
-
-# isort: split
-from ._arrow import from_arrow, to_arrow
-from ._awkward import from_awkward, to_awkward
-from ._categoricals import align_categoricals, align_codes
-from ._collate import collate
-from ._combinations import argcartesian, cartesian
-from ._concatenate import concatenate
+from . import _fakes, _sorting  # noqa: F401  (each completes a registration)
+from ._columns.kind import MAX_DEPTH
+from ._compile.shapes import dynamic_shapes, mark_dynamic
 from ._library import cmake_prefix_path, has_cuda
-from ._lookup import index_in
-from ._selection import take
-from ._tensor_formats import from_nested, from_numpy
-from ._tracing import dynamic_shapes, mark_dynamic
-from ._vocabulary import Vocabulary
+from ._methods import registration as _registration
+from ._methods.conversions import (
+    collate,
+    from_arrow,
+    from_awkward,
+    from_nested,
+    from_numpy,
+    to_arrow,
+    to_awkward,
+)
+from ._methods.functions import argcartesian, cartesian, concatenate, index_in, take, zip_fields
+from ._methods.masked import Masked
+from ._methods.nested import Column, Ragged, Record
+from ._methods.strings import Strings, Unique
+from ._vocabulary.categoricals import align_categoricals, align_codes
+from ._vocabulary.module import Vocabulary
+
+_registration.register()
+_registration.publish(Vocabulary)
 
 __version__ = "0.1.0"
 
 __all__ = [
     "MAX_DEPTH",
+    "Column",
     "Masked",
     "Ragged",
+    "Record",
     "Strings",
+    "Unique",
     "Vocabulary",
     "align_categoricals",
     "align_codes",
@@ -43,4 +53,5 @@ __all__ = [
     "take",
     "to_arrow",
     "to_awkward",
+    "zip_fields",
 ]

@@ -77,11 +77,12 @@ def _merge(name, numbered, depth, skip_nan=False, **options):
             for i in range(max((len(entry) for _, entry in present), default=0))
         ]
     present = [(at, item) for at, item in present if not (skip_nan and item != item)]
-    result = REDUCERS[name]([item for _, item in present], **options)
+    result = (name if callable(name) else REDUCERS[name])([item for _, item in present], **options)
     return present[result][0] if name in POSITIONS and result is not None else result
 
 
 def reduce(name, lists, depth, axis, keepdims=False, **options):
+    """`name` is a key of REDUCERS, or a function like those."""
     if axis is None:
         for _ in range(depth):
             lists = [item for entry in lists for item in entry or ()]

@@ -128,8 +128,8 @@ def test_buffers_are_shared_and_kept_alive():
 
 
 def test_unsupported_types_are_named():
-    with pytest.raises(TypeError, match=r"timestamp\[s\] is not supported \(column 'when'\)"):
-        from_arrow(pa.table({"when": pa.array([[0]], pa.list_(pa.timestamp("s")))}))
+    with pytest.raises(TypeError, match=r"decimal128\(3, 1\) is not supported \(column 'price'\)"):
+        from_arrow(pa.table({"price": pa.array([[0]], pa.list_(pa.decimal128(3, 1)))}))
     with pytest.raises(TypeError, match="Arrow PyCapsule interface, but got list"):
         from_arrow([1])
 

@@ -1,0 +1,1 @@
+"""What the methods do, written once against the functions of `_columns.rows`."""

@@ -1,0 +1,93 @@
+"""Finding and replacing the levels of nested lists. Records count as leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._columns.kind import AnyColumn
+from .._columns.marks import carry_marks
+from .._columns.ragged import RaggedKind
+from .._columns.rows import row_count, row_mask, with_valid
+from .._columns.tensors import span
+from .._library import ops
+
+
+def depth_of(x: object) -> int:
+    return x.depth if isinstance(x, RaggedKind) else 0
+
+
+def lengths(x: RaggedKind) -> Tensor:
+    return (x.stops - x.starts).long()
+
+
+def resolve_axis(x: object, axis: int, lowest: int = 0) -> int:
+    """`axis` counted from 0, where `depth` is the last."""
+    if isinstance(axis, (tuple, list)):
+        raise TypeError(f"axis must be one integer, but is {axis}")
+    last = depth_of(x)
+    resolved = axis + last + 1 if axis < 0 else axis
+    if not lowest <= resolved <= last:
+        raise IndexError(f"axis must name a level from {lowest} to {last} here, but is {axis}")
+    return resolved
+
+
+def common_axis(columns: Sequence[Any], axis: int, lowest: int) -> int:
+    if len(columns) == 0:
+        raise ValueError("expected at least one column")
+    resolved = [resolve_axis(column, axis, lowest) for column in columns]
+    if min(resolved) != max(resolved):
+        raise ValueError(f"axis {axis} names different levels of these columns: {resolved}")
+    return resolved[0]
+
+
+def trimmed(inner: RaggedKind, outer_offsets: Tensor) -> RaggedKind:
+    """`inner`, with the lists that no outer list holds made empty."""
+    ends = ops.flatten_offsets.default(span(outer_offsets), inner.offsets, check=False)
+    offsets = inner.offsets.long().clamp(ends[0], ends[1])
+    return RaggedKind.new(inner.content, carry_marks(inner.offsets, offsets), inner.valid)
+
+
+def lists_at(x: Any, axis: int) -> RaggedKind:
+    """The level whose lists run along `axis`: `x` itself for axis 1. Unused lists are empty."""
+    for _ in range(axis - 1):
+        x = trimmed(x.content, x.offsets)
+    return x
+
+
+def column_at(x: Any, axis: int) -> Any:
+    """The column whose rows are the items along `axis`, unused ones included."""
+    for _ in range(axis):
+        x = x.content
+    return x
+
+
+def replace_at(x: Any, axis: int, column: Any) -> Any:
+    """`x` with the level that `lists_at` names replaced by a column of as many rows."""
+    if axis == 1:
+        return column
+    return RaggedKind.new(replace_at(x.content, axis - 1, column), x.offsets, x.valid)
+
+
+def leaf_of(x: Any) -> Any:
+    while isinstance(x, RaggedKind):
+        x = x.content
+    return x
+
+
+def with_leaf(x: Any, leaf: Any) -> Any:
+    if not isinstance(x, RaggedKind):
+        return leaf
+    return RaggedKind.new(with_leaf(x.content, leaf), x.offsets, x.valid)
+
+
+def as_one_list(x: AnyColumn) -> RaggedKind:
+    offsets = torch.arange(2, device=x.device) * row_count(x)
+    return RaggedKind.new(with_valid(x, row_mask(x)), offsets)
+
+
+def in_lists_of_one(x: AnyColumn) -> RaggedKind:
+    return RaggedKind.new(x, torch.arange(row_count(x) + 1, device=x.device))

@@ -1,0 +1,41 @@
+"""Facts about where a tensor came from, which its dtype and shape cannot show.
+
+A mark is a Python attribute of the tensor. So it is no part of a container's fields or pytree
+structure, and a marked batch fits every graph and exported program that an unmarked one does.
+Dynamo traces reading and setting it. Losing a mark is safe: the column then counts as what its
+tensors say.
+"""
+
+from torch import Tensor
+
+UNTYPED = 1
+"""On values that stand for nothing (no items, or only missing ones), and whose type nobody told."""
+
+KEPT_ITEM = 2
+"""On offsets whose present lists have the one item that `keepdims=True` left."""
+
+KEPT_ROW = 4
+"""On the offsets of the one row that `keepdims=True` left."""
+
+_ATTRIBUTE = "_torch_ops_marks"
+
+
+def marks_of(tensor: object) -> int:
+    return getattr(tensor, _ATTRIBUTE, 0)
+
+
+def mark(tensor: Tensor, marks: int) -> Tensor:
+    """Returns `tensor`, which must not be one that the user can already hold."""
+    if marks != 0:
+        setattr(tensor, _ATTRIBUTE, marks)
+    return tensor
+
+
+def has_mark(tensor: object, which: int) -> bool:
+    return getattr(tensor, _ATTRIBUTE, 0) & which != 0
+
+
+def carry_marks(source: Tensor, rows: Tensor) -> Tensor:
+    """Returns `rows`, a selection from `source`, with the marks that hold for any selection."""
+    marks = getattr(source, _ATTRIBUTE, 0)
+    return rows if marks == 0 else mark(rows, marks & (UNTYPED | KEPT_ITEM))

@@ -1,0 +1,154 @@
+"""Lists of varying length."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._library import ops
+from .checks import check_mask, require_device
+from .kind import AnyColumn, Kind, check_depth
+from .marks import carry_marks
+from .rows import (
+    blank_rows,
+    compacted,
+    join_rows,
+    map_parts,
+    nesting,
+    require_column,
+    row_count,
+    slice_rows,
+    take_rows,
+    to_python,
+)
+from .sizes import sized
+from .tensors import joined_offsets, pick, shifted, span
+
+
+def copy_ranges(
+    content: AnyColumn, starts: Tensor, stops: Tensor, distinct: bool, capacity: int | None = None
+) -> tuple[Any, Tensor, Tensor | None]:
+    """The lists `content[starts[i]:stops[i]]`: their content, their offsets and the room needed.
+
+    `distinct` promises that they do not overlap. With that or a capacity, nothing is read back.
+    """
+    room = row_count(content) if distinct and capacity is None else capacity
+    index, offsets, needed = sized(ops.expand_ranges, (starts, stops), room)
+    return take_rows(content, index, distinct=distinct), offsets, needed
+
+
+def visible_content(x: RaggedKind) -> Any:
+    """The rows of the content that the lists hold: a view in eager, and a copy when traced."""
+    if torch.compiler.is_compiling():
+        index, _ = ops.expand_ranges.default(*span(x.offsets).split(1), check=False)
+        return take_rows(x.content, index, distinct=True)
+    return slice_rows(x.content, *span(x.offsets).tolist())
+
+
+def join_lists(columns: Sequence[RaggedKind], interleave: bool) -> tuple[Any, Tensor]:
+    """The content and offsets of all the lists, column by column or row by row."""
+    sizes = [row_count(x.content) for x in columns]
+
+    def join(bounds: list[Tensor]) -> Tensor:
+        parts = shifted(bounds, sizes)
+        return torch.stack(parts, 1).flatten() if interleave else torch.cat(parts)
+
+    starts, stops = join([x.starts for x in columns]), join([x.stops for x in columns])
+    return copy_ranges(join_rows([x.content for x in columns]), starts, stops, True)[:2]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RaggedKind(Kind):
+    content: AnyColumn
+    offsets: Tensor
+    valid: Tensor | None = None
+
+    _family = "lists"
+
+    @property
+    def rows(self) -> int:
+        """The number of lists. Unlike `len`, it stays symbolic when traced."""
+        return self.offsets.shape[0] - 1
+
+    @property
+    def device(self) -> torch.device:
+        """The device of the content and the offsets."""
+        return self.offsets.device
+
+    # `narrow`, since Inductor cannot lower an open-ended slice of a size that depends on data.
+    @property
+    def starts(self) -> Tensor:
+        """Where each list begins in `content`."""
+        return self.offsets.narrow(0, 0, self.rows)
+
+    @property
+    def stops(self) -> Tensor:
+        """Where each list ends in `content`."""
+        return self.offsets.narrow(0, 1, self.rows)
+
+    @property
+    def depth(self) -> int:
+        """The number of list levels, which is also the last axis. Lists in fields do not count."""
+        return 1 + self.content.depth if isinstance(self.content, RaggedKind) else 1
+
+    def _children(self) -> Iterable[AnyColumn]:
+        return (self.content,)
+
+    def _check_parts(self) -> None:
+        require_column("content", self.content)
+        check_depth(nesting(self))
+        require_device("offsets", self.offsets, self.content.device)
+        ops.check_offsets.default(self.offsets, row_count(self.content))
+        check_mask("list_valid", self.valid, (self.rows,), self.device)
+
+    def _with_valid(self, valid: Tensor | None) -> Any:
+        return RaggedKind.new(self.content, self.offsets, valid)
+
+    def _emptied(self, keep: Tensor) -> Any:
+        starts = self.starts
+        stops = torch.where(keep, self.stops, starts)
+        content, offsets, _ = copy_ranges(self.content, starts, stops, True)
+        return RaggedKind.new(content, carry_marks(self.offsets, offsets), self.valid)
+
+    def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
+        valid = None if self.valid is None else function(self.valid)
+        return RaggedKind.new(map_parts(self.content, function), function(self.offsets), valid)
+
+    def _take(
+        self, index: Tensor, valid: Tensor | None, distinct: bool, capacity: int | None
+    ) -> tuple[Any, Tensor | None]:
+        starts, stops = pick(self.starts, index), pick(self.stops, index)
+        content, offsets, needed = copy_ranges(self.content, starts, stops, distinct, capacity)
+        return RaggedKind.new(content, carry_marks(self.offsets, offsets), valid), needed
+
+    def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
+        offsets = carry_marks(self.offsets, self.offsets[start : stop + 1])
+        return RaggedKind.new(self.content, offsets, valid)
+
+    def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
+        if not packed:
+            return RaggedKind.new(*join_lists(columns, interleave=False), valid)
+        sizes = [row_count(x.content) for x in columns]
+        content = join_rows([x.content for x in columns], packed=True)
+        return RaggedKind.new(content, joined_offsets([x.offsets for x in columns], sizes), valid)
+
+    def _blank(self, count: int) -> Any:
+        return RaggedKind.new(blank_rows(self.content, 0), self.offsets.new_zeros(count + 1))
+
+    def _compact(self) -> Any:
+        offsets = carry_marks(self.offsets, self.offsets - self.offsets[0])
+        valid = None if self.valid is None else self.valid.clone()
+        return RaggedKind.new(compacted(visible_content(self)), offsets, valid)
+
+    def _entry(self, row: int) -> Any:
+        return visible_content(self._slice(row, row + 1, None))
+
+    def _to_python(self, as_bytes: bool) -> list[Any]:
+        content = to_python(visible_content(self), as_bytes)
+        bounds = pairwise((self.offsets - self.offsets[0]).tolist())
+        return [content[start:stop] for start, stop in bounds]

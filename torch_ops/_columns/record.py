@@ -1,0 +1,150 @@
+"""Named columns with equally many rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from .checks import check_mask
+from .kind import Any, Kind, check_depth
+from .rows import (
+    blank_rows,
+    compacted,
+    emptied,
+    entry_at,
+    join_rows,
+    map_parts,
+    masked_by,
+    nesting,
+    require_column,
+    row_count,
+    slice_rows,
+    take_sized,
+    to_python,
+)
+from .sizes import require_same_size
+from .tensors import all_true
+
+MAP_ENTRY = "map entry"
+TUPLE = "tuple"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RecordKind(Kind):
+    """A record with no fields always has a mask, which gives its row count."""
+
+    columns: dict[str, Any]
+    valid: Tensor | None = None
+    role: str | None = None
+
+    _family = "records"
+
+    @property
+    def rows(self) -> int:
+        """The number of records. Unlike `len`, it stays symbolic when traced."""
+        return row_count(self._first())
+
+    @property
+    def device(self) -> torch.device:
+        """The device of all the fields."""
+        return self._first().device
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of the fields, in order."""
+        return list(self.columns)
+
+    def _first(self) -> Any:
+        for column in self.columns.values():
+            return column
+        return self.valid
+
+    def _map_columns(self, function: Callable[[Any], Any], valid: Tensor | None) -> Any:
+        columns = {name: function(column) for name, column in self.columns.items()}
+        return RecordKind.new(columns, valid, self.role)
+
+    def _children(self) -> Iterable[AnyColumn]:
+        return self.columns.values()
+
+    def _check_parts(self) -> None:
+        if len(self.columns) == 0 and self.valid is None:
+            raise ValueError("a Record needs a field, or a mask, to know its row count")
+        for name, column in self.columns.items():
+            if not isinstance(name, str):
+                raise TypeError(f"field names must be strings, but one is {name!r}")
+            require_column(f"field {name!r}", column)
+            pair = f"fields {self.fields[0]!r} and {name!r}"
+            require_same_size(row_count(column), self.rows, f"{pair} must have as many rows")
+            if column.device != self.device:
+                raise ValueError(
+                    f"{pair} must be on one device, but are on {self.device} and {column.device}"
+                )
+        check_depth(nesting(self))
+        check_mask("valid", self.valid, (self.rows,), self.device)
+
+    def _numbers(self, operation: str) -> NoReturn:
+        raise TypeError(
+            f"{operation} needs numbers, but got records: choose one of the fields {self.fields}"
+        )
+
+    def _with_valid(self, valid: Tensor | None) -> Any:
+        if valid is None and len(self.columns) == 0:
+            valid = torch.ones_like(self._first())
+        return RecordKind.new(self.columns, valid, self.role)
+
+    def _emptied(self, keep: Tensor) -> Any:
+        return self._map_columns(lambda column: emptied(column, keep), self.valid)
+
+    def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
+        valid = None if self.valid is None else function(self.valid)
+        return self._map_columns(lambda column: map_parts(column, function), valid)
+
+    def _take(
+        self, index: Tensor, valid: Tensor | None, distinct: bool, capacity: int | None
+    ) -> tuple[Any, Tensor | None]:
+        columns, most = {}, None
+        for name, column in self.columns.items():
+            columns[name], needed = take_sized(column, index, False, distinct, capacity)
+            if needed is not None and capacity is not None:
+                most = needed if most is None else torch.maximum(most, needed)
+        return RecordKind.new(columns, valid, self.role), most
+
+    def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
+        return self._map_columns(lambda column: slice_rows(column, start, stop), valid)
+
+    def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
+        for other in columns:
+            if sorted(other.fields) != sorted(self.fields):
+                raise TypeError(
+                    f"cannot concatenate records of the fields {self.fields} and {other.fields}"
+                )
+        joined = {
+            name: join_rows([x.columns[name] for x in columns], packed=packed)
+            for name in self.columns
+        }
+        return RecordKind.new(joined, valid, self.role)
+
+    def _blank(self, count: int) -> Any:
+        valid = None if len(self.columns) > 0 else all_true(count, self.device)
+        return self._map_columns(lambda column: blank_rows(column, count), valid)
+
+    def _compact(self) -> Any:
+        return self._map_columns(compacted, None if self.valid is None else self.valid.clone())
+
+    def _entry(self, row: int) -> dict[str, Any]:
+        return {name: entry_at(column, row) for name, column in self.columns.items()}
+
+    def _to_python(self, as_bytes: bool) -> list[dict[str, Any]]:
+        fields = {name: to_python(column, as_bytes) for name, column in self.columns.items()}
+        return [{name: items[row] for name, items in fields.items()} for row in range(self.rows)]
+
+
+def field_of(record: RecordKind, name: str) -> Any:
+    """One field's column, which is missing wherever the record is."""
+    if name not in record.columns:
+        raise KeyError(f"there is no field {name!r}; the fields are {record.fields}")
+    return masked_by(record.columns[name], record.valid)

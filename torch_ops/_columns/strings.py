@@ -1,0 +1,142 @@
+"""Byte strings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._library import ops
+from .checks import check_mask, require_device, require_tensor
+from .kind import Kind
+from .tensors import joined_offsets, pick, shifted
+
+
+def encode(item: object) -> bytes:
+    if isinstance(item, str):
+        return item.encode()
+    if isinstance(item, bytes):
+        return item
+    if isinstance(item, bytearray):
+        return bytes(item)
+    raise TypeError(f"strings must be str, bytes or None, but one is {type(item).__name__}")
+
+
+def _decode(raw: bytes) -> str | bytes:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw
+
+
+def one_string(item: str | bytes, device: torch.device) -> StringsKind:
+    """A column of one constant, made in a way that traces."""
+    encoded = encode(item)
+    data = torch.tensor(list(encoded), dtype=torch.uint8, device=device)
+    return StringsKind.new(data, torch.arange(2, device=device) * len(encoded))
+
+
+def empty_strings(count: int, valid: Tensor | None, device: torch.device) -> StringsKind:
+    offsets = torch.zeros(count + 1, dtype=torch.int64, device=device)
+    return StringsKind.new(offsets.new_empty(0, dtype=torch.uint8), offsets, valid)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StringsKind(Kind):
+    data: Tensor
+    bounds: Tensor
+    valid: Tensor | None = None
+    ends: Tensor | None = None
+
+    _family = "strings"
+
+    @property
+    def rows(self) -> int:
+        """The number of strings. Unlike `len`, it stays symbolic when traced."""
+        return self.bounds.shape[0] - (1 if self.ends is None else 0)
+
+    @property
+    def device(self) -> torch.device:
+        """The device of the bytes and their bounds."""
+        return self.data.device
+
+    @property
+    def offsets(self) -> Tensor:
+        """Where each string begins, and then where the last ends. A view has none, and raises."""
+        if self.ends is not None:
+            raise ValueError("a view of strings has only starts and stops: call compact() first")
+        return self.bounds
+
+    @property
+    def starts(self) -> Tensor:
+        """Where each string begins in `data`."""
+        return self.bounds.narrow(0, 0, self.rows) if self.ends is None else self.bounds
+
+    @property
+    def stops(self) -> Tensor:
+        """Where each string ends in `data`."""
+        return self.bounds.narrow(0, 1, self.rows) if self.ends is None else self.ends
+
+    def _check_parts(self) -> None:
+        require_tensor("data", self.data)
+        if self.data.dtype != torch.uint8 or self.data.dim() != 1:
+            raise TypeError(f"data must be 1-D uint8, but is {self.data.dim()}-D {self.data.dtype}")
+        require_device("offsets" if self.ends is None else "starts", self.bounds, self.device)
+        if self.ends is None:
+            ops.check_offsets.default(self.bounds, self.data.shape[0])
+        else:
+            require_device("stops", self.ends, self.device)
+            ops.check_ranges.default(self.bounds, self.ends, self.data.shape[0])
+        check_mask("valid", self.valid, (self.rows,), self.device)
+
+    def _with_valid(self, valid: Tensor | None) -> Any:
+        return StringsKind.new(self.data, self.bounds, valid, self.ends)
+
+    def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
+        parts = (self.data, self.bounds, self.valid, self.ends)
+        return StringsKind.new(*[None if part is None else function(part) for part in parts])
+
+    def _take(
+        self, index: Tensor, valid: Tensor | None, distinct: bool, capacity: int | None
+    ) -> tuple[Any, None]:
+        starts, stops = pick(self.starts, index), pick(self.stops, index)
+        return StringsKind.new(self.data, starts, valid, stops), None
+
+    def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
+        if self.ends is None:
+            return StringsKind.new(self.data, self.bounds[start : stop + 1], valid)
+        return StringsKind.new(self.data, self.bounds[start:stop], valid, self.ends[start:stop])
+
+    def _stepped(self, step: int) -> Any:
+        valid = None if self.valid is None else self.valid[::step]
+        return StringsKind.new(self.data, self.starts[::step], valid, self.stops[::step])
+
+    def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
+        data, sizes = torch.cat([x.data for x in columns]), [x.data.shape[0] for x in columns]
+        if packed and all(x.ends is None for x in columns):
+            return StringsKind.new(data, joined_offsets([x.bounds for x in columns], sizes), valid)
+        starts = torch.cat(shifted([x.starts for x in columns], sizes))
+        stops = torch.cat(shifted([x.stops for x in columns], sizes))
+        return StringsKind.new(data, starts, valid, stops)
+
+    def _blank(self, count: int) -> Any:
+        return empty_strings(count, None, self.device)
+
+    def _compact(self) -> Any:
+        data, offsets = ops.compact_strings.default(
+            self.data, self.starts, self.stops, self.valid, check=False
+        )
+        return StringsKind.new(data, offsets, None if self.valid is None else self.valid.clone())
+
+    def _entry(self, row: int) -> str | bytes:
+        return self._slice(row, row + 1, None)._to_python(False)[0]
+
+    def _to_python(self, as_bytes: bool) -> list[Any]:
+        packed = self._compact()
+        data = packed.data.cpu().numpy().tobytes()
+        items = [data[start:stop] for start, stop in pairwise(packed.offsets.tolist())]
+        return items if as_bytes else list(map(_decode, items))

@@ -1,0 +1,143 @@
+"""Batching for `DataLoader`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import default_collate
+
+from .._columns.kind import Kind, check_depth
+from .._columns.masked import MaskedKind
+from .._columns.ragged import RaggedKind
+from .._columns.record import RecordKind
+from .._columns.rows import compacted, join_rows, map_tensors, nesting, row_count, take_rows
+from .._columns.tensors import all_true
+from .arrow_types import in_column, is_any, plain_type, subpath
+from .host import optional_module
+from .numpy_arrays import from_numpy
+from .python_lists import column_from_list
+from .schema import as_field, conform
+
+
+def _is_entry(sample: Any) -> bool:
+    if isinstance(sample, MaskedKind):
+        return sample.valid.dim() == 0
+    return isinstance(sample, Tensor) and sample.dim() == 0
+
+
+def _as_column(sample: Any) -> Any:
+    if isinstance(sample, np.ndarray):
+        return from_numpy(sample) if sample.ndim > 0 else torch.tensor(sample)
+    return column_from_list(sample, float) if isinstance(sample, list) else sample
+
+
+def _present_mask(samples: Sequence[Any], device: torch.device) -> Tensor | None:
+    present = [sample is not None for sample in samples]
+    return None if all(present) else torch.tensor(present, device=device)
+
+
+def _stack_columns(samples: Sequence[Any]) -> Any:
+    """Each sample is a column of one list's items, or a single entry."""
+    present = [sample for sample in samples if sample is not None]
+    for sample in present:
+        if not isinstance(sample, (Tensor, Kind)):
+            raise TypeError(f"cannot collate {type(sample).__name__} with tensors and containers")
+    device = present[0].device
+    valid = _present_mask(samples, device)
+    if _is_entry(present[0]):
+        entries = join_rows([map_tensors(x, lambda part: part.unsqueeze(0)) for x in present])
+        if valid is None:
+            return entries
+        return take_rows(entries, valid.cumsum(0) * valid - 1, missing=True)
+    check_depth(1 + max(map(nesting, present)))
+    # An empty sample often has a default dtype, which must not promote the others.
+    filled = [x for x in present if row_count(x) > 0] or present[:1]
+    content = join_rows([x if isinstance(x, Tensor) else compacted(x) for x in filled], packed=True)
+    lengths = (0 if sample is None else row_count(sample) for sample in samples)
+    offsets = torch.tensor(list(accumulate(lengths, initial=0)), device=device)
+    return RaggedKind.new(content, offsets, valid)
+
+
+def _column(samples: Sequence[Any]) -> Any:
+    if any(isinstance(sample, (Tensor, Kind, np.ndarray)) for sample in samples):
+        return _stack_columns([_as_column(sample) for sample in samples])
+    return column_from_list(samples, float)
+
+
+def _fields(record: Any) -> Any:
+    return set(record) if isinstance(record, Mapping) else set(range(len(record)))
+
+
+def _like_samples(samples: Sequence[Any], dense: Sequence[str | int], level: int) -> Any:
+    check_depth(level)
+    present = [sample for sample in samples if sample is not None]
+    first = present[0] if present else None
+    if not isinstance(first, (Mapping, tuple)):
+        return _column(samples)
+    for sample in present:
+        if _fields(sample) != _fields(first):
+            raise ValueError(
+                f"samples must have the same fields, but one has {_fields(first)} and another "
+                f"{_fields(sample)}; for items of varying number, use a list"
+            )
+    named = [key for key in dense if isinstance(key, str)]
+
+    def field(key: str | int) -> Any:
+        values = [None if sample is None else sample[key] for sample in samples]
+        return default_collate(values) if key in dense else _like_samples(values, named, level + 1)
+
+    if isinstance(first, Mapping):
+        return {key: field(key) for key in first}
+    fields = [field(place) for place in range(len(first))]
+    return type(first)(*fields) if hasattr(first, "_fields") else tuple(fields)
+
+
+def _like_type(samples: Sequence[Any], kind: Any, path: str) -> Any:
+    """Records where the type has them, field by field. A field that a sample lacks is missing."""
+    kind = plain_type(kind)
+    if not is_any(kind, "struct"):
+        return _column(samples)
+    names = [field.name for field in kind]
+    dicts = []
+    for sample in samples:
+        if isinstance(sample, tuple) and len(sample) == len(names):
+            sample = (
+                sample._asdict()
+                if hasattr(sample, "_asdict")
+                else dict(zip(names, sample, strict=True))
+            )
+        if sample is not None and not isinstance(sample, Mapping):
+            raise TypeError(
+                f"expected a dict of the fields {names}, but got {sample!r}{in_column(path)}"
+            )
+        dicts.append(sample or {})
+    columns = {
+        field.name: _like_type(
+            [x.get(field.name) for x in dicts], field.type, subpath(path, field.name)
+        )
+        for field in kind
+    }
+    # Python values come on the CPU, and follow any tensors beside them.
+    devices = [x.device for x in columns.values() if x.device.type != "cpu"]
+    device = devices[0] if devices else torch.device("cpu")
+    columns = {name: map_tensors(x, lambda part: part.to(device)) for name, x in columns.items()}
+    valid = _present_mask(samples, device)
+    return RecordKind.new(columns, all_true(len(samples), device) if valid is None else valid)
+
+
+def collate(samples: Sequence[Any], dense: Sequence[str | int], schema: Any) -> Any:
+    if isinstance(dense, str):
+        raise TypeError(f"dense must be a list of keys, but is the string {dense!r}")
+    if schema is None:
+        return _like_samples(samples, dense, 0)
+    if len(dense) > 0:
+        raise ValueError("with a schema, give a dense field the type fixed_shape_tensor instead")
+    pa = optional_module("pyarrow")
+    field = as_field(schema)
+    batch = conform(_like_type(samples, field.type, ""), field)
+    return batch if isinstance(schema, (pa.DataType, pa.Field)) else dict(batch.columns)

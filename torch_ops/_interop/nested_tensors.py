@@ -1,0 +1,61 @@
+"""To and from jagged nested tensors, with gradients."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
+
+from .._algorithms.factories import ragged_from_offsets
+from .._columns.ragged import RaggedKind, visible_content
+from .._columns.rows import validate
+from .._columns.sizes import size_from
+from .._library import ops
+
+# torch combines two nested tensors only if they hold the very same offsets tensor.
+_OFFSETS_FROM_ZERO = WeakTensorKeyDictionary()
+
+
+def from_nested(nested: Any) -> Any:
+    if not isinstance(nested, Tensor) or not nested.is_nested or nested.layout != torch.jagged:
+        raise TypeError("expected a nested tensor with layout=torch.jagged")
+    jagged: Any = nested
+    if jagged._ragged_idx != 1:
+        raise ValueError(f"dimension 1 must be the ragged one, but the shape is {jagged.shape}")
+    values, offsets, lengths = jagged.values(), jagged.offsets(), jagged.lengths()
+    if lengths is not None:
+        index, packed = ops.expand_ranges.default(offsets[:-1], offsets[:-1] + lengths)
+        values, offsets = ops.take.default(values, index)[0], packed
+    return ragged_from_offsets(values, offsets)
+
+
+def _offsets_from_zero(offsets: Tensor) -> Tensor:
+    """The same tensor for all columns that share `offsets`."""
+    moved = (offsets - offsets[0]).long()
+    if torch.compiler.is_compiling():
+        return moved
+    for known in (offsets, _OFFSETS_FROM_ZERO.get(offsets)):
+        is_usable = known is not None and known.dtype == torch.int64 and known.is_contiguous()
+        if is_usable and torch.equal(known, moved):
+            return known
+    _OFFSETS_FROM_ZERO[offsets] = moved
+    return moved
+
+
+def to_nested(x: RaggedKind) -> Tensor:
+    if not isinstance(x.content, Tensor) or x.valid is not None:
+        raise TypeError(
+            "a nested tensor holds one level of lists of numbers, with nothing missing; see "
+            "flatten, drop_none and fill_none"
+        )
+    validate(x)
+    offsets = _offsets_from_zero(x.offsets)
+    # Without these, torch pads to the count of all items.
+    lengths = x.stops - x.starts
+    longest = ops.max.default(lengths, None, initial=lengths.new_zeros(()), check=False)[0]
+    shortest = ops.min.default(lengths, None, initial=longest, check=False)[0]
+    return torch.nested.nested_tensor_from_jagged(
+        visible_content(x), offsets, min_seqlen=size_from(shortest), max_seqlen=size_from(longest)
+    )

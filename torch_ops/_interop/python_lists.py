@@ -1,0 +1,214 @@
+"""Columns from plain Python lists and dicts, with None for what is missing."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, compress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._columns.kind import Kind, check_depth
+from .._columns.masked import MaskedKind
+from .._columns.ragged import RaggedKind
+from .._columns.record import RecordKind
+from .._columns.rows import take_rows, untyped
+from .._columns.strings import StringsKind, encode
+from .._columns.tensors import all_true
+from .host import Device, is_blank, moved
+
+_TEXT = (str, bytes, bytearray)
+_PLAIN_NUMBERS = {bool, int, float}
+
+
+def _mask(items: Sequence[object]) -> Tensor:
+    return torch.from_numpy(np.array([item is not None for item in items], bool))
+
+
+def _offsets(items: Sequence[Any]) -> Tensor:
+    offsets = np.zeros(len(items) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
+    return torch.from_numpy(offsets)
+
+
+def placed(x: Any, device: Device) -> Any:
+    return moved(x, torch.get_default_device() if device is None else device)
+
+
+def _fill_blanks(items: Sequence[Any], filler: Any) -> tuple[Sequence[Any], Tensor | None]:
+    """The items with `filler` for each blank one, and their mask if any is."""
+    if set(map(type, items)) <= {type(filler), *_TEXT, list, tuple, dict}:
+        return items, None
+    items = [None if is_blank(item) else item for item in items]
+    valid = _mask(items)
+    return [filler if item is None else item for item in items], None if valid.all() else valid
+
+
+def _strings(items: Sequence[Any]) -> StringsKind:
+    items, valid = _fill_blanks(items, b"")
+    try:
+        encoded = list(map(str.encode, items))
+    except TypeError:
+        encoded = list(map(encode, items))
+    data = torch.from_numpy(np.frombuffer(bytearray().join(encoded), dtype=np.uint8))
+    return StringsKind.new(data, _offsets(encoded), valid)
+
+
+def strings_from_list(items: Iterable[Any], device: Device) -> Any:
+    if isinstance(items, (str, bytes)):
+        raise TypeError("expected a list of strings, but got a single string")
+    return placed(_strings(list(items)), device)
+
+
+def _refuse_gradients(items: Iterable[Any]) -> None:
+    for item in items:
+        if isinstance(item, (list, tuple)):
+            _refuse_gradients(item)
+        elif isinstance(item, Tensor) and item.requires_grad and torch.is_grad_enabled():
+            raise ValueError(
+                "a Python list loses gradients: use from_counts or collate for tensors"
+            )
+
+
+def _tensor(items: Sequence[Any], types: set[type], dtype: Any) -> Tensor:
+    if dtype is float:  # floats keep all their digits, and other numbers their own type
+        dtype = torch.float64 if any(issubclass(kind, float) for kind in types) else None
+    # NumPy reads a list several times as fast as torch.
+    if types == {float} and (dtype is None or dtype in (torch.float32, torch.float64)):
+        array = np.fromiter(items, np.float64, len(items))
+        return torch.from_numpy(array).to(dtype or torch.get_default_dtype())
+    if types == {int} and dtype in (None, torch.int64):
+        try:
+            return torch.from_numpy(np.fromiter(items, np.int64, len(items)))
+        except OverflowError:
+            raise ValueError("an integer does not fit in int64: give a dtype") from None
+    if not types <= _PLAIN_NUMBERS:
+        _refuse_gradients(items)
+    return torch.tensor(items, dtype=dtype, device="cpu")
+
+
+def _numbers(items: Sequence[Any], dtype: Any) -> Any:
+    types = set(map(type, items))
+    if not types <= {*_PLAIN_NUMBERS, type(None)}:  # pandas' NA is missing, but NaN is a number
+        items = [
+            x if isinstance(x, (float, np.floating)) or not is_blank(x) else None for x in items
+        ]
+        types = set(map(type, items))
+    if types <= {type(None)} and dtype in (None, float):
+        return untyped(len(items) or None)
+    if type(None) not in types:
+        return _tensor(items, types, dtype)
+    valid = _mask(items)
+    values = _tensor([item for item in items if item is not None], types - {type(None)}, dtype)
+    return take_rows(values, valid.cumsum(0) * valid - 1, missing=True)
+
+
+def masked_from_list(items: Iterable[Any], dtype: torch.dtype | None, device: Device) -> Any:
+    listed = list(items)
+    _require_shallow(listed)
+    column = _numbers(listed, dtype)
+    if isinstance(column, Tensor):
+        column = MaskedKind.new(column, all_true(len(column), column.device))
+    return placed(column, device)
+
+
+def _is_list(item: object) -> bool:
+    return isinstance(item, (list, tuple)) or (
+        isinstance(item, (Tensor, np.ndarray)) and item.ndim > 0
+    )
+
+
+def _first_present(items: Iterable[Any]) -> Any:
+    return next((item for item in items if not is_blank(item)), None)
+
+
+def _require_shallow(items: Collection[Any]) -> None:
+    """Visits each object once a level, so a list that holds itself is refused before it is spread.
+
+    It stops above the first level of numbers or strings. If that holds lists too, they are refused
+    for the mixture.
+    """
+    nests = (list, tuple, Mapping)
+    depth = 0
+    while items:
+        depth += 1
+        inner = {id(x): x for x in items if isinstance(x, nests)}.values()
+        check_depth(depth if inner else 0)
+        fields = [part for x in inner if isinstance(x, Mapping) for part in x.values()]
+        lists = [x for x in inner if not isinstance(x, Mapping)]
+        is_deeper = fields or isinstance(_first_present(chain.from_iterable(lists)), nests)
+        items = [*fields, *chain.from_iterable(lists)] if is_deeper else ()
+
+
+def _records(items: Sequence[Any], dtype: Any, level: int) -> RecordKind:
+    """A field that a dict lacks is missing there."""
+    check_depth(level + 1)
+    if not isinstance(dtype, Mapping) and dtype not in (None, float):
+        raise TypeError(f"records take a dict of dtypes by field, but dtype is {dtype}")
+    items, valid = _fill_blanks(items, {})
+    for item in items:
+        if not isinstance(item, Mapping):
+            raise TypeError(f"expected a dict or None, but got {type(item).__name__}")
+    # Only the records that are present decide whether a field needs a mask.
+    present = items if valid is None else list(compress(items, valid.tolist()))
+    dtypes = dtype if isinstance(dtype, Mapping) else {}
+    columns = {}
+    for name in dict.fromkeys(chain(dtypes, chain.from_iterable(present))):
+        if not isinstance(name, str):
+            raise TypeError(f"field names must be strings, but one is {name!r}")
+        own = dtypes.get(name, float if dtype is float else None)
+        column = _column([item.get(name) for item in present], own, 0, level + 1)
+        columns[name] = column if valid is None else take_rows(column, valid.cumsum(0) * valid - 1)
+    if valid is None and not columns:
+        valid = all_true(len(items), torch.device("cpu"))
+    return RecordKind.new(columns, valid)
+
+
+def _column(items: Sequence[Any], dtype: Any, depth: int, level: int) -> Any:
+    first = _first_present(items)
+    if depth <= 0 and not _is_list(first):
+        if isinstance(first, Mapping) or isinstance(dtype, Mapping):
+            return _records(items, dtype, level)
+        if isinstance(first, _TEXT) or dtype is str:
+            return _strings(items)
+        if not set(map(type, items)) <= _PLAIN_NUMBERS and any(map(_is_list, items)):
+            raise TypeError("lists must be nested equally deep, but a list stands beside a number")
+        return _numbers(items, dtype)
+    check_depth(level + 1)
+    lists, valid = _fill_blanks(items, ())
+    if not set(map(type, lists)) <= {list, tuple}:
+        for item in lists:
+            if not _is_list(item):
+                raise TypeError(f"expected a list or None, but got {type(item).__name__}")
+    content = _column(list(chain.from_iterable(lists)), dtype, depth - 1, level + 1)
+    return RaggedKind.new(content, _offsets(lists), valid)
+
+
+def column_from_list(items: Sequence[Any], dtype: Any = None, depth: int = 0) -> Any:
+    """Whichever kind of column the items call for, with at least `depth` list levels, on the CPU.
+
+    `dtype` may be `str`, `float` for float64 if there are floats, or a dict of them by field.
+    """
+    _require_shallow(items)
+    return _column(items, dtype, depth, 0)
+
+
+def records_from_list(items: Iterable[Any], dtype: Any, device: Device) -> Any:
+    if isinstance(items, Mapping):
+        raise TypeError("expected a list of dicts, but got one dict; see Record.from_fields")
+    return placed(column_from_list(list(items), {} if dtype is None else dtype), device)
+
+
+def as_key(key: Any, x: Kind) -> Any:
+    """An index of `x`, with columns in place of its lists and arrays of numbers."""
+    if isinstance(key, tuple):
+        return tuple([as_key(part, x) for part in key])
+    if isinstance(key, np.ndarray) and key.ndim > 0:
+        key = key.tolist()
+    if not isinstance(key, list) or (len(key) > 0 and isinstance(key[0], str)):
+        return key
+    if len(key) > 0 and all(isinstance(entry, int) for entry in key):  # in a way that traces
+        return torch.tensor(key, device=x.device)
+    return placed(column_from_list(key), x.device)

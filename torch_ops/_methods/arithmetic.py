@@ -1,0 +1,213 @@
+"""Operators and their named forms, item by item."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+from typing_extensions import Self
+
+from .._algorithms import elementwise, lookup, torch_functions
+from .._algorithms.elementwise import as_operand, pointwise
+
+Operand = TypeVar("Operand")
+"""A number, a tensor, or a container with no more list levels than the result."""
+
+
+class Arithmetic(Generic[Operand]):
+    """Missing items and lists give missing results, and dtypes are torch's."""
+
+    __hash__ = object.__hash__
+
+    @classmethod
+    def __torch_function__(
+        cls,
+        func: Callable[..., Any],
+        types: Sequence[type],
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        """Serves torch's pointwise functions, `torch.where`, and `tensor[container]`."""
+        return torch_functions.call(func, args, kwargs or {})
+
+    def map(self, function: Callable[..., Tensor], *others: Operand) -> Self:
+        """`function` of all the items as one tensor, and of `others` lined up with them.
+
+        Each operand comes with a row per item and its own trailing dimensions. Outside any list, a
+        plain tensor comes as it is. The function must treat each row on its own and keep their
+        number; it may change the trailing dimensions.
+
+        >>> points = Ragged.from_counts(torch.tensor([[1, 2], [3, 4]]), torch.tensor([1, 1]))
+        >>> points.map(lambda p, scale: p[:, 0] * scale, torch.tensor([10, 100])).tolist()
+        [[10], [300]]
+        """
+        return elementwise.map_items(self, function, others)
+
+    def astype(self, dtype: torch.dtype) -> Self:
+        """The same column with its numbers converted to `dtype`.
+
+        >>> Ragged.from_list([[1.5], []]).astype(torch.int32)
+        Ragged([[1], []], dtype=torch.int32)
+        """
+        return elementwise.astype(self, dtype)
+
+    def add(self, other: Operand) -> Self:
+        """`self + other`.
+
+        Beside a `Ragged`, a tensor has one row per list, or one for all.
+
+        >>> (Ragged.from_list([[1, 2], [None]]) + torch.tensor([10, 20])).tolist()
+        [[11, 12], [None]]
+        """
+        return pointwise(operator.add, (self, as_operand(other)))
+
+    def sub(self, other: Operand) -> Self:
+        """`self - other`."""
+        return pointwise(operator.sub, (self, as_operand(other)))
+
+    def mul(self, other: Operand) -> Self:
+        """`self * other`."""
+        return pointwise(operator.mul, (self, as_operand(other)))
+
+    def div(self, other: Operand) -> Self:
+        """`self / other`."""
+        return pointwise(operator.truediv, (self, as_operand(other)))
+
+    def floor_divide(self, other: Operand) -> Self:
+        """`self // other`."""
+        return pointwise(operator.floordiv, (self, as_operand(other)), divides=True)
+
+    def remainder(self, other: Operand) -> Self:
+        """`self % other`."""
+        return pointwise(operator.mod, (self, as_operand(other)), divides=True)
+
+    def pow(self, other: Operand) -> Self:
+        """`self ** other`."""
+        return pointwise(operator.pow, (self, as_operand(other)))
+
+    def bitwise_and(self, other: Operand) -> Self:
+        """`self & other`."""
+        return pointwise(operator.and_, (self, as_operand(other)), bitwise=True)
+
+    def bitwise_or(self, other: Operand) -> Self:
+        """`self | other`."""
+        return pointwise(operator.or_, (self, as_operand(other)), bitwise=True)
+
+    def bitwise_xor(self, other: Operand) -> Self:
+        """`self ^ other`."""
+        return pointwise(operator.xor, (self, as_operand(other)), bitwise=True)
+
+    def eq(self, other: Operand | str | bytes) -> Self:
+        """`self == other`, of numbers or of strings."""
+        return lookup.compare(operator.eq, self, other)
+
+    def ne(self, other: Operand | str | bytes) -> Self:
+        """`self != other`, of numbers or of strings."""
+        return lookup.compare(operator.ne, self, other)
+
+    def lt(self, other: Operand) -> Self:
+        """`self < other`."""
+        return pointwise(operator.lt, (self, as_operand(other)))
+
+    def le(self, other: Operand) -> Self:
+        """`self <= other`."""
+        return pointwise(operator.le, (self, as_operand(other)))
+
+    def gt(self, other: Operand) -> Self:
+        """`self > other`."""
+        return pointwise(operator.gt, (self, as_operand(other)))
+
+    def ge(self, other: Operand) -> Self:
+        """`self >= other`."""
+        return pointwise(operator.ge, (self, as_operand(other)))
+
+    def logical_and(self, other: Operand) -> Self:
+        """Where both are nonzero."""
+        return pointwise(torch.logical_and, (self, as_operand(other)))
+
+    def logical_or(self, other: Operand) -> Self:
+        """Where either is nonzero."""
+        return pointwise(torch.logical_or, (self, as_operand(other)))
+
+    def logical_xor(self, other: Operand) -> Self:
+        """Where exactly one is nonzero."""
+        return pointwise(torch.logical_xor, (self, as_operand(other)))
+
+    def logical_not(self) -> Self:
+        """Where the items are zero."""
+        return pointwise(torch.logical_not, (self,))
+
+    def bitwise_not(self) -> Self:
+        """`~self`."""
+        return pointwise(torch.bitwise_not, (self,), bitwise=True)
+
+    def neg(self) -> Self:
+        """`-self`."""
+        return pointwise(torch.neg, (self,))
+
+    def abs(self) -> Self:
+        """`abs(self)`."""
+        return pointwise(torch.abs, (self,))
+
+    __add__ = add
+    __sub__ = sub
+    __mul__ = mul
+    __truediv__ = div
+    __floordiv__ = floor_divide
+    __mod__ = remainder
+    __pow__ = pow
+    __and__ = bitwise_and
+    __or__ = bitwise_or
+    __xor__ = bitwise_xor
+    __eq__ = eq  # type: ignore[assignment]
+    __ne__ = ne  # type: ignore[assignment]
+    __lt__ = lt
+    __le__ = le
+    __gt__ = gt
+    __ge__ = ge
+    __neg__ = neg
+    __abs__ = abs
+    __invert__ = bitwise_not
+
+    def __radd__(self, other: Operand) -> Self:
+        """`other + self`."""
+        return pointwise(operator.add, (as_operand(other), self))
+
+    def __rsub__(self, other: Operand) -> Self:
+        """`other - self`."""
+        return pointwise(operator.sub, (as_operand(other), self))
+
+    def __rmul__(self, other: Operand) -> Self:
+        """`other * self`."""
+        return pointwise(operator.mul, (as_operand(other), self))
+
+    def __rtruediv__(self, other: Operand) -> Self:
+        """`other / self`."""
+        return pointwise(operator.truediv, (as_operand(other), self))
+
+    def __rfloordiv__(self, other: Operand) -> Self:
+        """`other // self`."""
+        return pointwise(operator.floordiv, (as_operand(other), self), divides=True)
+
+    def __rmod__(self, other: Operand) -> Self:
+        """`other % self`."""
+        return pointwise(operator.mod, (as_operand(other), self), divides=True)
+
+    def __rpow__(self, other: Operand) -> Self:
+        """`other ** self`."""
+        return pointwise(operator.pow, (as_operand(other), self))
+
+    def __rand__(self, other: Operand) -> Self:
+        """`other & self`."""
+        return pointwise(operator.and_, (as_operand(other), self), bitwise=True)
+
+    def __ror__(self, other: Operand) -> Self:
+        """`other | self`."""
+        return pointwise(operator.or_, (as_operand(other), self), bitwise=True)
+
+    def __rxor__(self, other: Operand) -> Self:
+        """`other ^ self`."""
+        return pointwise(operator.xor, (as_operand(other), self), bitwise=True)

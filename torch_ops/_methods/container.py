@@ -1,0 +1,103 @@
+"""What all the containers have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Literal, NoReturn, overload
+
+import torch
+from torch import Tensor
+from typing_extensions import Self
+
+from .._algorithms import structure
+from .._columns.kind import Kind
+from .._columns.rows import entry_at, map_tensors, to_python
+from .._interop import awkward, display, to_arrow
+
+
+class Container(Kind):
+    """A column with `rows` entries, made of tensors on one device."""
+
+    # NumPy must defer to the reflected operators, and not take a container apart.
+    __array_ufunc__ = None
+
+    def to(self, device: torch.device | str | int, *, non_blocking: bool = False) -> Self:
+        """The same column on `device`. To change the dtype, use `astype`."""
+        if isinstance(device, torch.dtype):
+            raise TypeError("to() takes a device; to change the dtype, use astype()")
+        target = torch.device(device)
+        return map_tensors(self, lambda part: part.to(target, non_blocking=non_blocking))
+
+    def cpu(self) -> Self:
+        """The same column on the CPU."""
+        return self.to("cpu")
+
+    def cuda(self) -> Self:
+        """The same column on the current GPU."""
+        return self.to("cuda")
+
+    def pin_memory(self) -> Self:
+        """A copy in pinned memory, which `to(device, non_blocking=True)` uploads at full speed."""
+        return map_tensors(self, lambda part: part.contiguous().pin_memory())
+
+    def detach(self) -> Self:
+        """The same column, with no gradient flowing through it."""
+        return map_tensors(self, lambda part: part.detach())
+
+    @overload
+    def compact(self, *, capacity: int, check: Literal[False]) -> tuple[Self, Tensor]: ...
+    @overload
+    def compact(self, *, capacity: int | None = None, check: bool = True) -> Self: ...
+    def compact(
+        self, *, capacity: int | None = None, check: bool = True
+    ) -> Self | tuple[Self, Tensor]:
+        """A copy that holds only what is visible, with offsets from 0.
+
+        Slices and views keep their whole buffers, which `to`, pickling and work on all items pay
+        for. `capacity` is for `Strings`, and counts bytes.
+
+        >>> Ragged.from_list([[1, 2], [3]])[1:].compact().content
+        tensor([3])
+        """
+        return structure.compact(self, capacity, check)
+
+    def tolist(self, *, as_bytes: bool = False) -> list[Any] | Any:
+        """Nested Python lists, with a dict for a record and None for what is missing.
+
+        Strings come as `str` if they are UTF-8, and else, or if asked, as `bytes`. A `Masked` with
+        no dimensions gives a number or None.
+
+        >>> Strings.from_list(["a", None]).tolist(as_bytes=True)
+        [b'a', None]
+        """
+        return to_python(self, as_bytes)
+
+    def to_arrow(self) -> Any:
+        """A `pyarrow.Array`: see the function `to_arrow`."""
+        return to_arrow.to_arrow(self)
+
+    def to_awkward(self) -> Any:
+        """An `awkward.Array` on the CPU."""
+        return awkward.to_awkward(self)
+
+    def __len__(self) -> int:
+        """The row count. In a compiled function use `rows`, since this can fix the batch size."""
+        return self.rows
+
+    def __iter__(self) -> Iterator[Any]:
+        """Each row, as `x[i]` gives it."""
+        return (entry_at(self, row) for row in range(self.rows))
+
+    def __reversed__(self) -> Iterator[Any]:
+        """Each row, from the last."""
+        return (entry_at(self, row) for row in reversed(range(self.rows)))
+
+    def __bool__(self) -> NoReturn:
+        """Raises, since a column has no single truth value."""
+        raise TypeError(
+            f"the truth value of a {type(self).__name__} is ambiguous: use any() or all()"
+        )
+
+    def __repr__(self) -> str:
+        """The first few rows."""
+        return display.describe(self)

@@ -1,0 +1,109 @@
+"""The public functions that bring data in and out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, overload
+
+import numpy as np
+from torch import Tensor
+
+from .._interop import awkward, nested_tensors, numpy_arrays
+from .._interop import collate as batching
+from .._interop import from_arrow as arrow_input
+from .._interop import to_arrow as arrow_output
+from .._interop.host import Device, moved, records_as_dicts
+from .nested import Column, Ragged
+
+
+@overload
+def from_arrow(
+    source: object, *, device: Device = None, schema: object = None, records: Literal[True]
+) -> Column: ...
+@overload
+def from_arrow(
+    source: object, *, device: Device = None, schema: object = None, records: bool = False
+) -> dict[str, Any] | Any: ...
+def from_arrow(
+    source: object, *, device: Device = None, schema: object = None, records: bool = False
+) -> Column | dict[str, Any]:
+    """A column from anything with the Arrow PyCapsule interface, or from pandas.
+
+    Tables, structs and maps give dicts of columns, or with `records` give records. With a `schema`
+    (an Arrow schema, field or type) the data is cast to it or refused, and the result's structure
+    follows from the schema alone. On the CPU, buffers are shared where the layout allows, so they
+    must not be written to.
+
+    >>> import pyarrow as pa
+    >>> from_arrow(pa.table({"id": [1, 2]}), schema=pa.schema({"id": pa.int32()}))
+    {'id': Masked([1, 2], dtype=torch.int32)}
+    """
+    column = arrow_input.from_arrow(source, device, schema)
+    return column if records else records_as_dicts(column)
+
+
+def to_arrow(x: Column | Mapping[str, Any]) -> Any:
+    """A `pyarrow.Array` with 64-bit offsets; a `pyarrow.Table` for a dict of columns.
+
+    Strings that are not all UTF-8 become binary, and dense dimensions become fixed-size lists. On
+    the CPU it shares the numbers' memory: export `x.compact()` if they will be written to.
+
+    >>> to_arrow(Record.from_list([{"a": 4}, {"a": None}, None])).to_pylist()
+    [{'a': 4}, {'a': None}, None]
+    """
+    return arrow_output.to_arrow(x)
+
+
+@overload
+def from_awkward(array: object, *, device: Device = None, records: Literal[True]) -> Column: ...
+@overload
+def from_awkward(
+    array: object, *, device: Device = None, records: bool = False
+) -> dict[str, Any] | Any: ...
+def from_awkward(
+    array: object, *, device: Device = None, records: bool = False
+) -> Column | dict[str, Any]:
+    """A column from an Awkward array. Without `records`, its records give a dict of columns."""
+    column = moved(awkward.from_awkward(array), device)
+    return column if records else records_as_dicts(column)
+
+
+def to_awkward(x: Column | Mapping[str, Any]) -> Any:
+    """An `awkward.Array` on the CPU; one of records for a dict of equally long columns."""
+    return awkward.to_awkward(x)
+
+
+def from_numpy(array: np.ndarray, *, device: Device = None) -> Column:
+    """A column from an array of numbers, strings or objects. A masked array keeps its mask.
+
+    Among objects and variable-width strings, None, NaN and pandas' NA are missing.
+
+    >>> import numpy as np
+    >>> from_numpy(np.array(["a", np.nan], object))
+    Strings(['a', None])
+    """
+    return moved(numpy_arrays.from_numpy(array), device)
+
+
+def from_nested(nested: Tensor) -> Ragged:
+    """Lists from a jagged nested tensor, with gradients. Values are shared unless it has holes."""
+    return nested_tensors.from_nested(nested)
+
+
+def collate(
+    samples: Sequence[Any], *, dense: Sequence[str | int] = (), schema: object = None
+) -> Column | dict[str, Any] | Any:
+    """A `collate_fn` that makes each sample one row of a column.
+
+    Strings give `Strings`, numbers give a tensor, and None is missing. Lists, tensors and
+    containers give a `Ragged`, even where their lengths agree, and dicts within lists give records.
+    Dicts and tuples are collated field by field; those whose key or place is in `dense` go to
+    torch's `default_collate`, which stacks them. Python floats become float64, as they do there.
+
+    With an Arrow `schema`, the batch is cast to it or refused, and has the same structure whatever
+    its data: a dict of columns for a schema, with records wherever the type is a struct.
+
+    >>> collate([{"tags": ["a", "b"], "label": 1}, {"tags": [], "label": 0}])
+    {'tags': Ragged([['a', 'b'], []]), 'label': tensor([1, 0])}
+    """
+    return batching.collate(samples, dense, schema)

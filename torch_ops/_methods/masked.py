@@ -1,0 +1,109 @@
+"""The public class for numbers with missing entries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, overload
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._algorithms import factories, missing, select
+from .._columns.masked import MaskedKind
+from .._interop import python_lists
+from .._interop.host import Device
+from .arithmetic import Arithmetic
+from .container import Container
+from .reducers import Reducers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Masked(
+    Reducers[Tensor, "Masked"], Arithmetic["complex | Tensor | Masked"], Container, MaskedKind
+):
+    """A tensor with missing entries. `valid` has the leading dimensions of `values`.
+
+    Its reducers run over its rows, and its operands broadcast as tensors do. The constructor checks
+    nothing: use `from_values` or `from_list`.
+
+    >>> Masked.from_list([1, None, 3]) * 2
+    Masked([2, None, 6], dtype=torch.int64)
+    """
+
+    @staticmethod
+    def from_values(values: Tensor, valid: Tensor) -> Masked:
+        """`valid` has the leading dimensions of `values`, and is false at missing entries.
+
+        >>> Masked.from_values(torch.tensor([1, 2]), torch.tensor([True, False])).tolist()
+        [1, None]
+        """
+        return factories.masked_from_values(values, valid)
+
+    @staticmethod
+    def from_list(
+        items: Iterable[Any], dtype: torch.dtype | None = None, *, device: Device = None
+    ) -> Masked:
+        """Numbers, or equally long vectors of them, with None for a missing one.
+
+        >>> Masked.from_list([[1, 2], None]).shape
+        torch.Size([2, 2])
+        """
+        return python_lists.masked_from_list(items, dtype, device)
+
+    def __getitem__(self, key: int | Rows) -> Masked:
+        """Rows by number, slice, mask or index. A missing entry of a key gives a missing row."""
+        return select.getitem(self, python_lists.as_key(key, self))
+
+    @overload
+    def select(
+        self, chooser: Tensor | Masked, *, capacity: int, check: Literal[False]
+    ) -> tuple[Masked, Tensor]: ...
+    @overload
+    def select(
+        self, chooser: Tensor | Masked, *, capacity: int | None = None, check: bool = True
+    ) -> Masked: ...
+    def select(
+        self, chooser: Tensor | Masked, *, capacity: int | None = None, check: bool = True
+    ) -> Masked | tuple[Masked, Tensor]:
+        """`self[chooser]`, with a `capacity` for the rows that a mask keeps."""
+        return select.select(self, chooser, capacity, check)
+
+    def is_none(self, axis: int = 0) -> Tensor:
+        """True where an entry is missing."""
+        return missing.is_none(self, axis)
+
+    @overload
+    def fill_none(self, value: complex | Tensor, axis: int = -1) -> Tensor: ...
+    @overload
+    def fill_none(self, value: Masked, axis: int = -1) -> Masked: ...
+    def fill_none(self, value: complex | Tensor | Masked, axis: int = -1) -> Tensor | Masked:
+        """`value` wherever an entry is missing. A float among integers promotes them.
+
+        >>> Masked.from_list([1, None]).fill_none(0)
+        tensor([1, 0])
+        """
+        return missing.fill_none(self, value, axis)
+
+    @overload
+    def drop_none(
+        self, axis: int | None = None, *, capacity: int, check: Literal[False]
+    ) -> tuple[Tensor, Tensor]: ...
+    @overload
+    def drop_none(
+        self, axis: int | None = None, *, capacity: int | None = None, check: bool = True
+    ) -> Tensor: ...
+    def drop_none(
+        self, axis: int | None = None, *, capacity: int | None = None, check: bool = True
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """The rows that are present. NaN is not missing.
+
+        >>> Masked.from_list([1, None, 3]).drop_none()
+        tensor([1, 3])
+        """
+        return missing.drop_none(self, axis, capacity, check)
+
+
+Rows: TypeAlias = slice | Tensor | Masked | list[int] | list[bool] | list[int | None] | np.ndarray
+"""A key that picks rows of any column."""

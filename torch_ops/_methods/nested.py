@@ -1,0 +1,376 @@
+"""The public classes that hold other columns, and so each other: lists and records."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NoReturn, TypeAlias, overload
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._algorithms import dense, factories, fields, missing, select, structure, torch_functions
+from .._algorithms.levels import leaf_of
+from .._columns.ragged import RaggedKind
+from .._columns.record import RecordKind
+from .._columns.rows import family_of
+from .._interop import nested_tensors, python_lists
+from .._interop.host import Device
+from .arithmetic import Arithmetic
+from .masked import Masked, Rows
+from .reducers import Reducers
+from .selectable import Selectable
+from .strings import Strings
+from .within_lists import WithinLists
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ragged(
+    Reducers["Tensor | Masked | Ragged", "Masked | Ragged"],
+    Arithmetic["complex | Column"],
+    WithinLists,
+    Selectable["Tensor | Masked | Ragged"],
+    RaggedKind,
+):
+    """Lists of varying length. List i is `content[offsets[i]:offsets[i + 1]]`.
+
+    `valid` says which lists are present, and a missing list is always empty. Axis 0 is the rows,
+    and axis -1 the innermost lists. The constructor checks nothing: use a factory.
+
+    >>> x = Ragged.from_list([[1, -2, 3], [], [4]])
+    >>> x[x > 0].sum(axis=-1)
+    tensor([4, 0, 4])
+    """
+
+    content: Column
+
+    @staticmethod
+    def from_offsets(content: Column, offsets: Tensor, list_valid: Tensor | None = None) -> Ragged:
+        """List i is `content[offsets[i]:offsets[i + 1]]`. Items behind a missing list are dropped.
+
+        >>> Ragged.from_offsets(torch.arange(5), torch.tensor([1, 3, 4])).tolist()
+        [[1, 2], [3]]
+        """
+        return factories.ragged_from_offsets(content, offsets, list_valid)
+
+    @staticmethod
+    def from_counts(content: Column, counts: Tensor, list_valid: Tensor | None = None) -> Ragged:
+        """Consecutive lists of the given lengths, from the start of `content`.
+
+        >>> Ragged.from_counts(torch.arange(3), torch.tensor([2, 1])).tolist()
+        [[0, 1], [2]]
+        """
+        return factories.ragged_from_counts(content, counts, list_valid)
+
+    @overload
+    @staticmethod
+    def from_padded(
+        padded: Tensor, counts: Tensor | Masked, *, capacity: int, check: Literal[False]
+    ) -> tuple[Ragged, Tensor]: ...
+    @overload
+    @staticmethod
+    def from_padded(
+        padded: Tensor, counts: Tensor | Masked, *, capacity: int | None = None, check: bool = True
+    ) -> Ragged: ...
+    @staticmethod
+    def from_padded(
+        padded: Tensor, counts: Tensor | Masked, *, capacity: int | None = None, check: bool = True
+    ) -> Ragged | tuple[Ragged, Tensor]:
+        """List i is `padded[i, :counts[i]]`. With `check=False` the counts are not validated.
+
+        >>> Ragged.from_padded(torch.tensor([[1, 2], [3, 0]]), torch.tensor([2, 1])).tolist()
+        [[1, 2], [3]]
+        """
+        return dense.from_padded(padded, counts, capacity, check)
+
+    @staticmethod
+    def from_list(
+        lists: Iterable[Any],
+        dtype: torch.dtype | type[str] | Mapping[str, Any] | None = None,
+        *,
+        depth: int = 1,
+        device: Device = None,
+    ) -> Ragged:
+        """Nested lists of numbers, strings or dicts, with None for what is missing.
+
+        Data that may have no items cannot show its own type: give `dtype` (`str` for strings, a
+        dict by field for records) and the least `depth`. Otherwise it takes the type that it meets.
+
+        >>> Ragged.from_list([[{"tag": "a", "score": 1}], []])["score"].tolist()
+        [[1], []]
+        """
+        column = python_lists.column_from_list(list(lists), dtype, max(depth, 1))
+        return python_lists.placed(column, device)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The dtype of the numbers. Lists of strings or records have none, and raise."""
+        leaf = leaf_of(self)
+        if family_of(leaf) != "numbers":
+            named = f", but has the fields {self.fields}" if self.fields else ""
+            raise TypeError(f"a Ragged of {family_of(leaf)} has no dtype{named}")
+        return leaf.dtype
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of the fields, if the items are records."""
+        return fields.field_names(self)
+
+    def with_field(self, name: str, column: Column | complex) -> Ragged:
+        """The same lists of records, with the field `name` added or replaced.
+
+        `column` has an entry per record, or one per list, which is repeated. Where one of its lists
+        is missing, so is the field.
+
+        >>> jets = Ragged.from_list([[{"pt": 1}, {"pt": 3}], []])
+        >>> jets.with_field("share", jets["pt"] / jets["pt"].sum(axis=-1)).tolist()
+        [[{'pt': 1, 'share': 0.25}, {'pt': 3, 'share': 0.75}], []]
+        """
+        return fields.with_field(self, name, column)
+
+    @overload
+    def __getitem__(self, key: int) -> Column | None: ...
+    @overload
+    def __getitem__(self, key: tuple[Any, slice]) -> Ragged: ...
+    @overload
+    def __getitem__(self, key: tuple[Any, ...]) -> Column | Any: ...
+    @overload
+    def __getitem__(self, key: Rows | Ragged | str | list[Any]) -> Ragged: ...
+    def __getitem__(
+        self, key: int | Rows | Ragged | str | list[Any] | tuple[Any, ...]
+    ) -> Column | None:
+        """Rows by number, slice, mask or index; items by a `Ragged` mask or index; fields by name.
+
+        `x[rows, items]` also takes a position or a slice within each list. A negative index wraps,
+        one out of range is an `IndexError`, and a missing one gives a missing item.
+
+        >>> x = Ragged.from_list([[1, 2, 3], [4]])
+        >>> x[1:].tolist(), x[:, :2].tolist(), x[x > 2].tolist(), x[[[-1], [0, 0]]].tolist()
+        ([[4]], [[1, 2], [4]], [[3], [4]], [[3], [4, 4]])
+        """
+        return select.getitem(self, python_lists.as_key(key, self))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """The rows as NumPy stacks them, if they are equally long."""
+        return np.array(list(self), dtype)
+
+    @overload
+    def num(self, axis: Literal[0]) -> int: ...
+    @overload
+    def num(self, axis: Literal[1] = 1) -> Tensor | Masked: ...
+    @overload
+    def num(self, axis: int) -> Tensor | Masked | Ragged: ...
+    def num(self, axis: int = 1) -> int | Tensor | Masked | Ragged:
+        """The length of each list along `axis`, missing items included. Axis 0 gives `rows`.
+
+        >>> Ragged.from_list([[1, None], None, []]).num().tolist()
+        [2, None, 0]
+        """
+        return structure.num(self, axis)
+
+    @overload
+    def local_index(self, axis: Literal[0]) -> Tensor: ...
+    @overload
+    def local_index(self, axis: int = -1) -> Ragged: ...
+    def local_index(self, axis: int = -1) -> Tensor | Ragged:
+        """The position of each item in its list along `axis`.
+
+        >>> Ragged.from_list([["a", "b"], ["c"]]).local_index().tolist()
+        [[0, 1], [0]]
+        """
+        return structure.local_index(self, axis)
+
+    def firsts(self, axis: int = 1) -> Masked | Strings | Ragged | Record:
+        """The first item of each list along `axis`; missing for an empty one.
+
+        >>> Ragged.from_list([[1, 2], []]).firsts().tolist()
+        [1, None]
+        """
+        return structure.firsts(self, axis)
+
+    @overload
+    def flatten(
+        self, axis: int | None = 1, *, capacity: int, check: Literal[False]
+    ) -> tuple[Column, Tensor]: ...
+    @overload
+    def flatten(
+        self, axis: int | None = 1, *, capacity: int | None = None, check: bool = True
+    ) -> Column: ...
+    def flatten(
+        self, axis: int | None = 1, *, capacity: int | None = None, check: bool = True
+    ) -> Column | tuple[Column, Tensor]:
+        """Removes the list level `axis`, and with it its missing lists. Missing items stay.
+
+        `axis=None` removes all levels and the missing items too. `capacity` is for those two axes,
+        1 and None, whose row count depends on the data.
+
+        >>> x = Ragged.from_list([[1, None], None, [3]])
+        >>> x.flatten().tolist(), x.flatten(axis=None).tolist()
+        ([1, None, 3], [1, 3])
+        """
+        return structure.flatten(self, axis, capacity, check)
+
+    @overload
+    def is_none(self, axis: Literal[0] = 0) -> Tensor: ...
+    @overload
+    def is_none(self, axis: int) -> Ragged: ...
+    def is_none(self, axis: int = 0) -> Tensor | Ragged:
+        """True where an item along `axis` is missing.
+
+        >>> Ragged.from_list([[1, None], None]).is_none(axis=1).tolist()
+        [[False, True], None]
+        """
+        return missing.is_none(self, axis)
+
+    def fill_none(self, value: Fill, axis: int = -1) -> Ragged:
+        """Replaces what is missing along `axis`: lists by `[]`, and strings by a string.
+
+        Numbers take a number, a tensor like one item, or a tensor with one item per row. Records
+        take a dict by field: they are then all present, with the other fields still missing.
+
+        >>> x = Ragged.from_list([[1, None], None])
+        >>> x.fill_none(0).fill_none([], axis=0).tolist()
+        [[1, 0], []]
+        """
+        return missing.fill_none(self, value, axis)
+
+    def to_regular(self, axis: int = 1) -> Tensor | Masked | Ragged | Record:
+        """Turns the list levels from `axis` on into dense dimensions; for records, of each field.
+
+        Raises, and names the first list whose length differs, unless each level's lists are equally
+        long. In eager, the result is a view where no list is missing.
+
+        >>> Ragged.from_list([[1, 2], [3, 4]]).to_regular().shape
+        torch.Size([2, 2])
+        """
+        return dense.to_regular(self, axis)
+
+    def to_padded(
+        self, width: int | None = None, fill: complex | Tensor | dict[str, Any] = 0
+    ) -> Tensor | Ragged | Record:
+        """The innermost lists as dense rows, cut or padded to `width`: by default the longest's.
+
+        `fill`, a number or a tensor like one item, stands for padding and for whatever is missing.
+        Lists of records give records of such rows, and `fill` may then be a dict by field.
+
+        >>> Ragged.from_list([[1, 2, 3], [None]]).to_padded(2, fill=-1).tolist()
+        [[1, 2], [-1, -1]]
+        """
+        return dense.to_padded(self, width, fill)
+
+    def to_nested(self) -> Tensor:
+        """A jagged nested tensor, with gradients. That has one list level and nothing missing.
+
+        Those made from columns that share their offsets can be combined.
+
+        >>> x = Ragged.from_list([[1.0, 2.0], [3.0]])
+        >>> (x.to_nested() + (x * 10).to_nested()).to_padded_tensor(0).tolist()
+        [[11.0, 22.0], [33.0, 0.0]]
+        """
+        return nested_tensors.to_nested(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record(Selectable[Tensor | Masked], RecordKind):
+    """Named `columns` with equally many rows. Whatever moves rows moves all the fields.
+
+    `valid` says which records are present; a field of a missing record is missing. `role` tells
+    `to_arrow` and `to_awkward` that the records were the entries of a map, or tuples. The
+    constructor checks nothing: use a factory, or `zip_fields` for records within lists.
+
+    >>> events = Record.from_list([{"run": 1, "jets": [40.0]}, {"run": 2, "jets": []}])
+    >>> events[events["jets"].num() > 0]
+    Record([{'run': 1, 'jets': [40]}])
+    """
+
+    @staticmethod
+    def from_fields(fields: Mapping[str, Column], valid: Tensor | None = None) -> Record:
+        """Records of these columns, missing where `valid` is false.
+
+        >>> Record.from_fields({"a": torch.tensor([4, 6])}, torch.tensor([True, False])).tolist()
+        [{'a': 4}, None]
+        """
+        return factories.record_from_fields(fields, valid)
+
+    @staticmethod
+    def from_list(
+        records: Iterable[Mapping[str, Any] | None],
+        dtype: Mapping[str, Any] | None = None,
+        *,
+        device: Device = None,
+    ) -> Record:
+        """Dicts, with None for a missing record. A field that a dict lacks is missing there.
+
+        `dtype` gives the dtypes of any of the fields, as in `Ragged.from_list`.
+
+        >>> Record.from_list([{"a": 1, "b": "x"}, {"a": 2}, None])["b"]
+        Strings(['x', None, None])
+        """
+        return python_lists.records_from_list(records, dtype, device)
+
+    @overload
+    def __getitem__(self, key: int) -> dict[str, Any] | None: ...
+    @overload
+    def __getitem__(self, key: str | tuple[Any, ...]) -> Column: ...
+    @overload
+    def __getitem__(self, key: Rows | list[str]) -> Record: ...
+    def __getitem__(
+        self, key: int | str | Rows | list[str] | tuple[Any, ...]
+    ) -> Column | dict[str, Any] | None:
+        """A field by its name, records of the fields in a list, or rows as for any column.
+
+        >>> records = Record.from_list([{"a": 1, "b": 2}, {"a": 3, "b": 4}])
+        >>> records["a"], records[["b"]].tolist(), records[1]
+        (tensor([1, 3]), [{'b': 2}, {'b': 4}], {'a': tensor(3), 'b': tensor(4)})
+        """
+        return select.getitem(self, python_lists.as_key(key, self))
+
+    def with_field(self, name: str, column: Column | complex) -> Record:
+        """The same records, with the field `name` added or replaced.
+
+        >>> Record.from_list([{"a": 1}]).with_field("b", torch.tensor([2])).tolist()
+        [{'a': 1, 'b': 2}]
+        """
+        return fields.with_field(self, name, column)
+
+    def is_none(self, axis: int = 0) -> Tensor:
+        """True where a record is missing. One whose fields are all missing is present."""
+        return missing.is_none(self, axis)
+
+    def fill_none(self, value: dict[str, Any], axis: int = -1) -> Record:
+        """Makes all records present, and fills what is missing in the fields that `value` names.
+
+        >>> Record.from_list([{"a": 1, "b": 2}, None]).fill_none({"a": 0}).tolist()
+        [{'a': 1, 'b': 2}, {'a': 0, 'b': None}]
+        """
+        return missing.fill_none(self, value, axis)
+
+    def _refuse_arithmetic(self, other: object = None) -> NoReturn:
+        """Raises, and names the fields: arithmetic takes one of them, and not whole records."""
+        self._numbers("arithmetic")
+
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = _refuse_arithmetic
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _refuse_arithmetic
+    __pow__ = __and__ = __or__ = __xor__ = __neg__ = __abs__ = __invert__ = _refuse_arithmetic
+    __rpow__ = __rand__ = __ror__ = __rxor__ = _refuse_arithmetic
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_arithmetic
+    __hash__ = object.__hash__
+
+    @classmethod
+    def __torch_function__(
+        cls,
+        func: Callable[..., Any],
+        types: Sequence[type],
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        """Gives torch's pointwise functions the same error as the operators."""
+        return torch_functions.call(func, args, kwargs or {})
+
+
+Column: TypeAlias = Tensor | Masked | Strings | Ragged | Record
+"""Any column: a tensor with a row dimension, or a container."""
+
+Fill: TypeAlias = complex | Tensor | Masked | str | bytes | list[Any] | dict[str, Any]
+"""What can stand in for a missing number, string, list or record."""

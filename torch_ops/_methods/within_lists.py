@@ -1,0 +1,124 @@
+"""The methods of `Ragged` whose results are lists again."""
+
+from __future__ import annotations
+
+from typing import Literal, overload
+
+from torch import Tensor
+from typing_extensions import Self
+
+from .._algorithms import combine, reduce, sort, structure
+from .masked import Masked
+
+
+class WithinLists:
+    def softmax(self, axis: int = -1) -> Self:
+        """The softmax within each innermost list. Missing items take no part and stay missing.
+
+        >>> Ragged.from_list([[1.0, None, 1.0], []]).softmax().tolist()
+        [[0.5, None, 0.5], []]
+        """
+        return reduce.along_last(self, axis, "softmax")
+
+    def cumsum(self, axis: int = -1, *, reverse: bool = False) -> Self:
+        """Running sums within each innermost list. Missing items add nothing and stay missing.
+
+        >>> Ragged.from_list([[1, None, 2], [3]]).cumsum().tolist()
+        [[1, None, 3], [3]]
+        """
+        return reduce.along_last(self, axis, "cumsum", reverse=reverse)
+
+    def broadcast(self, per_list: Tensor | Masked) -> Self:
+        """Lists like these, in which every item is the entry of `per_list` for its row.
+
+        >>> Ragged.from_list([["a", "b"], ["c"]]).broadcast(torch.tensor([7, 8])).tolist()
+        [[7, 7], [8]]
+        """
+        return reduce.broadcast(self, per_list)
+
+    def sort(self, axis: int = -1, *, descending: bool = False) -> Self:
+        """Sorts each innermost list: stably, with NaN largest and missing items last.
+
+        >>> Ragged.from_list([[None, 3, 1], []]).sort().tolist()
+        [[1, 3, None], []]
+        """
+        return sort.sort(self, axis, descending)
+
+    def argsort(self, axis: int = -1, *, descending: bool = False) -> Self:
+        """The positions that `sort` takes its items from, so `x[x.argsort()]` is sorted.
+
+        >>> Ragged.from_list([[None, 3, 1], []]).argsort().tolist()
+        [[2, 1, 0], []]
+        """
+        return sort.argsort(self, axis, descending)
+
+    @overload
+    def pad_none(
+        self,
+        target: int,
+        axis: int = 1,
+        *,
+        clip: bool = False,
+        capacity: int,
+        check: Literal[False],
+    ) -> tuple[Self, Tensor]: ...
+    @overload
+    def pad_none(
+        self,
+        target: int,
+        axis: int = 1,
+        *,
+        clip: bool = False,
+        capacity: int | None = None,
+        check: bool = True,
+    ) -> Self: ...
+    def pad_none(
+        self,
+        target: int,
+        axis: int = 1,
+        *,
+        clip: bool = False,
+        capacity: int | None = None,
+        check: bool = True,
+    ) -> Self | tuple[Self, Tensor]:
+        """Pads lists with missing items to at least `target`, or with `clip` to exactly that.
+
+        Missing lists stay missing. Clipping reads nothing back, even without a capacity.
+
+        >>> Ragged.from_list([[1, 2, 3], [4], None]).pad_none(2, clip=True).tolist()
+        [[1, 2], [4, None], None]
+        """
+        return structure.pad_none(self, target, axis, clip, capacity, check)
+
+    @overload
+    def combinations(
+        self, n: int, axis: int = 1, *, capacity: int, check: Literal[False]
+    ) -> tuple[tuple[Self, ...], Tensor]: ...
+    @overload
+    def combinations(
+        self, n: int, axis: int = 1, *, capacity: int | None = None, check: bool = True
+    ) -> tuple[Self, ...]: ...
+    def combinations(
+        self, n: int, axis: int = 1, *, capacity: int | None = None, check: bool = True
+    ) -> tuple[Self, ...] | tuple[tuple[Self, ...], Tensor]:
+        """Each list's combinations of `n` different items in lexical order, as a column a member.
+
+        >>> a, b = Ragged.from_list([[1, 2, 3], [4]]).combinations(2)
+        >>> a.tolist(), b.tolist()
+        ([[1, 1, 2], []], [[2, 3, 3], []])
+        """
+        return combine.combinations(self, n, axis, capacity, check, items=True)
+
+    @overload
+    def argcombinations(
+        self, n: int, axis: int = 1, *, capacity: int, check: Literal[False]
+    ) -> tuple[tuple[Self, ...], Tensor]: ...
+    @overload
+    def argcombinations(
+        self, n: int, axis: int = 1, *, capacity: int | None = None, check: bool = True
+    ) -> tuple[Self, ...]: ...
+    def argcombinations(
+        self, n: int, axis: int = 1, *, capacity: int | None = None, check: bool = True
+    ) -> tuple[Self, ...] | tuple[tuple[Self, ...], Tensor]:
+        """The positions of the members of `combinations` in their lists."""
+        return combine.combinations(self, n, axis, capacity, check, items=False)

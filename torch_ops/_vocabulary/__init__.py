@@ -1,0 +1,1 @@
+"""`Vocabulary`: the module, fitting, its stored format, and categoricals aligned with it."""
