@@ -1,7 +1,7 @@
 // Operators that enumerate tuples of items within lists.
-#include "common/expansion.h"
-#include "common/operator.h"
 #include "lists/combination_rules.h"
+#include "op/expansion.h"
+#include "op/operator.h"
 #include "torch_ops/lists.h"
 
 namespace torch_ops {

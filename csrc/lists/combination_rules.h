@@ -2,7 +2,7 @@
 // is shared among threads as evenly as many small ones.
 #pragma once
 
-#include "common/views.h"
+#include "core/views.h"
 
 namespace torch_ops {
 

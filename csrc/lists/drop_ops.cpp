@@ -1,9 +1,9 @@
 // Operators that drop missing items.
-#include "common/autograd.h"
-#include "common/expansion.h"
-#include "common/operator.h"
 #include "lists/cpu/keep_items.h"
 #include "lists/output_buffer.h"
+#include "op/autograd.h"
+#include "op/expansion.h"
+#include "op/operator.h"
 #include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
 

@@ -2,8 +2,8 @@
 // scanned; the new place of any item or offset is then one lookup and one population count.
 #pragma once
 
-#include "common/bytes.h"
-#include "common/views.h"
+#include "core/bytes.h"
+#include "core/views.h"
 
 namespace torch_ops {
 

@@ -1,8 +1,8 @@
 // Operators that derive one description of lists from another, and the checks that containers make.
-#include "common/expansion.h"
-#include "common/operator.h"
 #include "lists/offset_rules.h"
 #include "lists/output_buffer.h"
+#include "op/expansion.h"
+#include "op/operator.h"
 #include "torch_ops/lists.h"
 
 namespace torch_ops {

@@ -1,8 +1,8 @@
 // Rules that derive one description of lists from another.
 #pragma once
 
-#include "common/fault.h"
-#include "common/reduction.h"
+#include "schedules/fault.h"
+#include "schedules/reduction.h"
 
 namespace torch_ops {
 
@@ -91,7 +91,7 @@ struct LocalIndex {
   TORCH_OPS_HD int64_t operator()(Nothing /*list*/, Place place) const { return place.position; }
 };
 
-// A reducer (common/reduction.h): a block's length up to its last entry that is not -1.
+// A reducer (schedules/reduction.h): a block's length up to its last entry that is not -1.
 struct UsedLength {
   using Items = Types<int64_t>;
 

@@ -1,7 +1,7 @@
 // Outputs that a caller may have allocated.
 #pragma once
 
-#include "common/arguments.h"
+#include "op/arguments.h"
 
 namespace torch_ops {
 

@@ -1,9 +1,9 @@
 // Operators that pad lists, or take the padding off.
-#include "common/autograd.h"
-#include "common/expansion.h"
-#include "common/operator.h"
 #include "lists/output_buffer.h"
 #include "lists/padding_rules.h"
+#include "op/autograd.h"
+#include "op/expansion.h"
+#include "op/operator.h"
 #include "torch_ops/lists.h"
 
 namespace torch_ops {

@@ -1,7 +1,7 @@
 // Rules that pad lists, or take the padding off.
 #pragma once
 
-#include "common/fault.h"
+#include "schedules/fault.h"
 
 namespace torch_ops {
 

@@ -1,8 +1,8 @@
 // Operators that pick items, or say which to pick.
-#include "common/autograd.h"
-#include "common/expansion.h"
-#include "common/operator.h"
 #include "lists/selection_rules.h"
+#include "op/autograd.h"
+#include "op/expansion.h"
+#include "op/operator.h"
 #include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
 

@@ -1,8 +1,8 @@
 // Rules that pick items, or say which to pick.
 #pragma once
 
-#include "common/dtypes.h"
-#include "common/fault.h"
+#include "core/dtypes.h"
+#include "schedules/fault.h"
 
 namespace torch_ops {
 

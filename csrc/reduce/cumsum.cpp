@@ -1,10 +1,10 @@
 // Running sums within lists.
 #include <ATen/ops/view_as_real.h>
 
-#include "common/autograd.h"
-#include "common/launcher.h"
-#include "common/operator.h"
-#include "common/tensor_views.h"
+#include "op/autograd.h"
+#include "op/launcher.h"
+#include "op/operator.h"
+#include "op/tensor_views.h"
 #include "reduce/gradients.h"
 #include "reduce/running_sums.h"
 #include "torch_ops/reduce.h"

@@ -5,7 +5,7 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/where.h>
 
-#include "common/autograd.h"
+#include "op/autograd.h"
 #include "torch_ops/reduce.h"
 
 namespace torch_ops::gradients {

@@ -1,8 +1,8 @@
 // Operators beside the reducers: count, broadcast, softmax, and the gradient of min and max.
-#include "common/autograd.h"
-#include "common/operator.h"
-#include "common/readback.h"
-#include "common/tensor_views.h"
+#include "op/autograd.h"
+#include "op/operator.h"
+#include "op/readback.h"
+#include "op/tensor_views.h"
 #include "reduce/gradients.h"
 #include "reduce/item_rules.h"
 #include "torch_ops/reduce.h"

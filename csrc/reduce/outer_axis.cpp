@@ -5,9 +5,9 @@
 #include <ATen/ops/searchsorted.h>
 #include <ATen/ops/where.h>
 
-#include "common/operator.h"
-#include "common/readback.h"
-#include "common/tensor_views.h"
+#include "op/operator.h"
+#include "op/readback.h"
+#include "op/tensor_views.h"
 #include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
 

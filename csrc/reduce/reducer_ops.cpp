@@ -1,6 +1,6 @@
 // The reducers as operators. Each is one line of the table below, in one of four signatures.
-#include "common/autograd.h"
-#include "common/operator.h"
+#include "op/autograd.h"
+#include "op/operator.h"
 #include "reduce/cpu/vector_fold.h"
 #include "reduce/gradients.h"
 #include "reduce/run_reducer.h"

@@ -1,7 +1,7 @@
 #include "reduce/reduction_call.h"
 
-#include "common/readback.h"
-#include "common/tensor_views.h"
+#include "op/readback.h"
+#include "op/tensor_views.h"
 
 namespace torch_ops {
 

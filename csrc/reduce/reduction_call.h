@@ -1,8 +1,8 @@
 // One call of an operator that takes `values`, `offsets` and `item_valid`.
 #pragma once
 
-#include "common/arguments.h"
-#include "common/views.h"
+#include "core/views.h"
+#include "op/arguments.h"
 
 namespace torch_ops {
 

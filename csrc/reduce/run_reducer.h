@@ -1,10 +1,10 @@
 // From a call to its result: what every reducer shares on the host.
 #pragma once
 
-#include "common/cuda/schedules.h"
-#include "common/launcher.h"
-#include "common/tensor_views.h"
+#include "op/launcher.h"
+#include "op/tensor_views.h"
 #include "reduce/reduction_call.h"
+#include "schedules/cuda/schedules.h"
 
 namespace torch_ops {
 

@@ -6,7 +6,7 @@
 // second pass starts each chunk from.
 #pragma once
 
-#include "common/views.h"
+#include "core/views.h"
 
 namespace torch_ops {
 

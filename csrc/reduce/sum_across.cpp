@@ -3,10 +3,10 @@
 #include <ATen/ops/view_as_real.h>
 #include <ATen/ops/where.h>
 
-#include "common/autograd.h"
-#include "common/launcher.h"
-#include "common/operator.h"
-#include "common/tensor_views.h"
+#include "op/autograd.h"
+#include "op/launcher.h"
+#include "op/operator.h"
+#include "op/tensor_views.h"
 #include "reduce/item_rules.h"
 #include "reduce/reduction_call.h"
 #include "torch_ops/lists.h"

@@ -1,9 +1,9 @@
-// Reducers that fold items into one number. common/reduction.h defines what a reducer is.
+// Reducers that fold items into one number. schedules/reduction.h defines what a reducer is.
 #pragma once
 
 #include <concepts>
 
-#include "common/reduction.h"
+#include "schedules/reduction.h"
 
 namespace torch_ops::reducers {
 

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "common/tensor_views.h"
+#include "op/tensor_views.h"
 
 namespace torch_ops {
 

@@ -1,7 +1,7 @@
 // A column of strings as an operator receives it: checked once, then viewed.
 #pragma once
 
-#include "common/readback.h"
+#include "op/readback.h"
 #include "strings/cpu/for_each_string.h"
 #include "strings/cuda/schedules.h"
 #include "torch_ops/strings.h"

@@ -1,6 +1,6 @@
 // Operators on one column of strings: distinct values, order and compaction.
-#include "common/expansion.h"
-#include "common/operator.h"
+#include "op/expansion.h"
+#include "op/operator.h"
 #include "strings/column.h"
 #include "strings/column_rules.h"
 #include "strings/cpu/sort_strings.h"

@@ -6,8 +6,8 @@
 
 #include <type_traits>
 
-#include "common/bytes.h"
-#include "common/views.h"
+#include "core/bytes.h"
+#include "core/views.h"
 
 namespace torch_ops {
 

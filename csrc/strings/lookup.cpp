@@ -1,6 +1,6 @@
 #include "strings/lookup.h"
 
-#include "common/tensor_views.h"
+#include "op/tensor_views.h"
 #include "strings/column.h"
 
 namespace torch_ops {

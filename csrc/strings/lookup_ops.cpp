@@ -1,5 +1,5 @@
 // Schemas and C++ entry points of the lookup operators.
-#include "common/operator.h"
+#include "op/operator.h"
 #include "strings/column.h"
 #include "strings/lookup.h"
 

@@ -4,7 +4,7 @@
 // key)`. Its schedule hashes each string, with a team that suits the length.
 #pragma once
 
-#include "common/fault.h"
+#include "schedules/fault.h"
 #include "strings/table.h"
 
 namespace torch_ops {

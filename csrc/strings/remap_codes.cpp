@@ -1,7 +1,7 @@
 // Translates columns of integer codes, each through its own map.
-#include "common/operator.h"
-#include "common/readback.h"
-#include "common/tensor_views.h"
+#include "op/operator.h"
+#include "op/readback.h"
+#include "op/tensor_views.h"
 #include "strings/lookup_rules.h"
 #include "torch_ops/strings.h"
 

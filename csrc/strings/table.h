@@ -6,7 +6,7 @@
 // far longer than one with the keys in its slots. A hash only finds candidates; bytes decide.
 #pragma once
 
-#include "common/atomics.h"
+#include "core/atomics.h"
 #include "strings/keys.h"
 
 namespace torch_ops {

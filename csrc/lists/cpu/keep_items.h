@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/cpu/parallel.h"
 #include "lists/drop_rules.h"
+#include "schedules/cpu/parallel.h"
 
 namespace torch_ops::cpu {
 

@@ -1,6 +1,6 @@
-#include "common/cuda/scan.cuh"
-#include "common/cuda/transform_items.cuh"
 #include "lists/combination_rules.h"
+#include "schedules/cuda/scan.cuh"
+#include "schedules/cuda/transform_items.cuh"
 
 namespace torch_ops::cuda {
 

@@ -1,6 +1,6 @@
-#include "common/cuda/for_each.cuh"
-#include "common/cuda/scan.cuh"
 #include "lists/drop_rules.h"
+#include "schedules/cuda/for_each.cuh"
+#include "schedules/cuda/scan.cuh"
 
 namespace torch_ops::cuda {
 namespace {

@@ -1,9 +1,9 @@
-#include "common/cuda/find_fault.cuh"
-#include "common/cuda/for_each.cuh"
-#include "common/cuda/scan.cuh"
-#include "common/cuda/segmented_reduce.cuh"
-#include "common/cuda/transform_items.cuh"
 #include "lists/offset_rules.h"
+#include "schedules/cuda/find_fault.cuh"
+#include "schedules/cuda/for_each.cuh"
+#include "schedules/cuda/scan.cuh"
+#include "schedules/cuda/segmented_reduce.cuh"
+#include "schedules/cuda/transform_items.cuh"
 
 namespace torch_ops::cuda {
 

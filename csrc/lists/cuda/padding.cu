@@ -1,8 +1,8 @@
-#include "common/cuda/find_fault.cuh"
-#include "common/cuda/for_each.cuh"
-#include "common/cuda/scan.cuh"
-#include "common/cuda/transform_items.cuh"
 #include "lists/padding_rules.h"
+#include "schedules/cuda/find_fault.cuh"
+#include "schedules/cuda/for_each.cuh"
+#include "schedules/cuda/scan.cuh"
+#include "schedules/cuda/transform_items.cuh"
 
 namespace torch_ops::cuda {
 

@@ -1,9 +1,9 @@
-#include "common/cuda/find_fault.cuh"
-#include "common/cuda/for_each.cuh"
-#include "common/cuda/scan.cuh"
-#include "common/cuda/sort_rows.cuh"
-#include "common/cuda/transform_items.cuh"
 #include "lists/selection_rules.h"
+#include "schedules/cuda/find_fault.cuh"
+#include "schedules/cuda/for_each.cuh"
+#include "schedules/cuda/scan.cuh"
+#include "schedules/cuda/sort_rows.cuh"
+#include "schedules/cuda/transform_items.cuh"
 
 namespace torch_ops::cuda {
 

@@ -1,5 +1,5 @@
-#include "common/cpu/instructions.h"
 #include "reduce/cpu/vector_kernels_impl.h"
+#include "schedules/cpu/instructions.h"
 
 namespace torch_ops::cpu {
 

@@ -1,10 +1,10 @@
 // Gives the CPU schedule the vector kernels of the reducers that have one.
 #pragma once
 
-#include "common/bytes.h"
-#include "common/cpu/segmented_reduce.h"
+#include "core/bytes.h"
 #include "reduce/cpu/vector_kernels.h"
 #include "reduce/extremes.h"
+#include "schedules/cpu/segmented_reduce.h"
 
 namespace torch_ops::cpu {
 

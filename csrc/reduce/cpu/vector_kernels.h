@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "common/cpu/segment_batch.h"
+#include "schedules/cpu/segment_batch.h"
 
 namespace torch_ops::cpu {
 

@@ -7,9 +7,9 @@
 
 #include <limits>
 
-#include "common/cpu/prefetch.h"
 #include "reduce/cpu/simd.h"
 #include "reduce/cpu/vector_kernels.h"
+#include "schedules/cpu/prefetch.h"
 
 namespace torch_ops::cpu {
 namespace {  // NOLINT(google-build-namespaces)

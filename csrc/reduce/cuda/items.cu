@@ -1,6 +1,6 @@
-#include "common/cuda/for_each.cuh"
-#include "common/cuda/transform_items.cuh"
 #include "reduce/item_rules.h"
+#include "schedules/cuda/for_each.cuh"
+#include "schedules/cuda/transform_items.cuh"
 
 namespace torch_ops::cuda {
 

@@ -1,5 +1,5 @@
-#include "common/cuda/reduce_and_map.cuh"
 #include "reduce/item_rules.h"
+#include "schedules/cuda/reduce_and_map.cuh"
 
 namespace torch_ops::cuda {
 

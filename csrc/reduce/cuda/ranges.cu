@@ -1,5 +1,5 @@
-#include "common/cuda/segmented_reduce.cuh"
 #include "reduce/extremes.h"
+#include "schedules/cuda/segmented_reduce.cuh"
 
 namespace torch_ops::cuda {
 

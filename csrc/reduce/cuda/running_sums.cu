@@ -1,7 +1,7 @@
 // The schedule of RunningSums. With few columns a warp takes each chunk, so that its lanes read
 // neighbouring rows.
-#include "common/cuda/for_each.cuh"
 #include "reduce/running_sums.h"
+#include "schedules/cuda/for_each.cuh"
 
 namespace torch_ops::cuda {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "common/cpu/specialize.h"
+#include "schedules/cpu/specialize.h"
 #include "strings/lookup_rules.h"
 
 namespace torch_ops::cpu {

@@ -5,8 +5,8 @@
 #include <array>
 #include <bit>
 
-#include "common/cpu/parallel.h"
-#include "common/cpu/prefetch.h"
+#include "schedules/cpu/parallel.h"
+#include "schedules/cpu/prefetch.h"
 #include "strings/cpu/find_short.h"
 
 namespace torch_ops::cpu {

@@ -1,6 +1,6 @@
-#include "common/cuda/scan.cuh"
-#include "common/cuda/sort_rows.cuh"
-#include "common/cuda/transform_items.cuh"
+#include "schedules/cuda/scan.cuh"
+#include "schedules/cuda/sort_rows.cuh"
+#include "schedules/cuda/transform_items.cuh"
 #include "strings/column_rules.h"
 #include "strings/cuda/for_each_string.cuh"
 

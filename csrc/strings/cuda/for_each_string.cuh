@@ -4,7 +4,7 @@
 
 #include <cooperative_groups.h>
 
-#include "common/cuda/low_offsets.cuh"
+#include "schedules/cuda/low_offsets.cuh"
 #include "strings/cuda/find_medium.cuh"
 #include "strings/cuda/schedules.h"
 

@@ -1,5 +1,5 @@
-#include "common/cuda/find_fault.cuh"
-#include "common/cuda/for_each.cuh"
+#include "schedules/cuda/find_fault.cuh"
+#include "schedules/cuda/for_each.cuh"
 #include "strings/cuda/for_each_string.cuh"
 
 namespace torch_ops::cuda {

@@ -2,7 +2,7 @@
 // group of lanes, and a long one the whole warp.
 #pragma once
 
-#include "common/cuda/device.cuh"
+#include "schedules/cuda/device.cuh"
 #include "strings/keys.h"
 
 namespace torch_ops::cuda {

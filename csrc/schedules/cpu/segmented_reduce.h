@@ -1,0 +1,293 @@
+// The segmented reduce on the CPU. Tiles are fixed by the data alone, so threads share skewed lists
+// evenly and the result does not depend on how many there are.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "schedules/cpu/segment_batch.h"
+#include "schedules/cpu/tile_bounds.h"
+#include "schedules/cpu/transform_items.h"
+#include "schedules/reduction.h"
+#include "schedules/tiling.h"
+
+namespace torch_ops::cpu {
+
+// A functor may specialize this to reduce whole segments of plain 1-D items with vector code:
+//   fold(batch, carried)         the state of a single segment, with `carried` items before it
+//   finish(batch, output, slot)  writes the results of whole lists, from `slot` on
+template <class Functor>
+struct VectorFold {};
+
+template <class Functor, class Item>
+class SegmentedReduce {
+ public:
+  SegmentedReduce(const ReduceInput& in, const ReduceOutput& out)
+      : in_(in),
+        out_(out),
+        width_(static_cast<int>(lesser<int64_t>(in.values.columns, kMaxColumns))),
+        tiling_(Tiling::of(in.lists, greater(kTileCells / width_, kMinRows), 1)),
+        filtered_(in.valid.exists() || (in.skip_nan && kHasNan<Item>)),
+        in_place_(in.values.stores<Item>() &&
+                  (in.values.columns == 1 ? in.values.row_stride : in.values.column_stride) == 1),
+        heads_(tiling_.tiles * in.values.columns),
+        tails_(tiling_.tiles * in.values.columns),
+        spanning_(tiling_.tiles) {}
+
+  void run() {
+    parallel_for(tiling_.tiles, 2, [&](int64_t begin, int64_t end) {
+      std::vector<Item> buffer;
+      Cut first = tiling_.cut(begin);
+      for (int64_t index = begin; index < end; ++index) {
+        const Cut next = tiling_.cut(index + 1);
+        reduce_tile(index, tiling_.between(first, next), buffer);
+        first = next;
+      }
+    });
+    finish_spanning_lists();
+  }
+
+ private:
+  using State = typename Functor::State;
+
+  static constexpr int kTileCells = 16384;
+  static constexpr int kMinRows = 1024;
+  static constexpr int kMaxColumns = 256;
+  static constexpr int kChain = 32;  // the most items that one accumulator adds in a row
+  static constexpr int kLanes = 4;
+  static constexpr int kBatch = 256;  // states held between folding and finishing
+
+  // Some columns of a tile.
+  struct Block {
+    Rows<Item> items;
+    int columns;
+    int64_t first_item;
+  };
+
+  Block load(const Tile& tile, int64_t first_column, std::vector<Item>& buffer) const {
+    const Values& values = in_.values;
+    const auto columns = static_cast<int>(lesser<int64_t>(values.columns - first_column, width_));
+    const int64_t start = tile.first.item * values.row_stride + first_column * values.column_stride;
+    if (in_place_) {
+      return {{static_cast<const Item*>(values.data) + start, values.row_stride},
+              columns,
+              tile.first.item};
+    }
+    buffer.resize(int64_t{tile.rows} * columns);
+    visit_dtype(values.dtype, [&]<class Stored>(Tag<Stored>) {
+      if constexpr (can_read<Item, Stored>()) {
+        const Stored* from = static_cast<const Stored*>(values.data) + start;
+        Item* to = buffer.data();
+        for (int64_t row = 0; row < tile.rows; ++row) {
+          for (int64_t column = 0; column < columns; ++column) {
+            *to++ = read_as<Item>(from[row * values.row_stride + column * values.column_stride]);
+          }
+        }
+      }
+    });
+    return {{buffer.data(), columns}, columns, tile.first.item};
+  }
+
+  // Folds rows [begin, end) of a single column. Row r is at position `origin + r` of its list.
+  State fold_column(const Block& block, int begin, int end, int64_t origin) const {
+    if (end - begin > kChain * (filtered_ ? 1 : kLanes)) {
+      const int middle = begin + (end - begin) / 2;
+      return Functor::combine(fold_column(block, begin, middle, origin),
+                              fold_column(block, middle, end, origin));
+    }
+    State state = Functor::identity();
+    int row = begin;
+    if (!filtered_ && end - begin >= 4 * kLanes) {
+      std::array<State, kLanes> lanes;
+      lanes.fill(state);
+      for (; row + kLanes <= end; row += kLanes) {
+        for (int lane = 0; lane < kLanes; ++lane) {
+          lanes[lane] = Functor::add(lanes[lane], block.items(row + lane, 0), origin + row + lane);
+        }
+      }
+      for (const State& lane : lanes) {
+        state = Functor::combine(state, lane);
+      }
+    }
+    for (; row < end; ++row) {
+      const Item item = block.items(row, 0);
+      if (!filtered_ || (in_.valid[block.first_item + row] && !(in_.skip_nan && is_nan(item)))) {
+        state = Functor::add(state, item, origin + row);
+      }
+    }
+    return state;
+  }
+
+  void fold_columns(const Block& block, int begin, int end, int64_t origin,
+                    State* __restrict states) const {
+    const int columns = block.columns;
+    if (end - begin > kChain) {
+      const int middle = begin + (end - begin) / 2;
+      std::array<State, kMaxColumns> later;
+      fold_columns(block, begin, middle, origin, states);
+      fold_columns(block, middle, end, origin, later.data());
+      for (int column = 0; column < columns; ++column) {
+        states[column] = Functor::combine(states[column], later[column]);
+      }
+      return;
+    }
+    std::fill_n(states, columns, Functor::identity());
+    const bool skip_nan = in_.skip_nan;
+    for (int row = begin; row < end; ++row) {
+      if (!in_.valid[block.first_item + row]) {
+        continue;
+      }
+      for (int column = 0; column < columns; ++column) {
+        const Item item = block.items(row, column);
+        if (!(skip_nan && is_nan(item))) {
+          states[column] = Functor::add(states[column], item, origin + row);
+        }
+      }
+    }
+  }
+
+  // Fills states[segment, column] for `segments` segments, the first with `carried` items behind
+  // it.
+  void fold(const Block& block, const int* bounds, int segments, int64_t carried,
+            State* states) const {
+    for (int k = 0; k < segments; ++k, carried = 0) {
+      if (block.columns == 1) {
+        states[k] = fold_column(block, bounds[k], bounds[k + 1], carried - bounds[k]);
+      } else {
+        fold_columns(block, bounds[k], bounds[k + 1], carried - bounds[k],
+                     states + int64_t{k} * block.columns);
+      }
+    }
+  }
+
+  void reduce_with_vectors(int64_t index, const Tile tile, int first_whole, const Item* items) {
+    const auto readable = static_cast<int>(
+        in_place_ ? lesser<int64_t>(in_.lists.items - tile.first.item, INT32_MAX) : tile.rows);
+    std::array<int, kSegmentBatch + 1> bounds;
+    const auto batch = [&](int first, int count) {
+      load_bounds(in_.lists.offsets, tile, first, count, bounds.data());
+      return SegmentBatch<Item>{items, readable, bounds.data(), count};
+    };
+    if (first_whole == 1) {
+      heads_[index] = VectorFold<Functor>::fold(batch(0, 1), tile.first.carried);
+    }
+    for (int first = first_whole; first < tile.ends; first += kSegmentBatch) {
+      VectorFold<Functor>::finish(batch(first, lesser(kSegmentBatch, tile.ends - first)), out_,
+                                  tile.first.list + first);
+    }
+    tails_[index] =
+        VectorFold<Functor>::fold(batch(tile.ends, 1), tile.ends == 0 ? tile.first.carried : 0);
+  }
+
+  void reduce_tile(int64_t index, const Tile tile, std::vector<Item>& buffer) {
+    spanning_[index] = tiling_.spanning_list(tile, index);
+    const int first_whole = spanning_[index].tiles_before > 0 ? 1 : 0;
+    const int64_t all_columns = in_.values.columns;
+    if constexpr (requires { VectorFold<Functor>::fold; }) {
+      if (all_columns == 1 && !filtered_) {
+        return reduce_with_vectors(index, tile, first_whole, load(tile, 0, buffer).items.data);
+      }
+    }
+    const ReduceOutput out = out_;
+    std::array<State, kBatch> states;
+    std::array<int, kBatch + 1> bounds;
+    for (int64_t column = 0; column < all_columns; column += width_) {
+      const Block block = load(tile, column, buffer);
+      const auto fold_from = [&](int first, int count, State* into) {
+        load_bounds(in_.lists.offsets, tile, first, count, bounds.data());
+        fold(block, bounds.data(), count, first == 0 ? tile.first.carried : 0, into);
+      };
+      if (first_whole == 1) {
+        fold_from(0, 1, &heads_[index * all_columns + column]);
+      }
+      const int batch = kBatch / block.columns;
+      for (int first = first_whole; first < tile.ends; first += batch) {
+        const int count = lesser(batch, tile.ends - first);
+        fold_from(first, count, states.data());
+        // Unless columns were split, the batch's results are one run of slots.
+        const int runs = block.columns == all_columns ? 1 : count;
+        const int run_length = count * block.columns / runs;
+        for (int run = 0; run < runs; ++run) {
+          finish_run(&states[run * run_length], run_length, out,
+                     (tile.first.list + first + run) * all_columns + column);
+        }
+      }
+      fold_from(tile.ends, 1, &tails_[index * all_columns + column]);
+    }
+  }
+
+  static void finish_run(const State* __restrict states, int count, const ReduceOutput out,
+                         int64_t slot) {
+    for (int i = 0; i < count; ++i) {
+      Functor::finish(states[i], out, slot + i);
+    }
+  }
+
+  void finish_spanning_lists() const {
+    const int64_t columns = in_.values.columns;
+    for (int64_t index = 0; index < tiling_.tiles; ++index) {
+      const auto [list, span] = spanning_[index];
+      for (int64_t column = 0; span > 0 && column < columns; ++column) {
+        const State before = fold_states<Functor>(&tails_[column], (index - span) * columns,
+                                                  index * columns, columns);
+        Functor::finish(Functor::combine(before, heads_[index * columns + column]), out_,
+                        list * columns + column);
+      }
+    }
+  }
+
+  const ReduceInput in_;
+  const ReduceOutput out_;
+  const int width_;
+  const Tiling tiling_;
+  const bool filtered_;
+  const bool in_place_;
+  std::vector<State> heads_;  // per tile and column: the end of a list that began earlier
+  std::vector<State> tails_;  // the same for the list that stays open
+  std::vector<SpanningList> spanning_;
+};
+
+template <class Reducer>
+void segmented_reduce(const ReduceInput& in, const ReduceOutput& out) {
+  visit_reader(typename Reducer::Items{}, in.values.dtype, [&]<class Item>(Tag<Item>) {
+    SegmentedReduce<typename Reducer::template Of<Item>, Item>(in, out).run();
+  });
+}
+
+template <class Rule>
+struct MapItems {
+  using Item = typename Rule::Item;
+  static constexpr bool kHasColumns = true;
+
+  Rule rule;
+  Rows<Item> values;
+  Rows<ResultOf<Rule>> results;
+  MaskView valid;
+  bool skip_nan;
+
+  static int64_t of_list(int64_t list) { return list; }
+
+  Item operator()(int64_t list, Place place) const {
+    const Item item = values(place.item, place.column);
+    const Item mapped = rule(rule.of_list(list, place.column, results(list, place.column)), item);
+    return valid[place.item] && !(skip_nan && is_nan(item)) ? mapped : 0;
+  }
+};
+
+template <class Rule>
+void reduce_and_map(const ReduceInput& in, const Rule& rule, typename Rule::Item* out) {
+  using Item = typename Rule::Item;
+  const Values& values = in.values;
+  std::vector<ResultOf<Rule>> results(in.lists.count * values.columns);
+  SegmentedReduce<typename Rule::Functor, Item>(in, {results.data()}).run();
+  transform_items(in.lists,
+                  MapItems<Rule>{rule,
+                                 {static_cast<const Item*>(values.data), values.row_stride},
+                                 {results.data(), values.columns},
+                                 in.valid,
+                                 in.skip_nan},
+                  ItemOutput<Item>{out, in.lists.items, values.columns});
+}
+
+}  // namespace torch_ops::cpu
