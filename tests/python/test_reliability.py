@@ -33,6 +33,35 @@ def test_a_fresh_process_without_the_optional_packages(device):
     ]
 
 
+EVERY_OPERATOR = """
+import torch
+from samples import SAMPLES, Inputs, observe
+from torch.utils._pytree import tree_map_only
+for rows in (7, 20_000):
+    inputs = Inputs("cpu", rows)
+    for name, sample in SAMPLES.items():
+        on_gpu = tree_map_only(torch.Tensor, torch.Tensor.cuda, sample(inputs))
+        actual, expected = observe(name)(*on_gpu), observe(name)(*sample(inputs))
+        torch.testing.assert_close(actual, expected, check_device=False, equal_nan=True)
+print(torch.cuda.get_allocator_backend())
+"""
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("setting", "backend"),
+    [
+        ("backend:cudaMallocAsync", "cudaMallocAsync"),
+        ("expandable_segments:True,pinned_use_cuda_host_register:True", "native"),
+    ],
+)
+def test_other_allocators(setting, backend):
+    output = run_python(
+        "-c", EVERY_OPERATOR, cwd=Path(__file__).parent, PYTORCH_CUDA_ALLOC_CONF=setting
+    )
+    assert output.split() == [backend]
+
+
 def test_threads_and_streams_share_a_vocabulary(device):
     vocab = Vocabulary([f"word {number}" for number in range(5000)], device=device)
 

@@ -38,8 +38,14 @@ void check_launch() { check(cudaGetLastError()); }
 // Through c10, so that torch.cuda.set_sync_debug_mode sees it.
 void synchronize() { c10::cuda::stream_synchronize(current_stream()); }
 
-Scratch::Scratch(size_t bytes) : data_(c10::cuda::CUDACachingAllocator::raw_alloc(bytes)) {}
+// The cudaMallocAsync backend gives null for no bytes, and aborts when that is freed.
+Scratch::Scratch(size_t bytes)
+    : data_(bytes > 0 ? c10::cuda::CUDACachingAllocator::raw_alloc(bytes) : nullptr) {}
 
-Scratch::~Scratch() { c10::cuda::CUDACachingAllocator::raw_delete(data_); }
+Scratch::~Scratch() {
+  if (data_ != nullptr) {
+    c10::cuda::CUDACachingAllocator::raw_delete(data_);
+  }
+}
 
 }  // namespace torch_ops::cuda
