@@ -2,7 +2,8 @@
 
 Environment:
     TORCH_OPS_CUDA        1, 0 or auto (the default: if torch has CUDA and nvcc is found)
-    TORCH_CUDA_ARCH_LIST  compute capabilities, such as "8.0;9.0+PTX"; by default 7.5 to 12.0
+    TORCH_CUDA_ARCH_LIST  compute capabilities, such as "8.0;9.0+PTX"; by default all from
+                          7.5 to 12.x that nvcc knows
     MAX_JOBS              parallel compilations; by default one per core
     CMAKE_ARGS            further arguments for CMake
 """

@@ -4,7 +4,7 @@
 # can be built against on a machine that has none.
 #
 # Defines the targets LibTorch::cpu, LibTorch::all and, if LibTorch_HAS_CUDA, LibTorch::c10_cuda; and
-# LibTorch_VERSION (major.minor).
+# LibTorch_VERSION (major.minor) and, where it can be told, LibTorch_CUDA_MAJOR.
 
 find_library(LibTorch_CPU_LIBRARY torch_cpu PATH_SUFFIXES lib)
 # conda links from torch/lib to the folder that has the libraries' dependencies, beside the headers.
@@ -32,6 +32,12 @@ find_package_handle_standard_args(LibTorch
 set(LibTorch_HAS_CUDA OFF)
 if(EXISTS "${_libtorch_dir}/libc10_cuda.so")
   set(LibTorch_HAS_CUDA ON)
+  # A LibTorch folder has no record of its CUDA version but the name of the runtime that it links.
+  file(STRINGS "${_libtorch_dir}/libc10_cuda.so" _runtime LIMIT_COUNT 1
+    REGEX "^libcudart[-0-9a-f]*\\.so\\.[0-9]+")
+  if(_runtime MATCHES "\\.so\\.([0-9]+)")
+    set(LibTorch_CUDA_MAJOR "${CMAKE_MATCH_1}")
+  endif()
 endif()
 
 if(LibTorch_FOUND AND NOT TARGET LibTorch::cpu)

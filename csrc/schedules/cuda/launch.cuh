@@ -14,6 +14,17 @@ void launch(void (*kernel)(Parameters...), dim3 grid, int threads, const Argumen
   check_launch();
 }
 
+// For a kernel with a barrier across its grid, all of whose blocks must fit on the device at once.
+template <class... Parameters, class... Arguments>
+void launch_cooperatively(void (*kernel)(Parameters...), dim3 grid, int threads,
+                          const Arguments&... arguments) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributeCooperative;
+  attribute.val.cooperative = 1;
+  const cudaLaunchConfig_t config{grid, dim3(threads), 0, current_stream(), &attribute, 1};
+  check(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
 // Whether the kernels for the current device know the two functions below.
 bool can_launch_early();
 

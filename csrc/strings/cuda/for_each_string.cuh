@@ -191,10 +191,9 @@ void for_each_string(const Rule& rule) {
            rule, huge);
   }
   if (may_be_huge) {
-    void* arguments[] = {const_cast<Rule*>(&rule), &huge};
-    check(cudaLaunchCooperativeKernel(huge_strings_kernel<Rule>,
-                                      lesser(multiprocessors(), HugeStrings::kMaxBlocks),
-                                      kHugeThreads, arguments, 0, current_stream()));
+    launch_cooperatively(huge_strings_kernel<Rule>,
+                         lesser(multiprocessors(), HugeStrings::kMaxBlocks), kHugeThreads, rule,
+                         huge);
   }
 }
 
