@@ -2,7 +2,7 @@
 // is shared among threads as evenly as many small ones.
 #pragma once
 
-#include "core/views.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
@@ -36,7 +36,7 @@ struct CombinationCounts {
 
 // The combinatorial number system, counted from the last combination to get lexical order.
 struct Combinations {
-  static constexpr bool kHasColumns = true;
+  static constexpr ItemTraits kTraits{.has_columns = true};
 
   struct Source {
     int64_t length;
@@ -91,7 +91,7 @@ struct ProductCounts {
 };
 
 struct Products {
-  static constexpr bool kHasColumns = true;
+  static constexpr ItemTraits kTraits{.has_columns = true};
 
   Factors factors;
 

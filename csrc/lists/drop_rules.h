@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/bytes.h"
-#include "core/views.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
@@ -67,6 +67,8 @@ struct Ranks {
 };
 
 struct RankOffsets {
+  static constexpr CellTraits kTraits{};
+
   Lists lists;
   Ranks ranks;
   int64_t capacity;

@@ -1,8 +1,8 @@
 // Rules that derive one description of lists from another.
 #pragma once
 
-#include "schedules/fault.h"
 #include "schedules/reduction.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
@@ -29,6 +29,8 @@ struct CheckCapacity {
 };
 
 struct FlattenOffsets {
+  static constexpr CellTraits kTraits{.prefetches = true};
+
   IndexView outer;
   Lists inner;
   int64_t* out;
@@ -76,14 +78,14 @@ struct VisibleSize {
 };
 
 struct Parents {
-  static constexpr bool kMayOverrun = true;
+  static constexpr ItemTraits kTraits{.may_overrun = true};
 
   TORCH_OPS_HD int64_t of_list(int64_t list) const { return list; }
   TORCH_OPS_HD int64_t operator()(int64_t list, Place /*place*/) const { return list; }
 };
 
 struct LocalIndex {
-  static constexpr bool kMayOverrun = true;
+  static constexpr ItemTraits kTraits{.may_overrun = true};
 
   struct Nothing {};
 

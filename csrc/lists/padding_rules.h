@@ -1,7 +1,7 @@
 // Rules that pad lists, or take the padding off.
 #pragma once
 
-#include "schedules/fault.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
@@ -19,7 +19,7 @@ struct PaddedLengths {
 };
 
 struct PadIndex {
-  static constexpr bool kMayOverrun = true;
+  static constexpr ItemTraits kTraits{.may_overrun = true};
 
   Lists lists;
 
@@ -32,6 +32,8 @@ struct PadIndex {
 
 // The case where every list gets the same length, so offsets need no scan.
 struct ClippedIndex {
+  static constexpr CellTraits kTraits{};
+
   Lists lists;
   int64_t target;
   int64_t* index;
@@ -55,6 +57,8 @@ struct ClippedIndex {
 // A cell is one word of the `width` items in a padded row.
 template <class Word>
 struct ToPadded {
+  static constexpr CellTraits kTraits{};
+
   Lists lists;
   Rows<Word> values;
   MaskView valid;
@@ -78,7 +82,7 @@ struct ToPadded {
 
 template <class Word>
 struct FromPadded {
-  static constexpr bool kHasColumns = true;
+  static constexpr ItemTraits kTraits{.has_columns = true};
 
   Rows<Word> padded;
   MaskView valid;

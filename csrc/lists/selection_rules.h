@@ -2,12 +2,14 @@
 #pragma once
 
 #include "core/dtypes.h"
-#include "schedules/fault.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
 template <class Word>
 struct Take {
+  static constexpr CellTraits kTraits{};
+
   struct Cell {
     Word word;
     bool found;
@@ -47,7 +49,7 @@ struct RangeLengths {
 };
 
 struct RangeItems {
-  static constexpr bool kMayOverrun = true;
+  static constexpr ItemTraits kTraits{.may_overrun = true};
 
   IndexView starts;
 
@@ -59,7 +61,7 @@ struct RangeItems {
 };
 
 struct MatchItems {
-  static constexpr bool kMayOverrun = true;
+  static constexpr ItemTraits kTraits{.may_overrun = true};
 
   Lists other;
   MaskView list_valid;
@@ -88,6 +90,8 @@ struct CheckSameLengths {
 };
 
 struct LocateItems {
+  static constexpr ItemTraits kTraits{};
+
   Lists lists;
   IndexView positions;
   MaskView valid;

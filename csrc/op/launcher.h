@@ -2,7 +2,7 @@
 //
 // A rule is a small copyable host/device functor, written once. On CUDA every schedule is
 // asynchronous on the current stream, and a rule needs one instantiation line in its folder's cuda/
-// sources. One that reads IndexViews may list them for the CPU (schedules/cpu/specialize.h).
+// sources. schedules/rules.h says what each kind must have, and may declare.
 #pragma once
 
 #include <c10/core/DeviceGuard.h>
@@ -42,7 +42,7 @@ class Launcher {
   bool is_cuda() const { return is_cuda_; }
 
   // `rule(i)` for each i in [0, count), in any order.
-  template <class Rule>
+  template <RowRule Rule>
   void for_each(int64_t count, const Rule& rule) const {
     if (count > 0) {
       TORCH_OPS_ON_DEVICE(*this, for_each(count, rule));
@@ -50,8 +50,8 @@ class Launcher {
   }
 
   // `rule.write(row, column, rule.read(row, column))` for each cell. Reads may be repeated, and run
-  // ahead of other cells' writes. The CPU calls `rule.prefetch(row)` earlier, if there is one.
-  template <class Rule>
+  // ahead of other cells' writes.
+  template <CellRule Rule>
   void for_each_cell(int64_t rows, int64_t columns, const Rule& rule) const {
     if (rows > 0 && columns > 0) {
       TORCH_OPS_ON_DEVICE(*this, for_each_cell(rows, columns, rule));
@@ -60,11 +60,10 @@ class Launcher {
 
   // `out[item, column] = rule(rule.of_list(list), place)`, load-balanced. Lists are clipped to the
   // output. Under invalid offsets, `list` and `place.item` are still in range, but `place.position`
-  // is not. A rule for more than one column declares kHasColumns. A cheap one that is safe for any
-  // position may declare kMayOverrun, and be asked beyond its list too.
-  template <class Rule, class T>
+  // is not.
+  template <class T, ItemRule<T> Rule>
   void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& out) const {
-    TORCH_INTERNAL_ASSERT(out.columns <= 1 || requires { Rule::kHasColumns; });
+    TORCH_INTERNAL_ASSERT(out.columns <= 1 || Rule::kTraits.has_columns);
     if (out.size > 0 && out.columns > 0) {
       TORCH_OPS_ON_DEVICE(*this, transform_items(lists, rule, out));
     }
@@ -72,21 +71,19 @@ class Launcher {
 
   // Offsets from the lengths `rule(i)`, which must not be negative and may be asked for twice. Sums
   // saturate.
-  template <class Rule>
+  template <LengthRule Rule>
   void scan(int64_t count, const Rule& rule, const ScanOutput& out) const {
     TORCH_OPS_ON_DEVICE(*this, scan(count, rule, out));
   }
 
   // Writes the first fault of `check` (schedules/fault.h) to `report`, on the device.
-  template <class Check>
+  template <CheckRule Check>
   void find_fault(int64_t count, const Check& check, Fault* report) const {
     TORCH_OPS_ON_DEVICE(*this, find_fault(count, check, report));
   }
 
-  // Sorts `order.key(i)` stably by `order(a, b)`, and writes each key's `row`. If the keys come
-  // in runs, each of which sorts before the next, `Order::in_one_run(a, b)` lets the CPU sort each
-  // apart.
-  template <class Order>
+  // Sorts `order.key(i)` stably by `order(a, b)`, and writes each key's `row`.
+  template <OrderRule Order>
   void sort_rows(int64_t count, const Order& order, int64_t* rows) const {
     if (count > 0) {
       TORCH_OPS_ON_DEVICE(*this, sort_rows(count, order, rows));

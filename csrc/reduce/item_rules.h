@@ -2,13 +2,13 @@
 #pragma once
 
 #include "reduce/statistics.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
 template <class Word>
 struct Broadcast {
-  static constexpr bool kMayOverrun = true;
-  static constexpr bool kHasColumns = true;
+  static constexpr ItemTraits kTraits{.has_columns = true, .may_overrun = true};
 
   Rows<Word> per_list;
   MaskView valid;
@@ -25,7 +25,7 @@ struct Broadcast {
 // The case of one word per list and no mask, which reads nothing per item.
 template <class Word>
 struct Repeat {
-  static constexpr bool kMayOverrun = true;
+  static constexpr ItemTraits kTraits{.may_overrun = true};
 
   Rows<Word> per_list;
 
@@ -34,6 +34,8 @@ struct Repeat {
 };
 
 struct CountItems {
+  static constexpr CellTraits kTraits{};
+
   Lists lists;
   int64_t* counts;
 

@@ -6,12 +6,14 @@
 // second pass starts each chunk from.
 #pragma once
 
-#include "core/views.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
 // Sets the steps at which a list begins, among zeros.
 struct MarkStarts {
+  static constexpr CellTraits kTraits{};
+
   Lists lists;
   bool reverse;
   uint8_t* starts;

@@ -47,64 +47,81 @@ TORCH_OPS_HD T reciprocal(T count) {
   return 1 / count;
 }
 
+template <class T>
+TORCH_OPS_HD T infinite_if_nan(T value) {
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+#ifdef __CUDA_ARCH__
+  return fmin(value, kInfinity);
+#else
+  return value < kInfinity ? value : kInfinity;  // fmin would be a call
+#endif
+}
+
 // Sums of deviations from a pivot: the first item of a short chain, and the mean once states are
 // combined. That is as stable as Welford's update, without its division per item.
+//
+// The sums can overflow, into NaN as well as infinity. So it is the count that tells an overflow
+// from bad data: an item that is not finite makes it NaN.
+template <bool kRoot, class T, class Stored = Real<T>>
+struct SpreadFunctor {
+  using Result = Stored;
+  using Count = Real<T>;
+  struct State {
+    T pivot;
+    T sum;
+    Count squares;
+    Count count;
+  };
+
+  static TORCH_OPS_HD State identity() { return {0, 0, 0, 0}; }
+  static TORCH_OPS_HD State add(State state, T item, int64_t /*position*/) {
+    const T pivot = state.count == 0 ? item : state.pivot;
+    const T deviation = item - pivot;
+    return {pivot, state.sum + deviation, state.squares + squared_magnitude(deviation),
+            state.count + (dot(item, 0) + 1)};
+  }
+  static TORCH_OPS_HD State combine(State a, State b) {
+    if (a.count == 0 || b.count == 0) {
+      return a.count == 0 ? b : a;
+    }
+    const Count count = a.count + b.count;
+    const T pivot = a.pivot + (a.sum + b.sum + (b.pivot - a.pivot) * b.count) * reciprocal(count);
+    a = around(pivot, a);
+    b = around(pivot, b);
+    return {pivot, a.sum + b.sum, a.squares + b.squares, count};
+  }
+  static TORCH_OPS_HD void finish(State state, const ReduceOutput& out, int64_t slot) {
+    constexpr Count kInfinity = std::numeric_limits<Count>::infinity();
+    const T mean = state.sum * reciprocal(greater<Count>(state.count, 1));
+    const Count squares = infinite_if_nan(state.squares - dot(mean, state.sum));
+    const Count freedom = state.count - static_cast<Count>(out.correction);
+    Count variance = squares < 0 ? 0 : squares;
+    variance *= freedom > 0 ? reciprocal(freedom) : kInfinity;
+    variance = state.count > 0 ? variance : std::numeric_limits<Count>::quiet_NaN();
+    out.store(slot, static_cast<Result>(kRoot ? std::sqrt(variance) : variance));
+  }
+
+ private:
+  static TORCH_OPS_HD Count dot(T a, T b) {
+    if constexpr (kIsComplex<T>) {
+      return a.real * b.real + a.imag * b.imag;
+    } else {
+      return a * b;
+    }
+  }
+  static TORCH_OPS_HD State around(T pivot, State state) {
+    const T step = state.pivot - pivot;
+    const T sum = state.sum + step * state.count;
+    return {pivot, sum, state.squares + dot(step, state.sum + sum), state.count};
+  }
+};
+
 template <bool kRoot>
 struct Spread {
   using Items = Types<float, double, Complex>;
 
   template <class T>
-  struct Of {
-    using Result = Real<T>;
-    struct State {
-      T pivot;
-      T sum;
-      Result squares;
-      Result count;
-    };
-
-    static TORCH_OPS_HD State identity() { return {0, 0, 0, 0}; }
-    static TORCH_OPS_HD State add(State state, T item, int64_t /*position*/) {
-      const T pivot = state.count == 0 ? item : state.pivot;
-      const T deviation = item - pivot;
-      return {pivot, state.sum + deviation, state.squares + squared_magnitude(deviation),
-              state.count + 1};
-    }
-    static TORCH_OPS_HD State combine(State a, State b) {
-      if (a.count == 0 || b.count == 0) {
-        return a.count == 0 ? b : a;
-      }
-      const Result count = a.count + b.count;
-      const T pivot = a.pivot + (a.sum + b.sum + (b.pivot - a.pivot) * b.count) * reciprocal(count);
-      a = around(pivot, a);
-      b = around(pivot, b);
-      return {pivot, a.sum + b.sum, a.squares + b.squares, count};
-    }
-    static TORCH_OPS_HD void finish(State state, const ReduceOutput& out, int64_t slot) {
-      const T mean = state.sum * reciprocal(greater<Result>(state.count, 1));
-      const Result squares = state.squares - dot(mean, state.sum);
-      const Result freedom = state.count - static_cast<Result>(out.correction);
-      constexpr Result kInfinity = std::numeric_limits<Result>::infinity();
-      Result variance = squares < 0 ? 0 : squares;
-      variance *= freedom > 0 ? reciprocal(freedom) : kInfinity;
-      variance = state.count == 0 ? std::numeric_limits<Result>::quiet_NaN() : variance;
-      out.store(slot, kRoot ? std::sqrt(variance) : variance);
-    }
-
-   private:
-    static TORCH_OPS_HD Result dot(T a, T b) {
-      if constexpr (kIsComplex<T>) {
-        return a.real * b.real + a.imag * b.imag;
-      } else {
-        return a * b;
-      }
-    }
-    static TORCH_OPS_HD State around(T pivot, State state) {
-      const T step = state.pivot - pivot;
-      const T sum = state.sum + step * state.count;
-      return {pivot, sum, state.squares + dot(step, state.sum + sum), state.count};
-    }
-  };
+  using Of = SpreadFunctor<kRoot, T>;
 };
 
 using Var = Spread<false>;
@@ -157,8 +174,20 @@ template <class T>
 struct FindSoftmaxScale : ExpSumFunctor<T> {
   using Result = SoftmaxScale<T>;
   static TORCH_OPS_HD void finish(ExpSum<T> state, const ReduceOutput& out, int64_t slot) {
-    out.store(slot, Result{state.peak, reciprocal(state.sum < 1 ? 1 : state.sum)});
+    // An infinite peak makes the whole list NaN, as in torch.
+    const T factor = reciprocal(state.sum < 1 ? 1 : state.sum) + state.peak * 0;
+    out.store(slot, Result{state.peak, factor});
   }
 };
 
 }  // namespace torch_ops::reducers
+
+namespace torch_ops {
+
+// As in torch, a float32 `std` on the CPU is finite even where its square is not.
+template <bool kRoot>
+struct OnCpu<reducers::SpreadFunctor<kRoot, float>> {
+  using type = reducers::SpreadFunctor<kRoot, double, float>;
+};
+
+}  // namespace torch_ops

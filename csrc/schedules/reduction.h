@@ -50,6 +50,12 @@ struct InTile : Functor {
   }
 };
 
+// The functor that the CPU runs, where float64 is cheap. One may specialize this for a wider state.
+template <class Functor>
+struct OnCpu {
+  using type = Functor;
+};
+
 template <class Rule>
 using ResultOf = typename Rule::Functor::Result;
 

@@ -1,6 +1,7 @@
 // Rules over one column of strings: distinct values, order and compaction.
 #pragma once
 
+#include "schedules/rules.h"
 #include "strings/table.h"
 
 namespace torch_ops {
@@ -28,6 +29,8 @@ struct LinkToEntries {
 
 // 2. Links each row to the first row with its bytes.
 struct LinkToFirstRows {
+  static constexpr CellTraits kTraits{};
+
   Table table;
   int64_t* links;
 
@@ -114,6 +117,8 @@ struct StringLengths {
 };
 
 struct CopyBytes {
+  static constexpr ItemTraits kTraits{};
+
   StringsView strings;
 
   TORCH_OPS_HD int64_t of_list(int64_t row) const { return strings[row].begin; }

@@ -4,7 +4,7 @@
 // key)`. Its schedule hashes each string, with a team that suits the length.
 #pragma once
 
-#include "schedules/fault.h"
+#include "schedules/rules.h"
 #include "strings/table.h"
 
 namespace torch_ops {
@@ -88,6 +88,8 @@ struct SmallLookup {
 
 // A batch of columns of codes, each with its own map.
 struct RemapCodes {
+  static constexpr CellTraits kTraits{};
+
   static constexpr int kMaxColumns = 64;
 
   struct Map {

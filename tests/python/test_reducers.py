@@ -6,7 +6,7 @@ import model
 import numpy as np
 import pytest
 import torch
-from support import INF, NAN, assert_same, ops, ragged, random_lists, tensor
+from support import INF, NAN, assert_same, offsets_of, ops, ragged, random_lists, tensor
 
 from torch_ops import Masked, Ragged
 
@@ -269,3 +269,47 @@ def test_masked_reduces_over_its_rows(device):
 def test_items_with_no_columns_are_still_found(device):
     x = Ragged.from_counts(torch.ones(2, 0, device=device), tensor([2, 0], device))
     assert x.max(-1).tolist() == [[], None]
+
+
+@pytest.mark.parametrize("repeats", [1, 7, 40_000])
+@pytest.mark.parametrize("dtype", [*FLOATS[1:], torch.complex128], ids=str)
+def test_spread_overflows_to_infinity_and_only_bad_data_gives_nan(device, dtype, repeats):
+    top = torch.finfo(dtype).max
+    root = 2 * top**0.5
+    cases = [
+        ([root, -root, 0], INF),
+        ([top, -top, top, 0], INF),
+        ([-top, top], INF),
+        ([top, top], 0),
+        ([1, INF], NAN),
+        ([-INF, top, -top], NAN),
+        ([top, -top, NAN], NAN),
+    ]
+    values = tensor([item for items, _ in cases for item in items * repeats], device, dtype)
+    offsets = offsets_of([len(items) * repeats for items, _ in cases], device)
+    expected = [variance for _, variance in cases]
+    for columns in (values, torch.stack([values] * 9, 1)):
+        assert_same(ops.var(columns, offsets).view(len(cases), -1)[:, -1], expected)
+        roots = ops.std(columns, offsets).view(len(cases), -1)[:, -1]
+        assert_same(roots[3:], expected[3:])
+        assert (roots[:3] > root / 2).all()
+
+
+def test_std_is_finite_on_the_cpu_where_its_square_is_not(device):
+    result = ops.std(tensor([3e19, -3e19, 0], device), None)
+    assert_same(result, 3e19 if device == "cpu" else INF, 1e-6)
+
+
+@pytest.mark.parametrize("filler", [0, 50_000])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_exponentials_of_infinities_are_those_of_torch(device, dtype, filler):
+    top = torch.finfo(dtype).max
+    heads = [[INF, 1], [1, INF], [INF, -INF], [INF, INF], [-INF, 1], [NAN, INF], [top, -top]]
+    rows = tensor(
+        [*([*head, *[-INF] * filler] for head in heads), [-INF] * (filler + 2)], device, dtype
+    )
+    offsets = offsets_of([filler + 2] * len(rows), device)
+    for name in ("softmax", "logsumexp"):
+        expected = getattr(rows.double(), name)(1).to(dtype).flatten()
+        actual = getattr(ops, name)(rows.flatten(), offsets)
+        torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -31,7 +31,7 @@ void for_each_cell(int64_t rows, int64_t columns, const Rule& shared) {
     with_known_indices(shared, [=](const Rule rule) {
       const auto run = [&](const int64_t width) __attribute__((always_inline)) {
         for (int64_t row = begin; row < end; ++row) {
-          if constexpr (requires { rule.prefetch(row); }) {
+          if constexpr (Rule::kTraits.prefetches) {
             rule.prefetch(lesser(row + kRowsAhead, end - 1));
           }
           for (int64_t column = 0; column < width; ++column) {

@@ -10,6 +10,7 @@
 #include "schedules/cpu/tile_bounds.h"
 #include "schedules/cpu/transform_items.h"
 #include "schedules/reduction.h"
+#include "schedules/rules.h"
 #include "schedules/tiling.h"
 
 namespace torch_ops::cpu {
@@ -251,14 +252,15 @@ class SegmentedReduce {
 template <class Reducer>
 void segmented_reduce(const ReduceInput& in, const ReduceOutput& out) {
   visit_reader(typename Reducer::Items{}, in.values.dtype, [&]<class Item>(Tag<Item>) {
-    SegmentedReduce<typename Reducer::template Of<Item>, Item>(in, out).run();
+    using Functor = typename OnCpu<typename Reducer::template Of<Item>>::type;
+    SegmentedReduce<Functor, Item>(in, out).run();
   });
 }
 
 template <class Rule>
 struct MapItems {
   using Item = typename Rule::Item;
-  static constexpr bool kHasColumns = true;
+  static constexpr ItemTraits kTraits{.has_columns = true};
 
   Rule rule;
   Rows<Item> values;

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "core/views.h"
 #include "schedules/cpu/instructions.h"
+#include "schedules/rules.h"
 
 namespace torch_ops::cpu {
 
@@ -34,7 +34,7 @@ bool run_if_all(Rule shared, const Body& body) {
 // cannot change its fields, and keeps them in registers.
 template <class Rule, class Body>
 void with_known_indices(const Rule& rule, const Body& body) {
-  if constexpr (requires(Rule copy) { copy.indices(); }) {
+  if constexpr (ListsIndices<Rule>) {
     if (run_if_all<IndexView::Kind::kInt64, 8>(rule, body) ||
         run_if_all<IndexView::Kind::kInt32, 4>(rule, body)) {
       return;

@@ -25,7 +25,7 @@ struct TileOutput {
 
 template <class Rule, class T>
 void transform_by_lists(const Rule rule, const TileOutput<T> tile) {
-  const int64_t columns = requires { Rule::kHasColumns; } ? tile.columns : 1;
+  const int64_t columns = Rule::kTraits.has_columns ? tile.columns : 1;
   const int64_t rows = tile.bounds[tile.segments];
   T* __restrict const cells = tile.cells;
   int64_t position = tile.first.carried;
@@ -33,7 +33,7 @@ void transform_by_lists(const Rule rule, const TileOutput<T> tile) {
     const auto of_list = rule.of_list(tile.first.list + k);
     const int64_t end = tile.bounds[k + 1];
     int64_t row = tile.bounds[k];
-    if constexpr (requires { Rule::kMayOverrun; }) {
+    if constexpr (Rule::kTraits.may_overrun) {
       // Whole runs, whose excess the next lists overwrite: a short list then takes no branch.
       constexpr int kRun = 8;
       if (columns == 1 && end + kRun <= rows) {
@@ -62,7 +62,7 @@ void transform_by_lists(const Rule rule, const TileOutput<T> tile) {
 // again and again. Lists mark their first row, and each row takes the last mark.
 template <class Rule, class T>
 void transform_by_marks(const Rule rule, const TileOutput<T> tile, int* __restrict marks) {
-  const int64_t columns = requires { Rule::kHasColumns; } ? tile.columns : 1;
+  const int64_t columns = Rule::kTraits.has_columns ? tile.columns : 1;
   const int rows = tile.bounds[tile.segments];
   std::fill_n(marks, rows, 0);
 #pragma GCC unroll 4
@@ -91,7 +91,7 @@ void transform_tile(const Rule& shared, const TileOutput<T>& tile, int* marks) {
       transform_by_lists(rule, tile);
     }
   };
-  if constexpr (requires(Rule rule) { rule.indices(); } || !requires { Rule::kMayOverrun; }) {
+  if constexpr (ListsIndices<Rule> || !Rule::kTraits.may_overrun) {
     with_known_indices(shared, transform);
   } else {
     with_best_instructions([&] { transform(shared); });

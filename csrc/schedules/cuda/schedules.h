@@ -4,8 +4,8 @@
 
 #include <span>
 
-#include "schedules/fault.h"
 #include "schedules/reduction.h"
+#include "schedules/rules.h"
 #include "schedules/scan.h"
 
 namespace torch_ops::cuda {

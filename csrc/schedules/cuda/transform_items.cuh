@@ -142,7 +142,7 @@ void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& 
   const TransformPlan plan{tiling, ahead ? cuts.as<Cut>() : nullptr, width,
                            static_cast<int>(blocks_per_tile)};
   auto kernel = transform_items_kernel<true, Rule, T>;
-  if constexpr (requires { Rule::kHasColumns; }) {
+  if constexpr (Rule::kTraits.has_columns) {
     kernel = out.columns == 1 ? kernel : transform_items_kernel<false, Rule, T>;
   }
   launch_early_if(ahead, kernel, blocks_for(tiling.tiles * blocks_per_tile, 1), kTileThreads, plan,
