@@ -143,18 +143,20 @@ TensorTriple values_bounded_kernel(const Tensor& values, const Tensor& offsets,
   return run_drop(values, offsets, item_valid, capacity, check).bounded();
 }
 
+Tensor values_backward(const Tensor& grad, const Saved& saved) {
+  const Tensor lists = saved[1].new_ones_symint({saved[0].sym_size(0) - 1});
+  const Tensor kept = broadcast(lists, saved[0], saved[1].sym_size(0), saved[1], false);
+  return std::get<0>(take(grad, kept.cumsum(0).mul(kept).sub(1), false));
+}
+const Formula kDropGradient("drop_none", values_backward);
+
 // Each kept item takes its gradient from where it went.
 template <class Result>
 Result with_gradient(Result result, const Tensor& values, const Tensor& offsets,
                      const Tensor& item_valid) {
-  const auto formula = [](const Tensor& grad, const Saved& saved) {
-    const Tensor lists = saved[1].new_ones_symint({saved[0].sym_size(0) - 1});
-    const Tensor kept = broadcast(lists, saved[0], saved[1].sym_size(0), saved[1], false);
-    return std::get<0>(take(grad, kept.cumsum(0).mul(kept).sub(1), false));
-  };
   if (needs_gradient(values)) {
     std::get<0>(result) =
-        attach_gradient(values, std::get<0>(result), {{offsets, item_valid}, formula});
+        attach_gradient(kDropGradient, values, std::get<0>(result), {{offsets, item_valid}});
   }
   return result;
 }

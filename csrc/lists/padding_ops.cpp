@@ -152,6 +152,11 @@ Tensor from_padded_kernel(const Tensor& padded, const Tensor& offsets, SymInt si
 
 // Each of the two is the other's gradient.
 
+Tensor to_padded_backward(const Tensor& grad, const Saved& saved) {
+  return from_padded(grad, saved[0], saved.size, if_defined(saved[1]), false);
+}
+const Formula kToPaddedGradient("to_padded", to_padded_backward);
+
 Tensor to_padded_autograd(const Tensor& values, const Tensor& offsets, SymInt width,
                           const Tensor& fill, const OptionalTensor& item_valid, bool check) {
   refuse_gradient("to_padded", "fill", fill);
@@ -160,11 +165,14 @@ Tensor to_padded_autograd(const Tensor& values, const Tensor& offsets, SymInt wi
   if (!needs_gradient(values)) {
     return out;
   }
-  const auto formula = [size = values.sym_size(0)](const Tensor& grad, const Saved& saved) {
-    return from_padded(grad, saved[0], size, if_defined(saved[1]), false);
-  };
-  return attach_gradient(values, out, {{offsets, or_undefined(item_valid)}, formula});
+  return attach_gradient(kToPaddedGradient, values, out,
+                         {{offsets, or_undefined(item_valid)}, values.sym_size(0)});
 }
+
+Tensor from_padded_backward(const Tensor& grad, const Saved& saved) {
+  return to_padded(grad, saved[0], saved.size, grad.new_zeros({}), if_defined(saved[1]), false);
+}
+const Formula kFromPaddedGradient("from_padded", from_padded_backward);
 
 Tensor from_padded_autograd(const Tensor& padded, const Tensor& offsets, SymInt size,
                             const OptionalTensor& item_valid, bool check) {
@@ -173,10 +181,8 @@ Tensor from_padded_autograd(const Tensor& padded, const Tensor& offsets, SymInt 
   if (!needs_gradient(padded)) {
     return out;
   }
-  const auto formula = [width = padded.sym_size(1)](const Tensor& grad, const Saved& saved) {
-    return to_padded(grad, saved[0], width, grad.new_zeros({}), if_defined(saved[1]), false);
-  };
-  return attach_gradient(padded, out, {{offsets, or_undefined(item_valid)}, formula});
+  return attach_gradient(kFromPaddedGradient, padded, out,
+                         {{offsets, or_undefined(item_valid)}, padded.sym_size(1)});
 }
 
 }  // namespace

@@ -34,18 +34,20 @@ TensorPair take_kernel(const Tensor& table, const Tensor& index, bool check) {
 }
 
 // Gradients are grouped by row and summed: no atomics, and no slowdown when one row is popular.
+Tensor take_backward(const Tensor& grad, const Saved& saved) {
+  const int64_t rank = saved[0].dim();
+  const auto [order, groups] = group_index(saved[0].flatten(), saved.size);
+  const Tensor per_item = rank == 0 ? grad.unsqueeze(0) : grad.flatten(0, rank - 1);
+  return sum(std::get<0>(take(per_item, order, false)), groups, {}, false, false);
+}
+const Formula kTakeGradient("take", take_backward);
+
 TensorPair take_autograd(const Tensor& table, const Tensor& index, bool check) {
   auto [out, found] = below_autograd([&] { return take(table, index, check); });
   if (!needs_gradient(table)) {
     return {out, found};
   }
-  const auto formula = [rows = table.sym_size(0)](const Tensor& grad, const Saved& saved) {
-    const int64_t rank = saved[0].dim();
-    const auto [order, groups] = group_index(saved[0].flatten(), rows);
-    const Tensor per_item = rank == 0 ? grad.unsqueeze(0) : grad.flatten(0, rank - 1);
-    return sum(std::get<0>(take(per_item, order, false)), groups, {}, false, false);
-  };
-  return {attach_gradient(table, out, {{index}, formula}), found};
+  return {attach_gradient(kTakeGradient, table, out, {{index}, table.sym_size(0)}), found};
 }
 
 Expansion run_expand(const Tensor& starts, const Tensor& stops, const Capacity& capacity,

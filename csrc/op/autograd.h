@@ -1,4 +1,4 @@
-// Gradients for operators with one differentiable input and one differentiable result.
+// Gradients, each of one result with respect to one input.
 #pragma once
 
 #include <ATen/core/LegacyTypeDispatch.h>
@@ -10,22 +10,39 @@
 
 namespace torch_ops {
 
-using Saved = std::vector<Tensor>;
+// All that a formula knows of its call. It is plain data, so that autograd sees in-place changes to
+// the tensors and frees them, and compiled autograd can tell two calls apart.
+struct Saved {
+  std::vector<Tensor> tensors;    // the result may be among them; an absent one is undefined
+  SymInt size = 0;                // stays symbolic when compiled
+  std::vector<double> options{};  // a compiled graph holds for these values only
 
-struct Backward {
-  // Tensors go here, never into the formula's captures, so that autograd sees in-place changes to
-  // them and frees them. The result may be among them; an absent one is an undefined tensor.
-  Saved saved;
-  std::function<Tensor(const Tensor& grad, const Saved& saved)> formula;
+  const Tensor& operator[](size_t i) const { return tensors[i]; }
+};
 
-  // The operator's name, if it refuses double backward. Otherwise the formula is differentiated.
-  const char* differentiable_once = nullptr;
+// Whether a formula is itself differentiated, or double backward raises.
+enum class Differentiable : uint8_t { kRepeatedly, kOnce };
+
+// A gradient, made of other operators so that it can be traced. Formulas live at namespace scope,
+// and a graph refers to one by its name, which must be unique: usually the operator's.
+struct Formula {
+  using Function = std::function<Tensor(const Tensor& grad, const Saved& saved)>;
+
+  Formula(const char* name, Function function,
+          Differentiable differentiable = Differentiable::kRepeatedly);
+  Formula(const Formula&) = delete;
+  Formula& operator=(const Formula&) = delete;
+
+  const char* const name;
+  const Function function;
+  const Differentiable differentiable;
 };
 
 bool needs_gradient(const Tensor& input);
 
 // Returns `result`, now a function of `input`.
-Tensor attach_gradient(const Tensor& input, const Tensor& result, Backward backward);
+Tensor attach_gradient(const Formula& formula, const Tensor& input, const Tensor& result,
+                       Saved saved);
 
 // Evaluates `call` as a kernel would: below autograd.
 template <class Call>

@@ -75,7 +75,7 @@ Tensor cumsum_autograd(const Tensor& values, const OptionalTensor& offsets,
   if (!needs_gradient(values)) {
     return out;
   }
-  return gradients::attach("cumsum", reverse ? gradients::kReverseCumsum : gradients::kCumsum,
+  return gradients::attach(reverse ? "reverse cumsum" : "cumsum",
                            {values, offsets, item_valid, check}, out);
 }
 

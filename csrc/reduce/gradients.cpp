@@ -5,10 +5,14 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/where.h>
 
+#include <algorithm>
+
 #include "op/autograd.h"
 #include "torch_ops/reduce.h"
 
 namespace torch_ops::gradients {
+
+namespace {
 
 struct Context {
   Tensor values;
@@ -53,8 +57,6 @@ struct Context {
   }
 };
 
-namespace {
-
 Tensor of_sum(const Tensor& grad, const Context& in) {
   const Tensor spread = in.spread(grad);
   return in.skip_nan ? at::where(in.values.isnan(), 0, spread) : spread;
@@ -74,12 +76,24 @@ Tensor of_prod(const Tensor& grad, const Context& in) {
   return in.masked(in.spread(grad) * others.conj());
 }
 
-// Each item's deviation from its list's mean, times `scale` over the degrees of freedom.
+// Where a list's sum overflows, its mean comes from items scaled down.
+Tensor means_of_any_magnitude(const Tensor& values, const Context& in) {
+  constexpr double kScale = 0x1p64;
+  const auto mean_of = [&](const Tensor& items) {
+    return mean(items, in.offsets, in.item_valid, in.skip_nan, false);
+  };
+  const Tensor means = mean_of(values);
+  return at::where(means.isfinite(), means, mean_of(values / kScale) * kScale);
+}
+
+// Each item's deviation from its list's mean, times `scale` over the degrees of freedom. A scale of
+// zero gives zero, even for a deviation that overflows or a list too short to have a variance.
 Tensor scaled_deviations(const Tensor& scale, const Context& in) {
   const Tensor values = at_least_float32(in.values);
-  const Tensor means = mean(values, in.offsets, in.item_valid, in.skip_nan, false);
   const Tensor freedom = (in.counts(scale).to(scale.scalar_type()) - in.correction).clamp_min(0);
-  return in.masked((values - in.spread(means)) * in.spread(scale / freedom));
+  const Tensor factors = in.spread(at::where(scale == 0, 0, scale / freedom));
+  const Tensor skipped = in.skip_nan ? (factors == 0) | values.isnan() : factors == 0;
+  return at::where(skipped, 0, (values - in.spread(means_of_any_magnitude(values, in))) * factors);
 }
 
 Tensor of_var(const Tensor& grad, const Context& in) {
@@ -87,16 +101,22 @@ Tensor of_var(const Tensor& grad, const Context& in) {
 }
 
 Tensor of_std(const Tensor& grad, const Context& in) {
-  return scaled_deviations(at::where(in.result == 0, 0, at_least_float32(grad) / in.result), in);
+  const Tensor is_flat = (in.result == 0) | (grad == 0);
+  return scaled_deviations(at::where(is_flat, 0, at_least_float32(grad) / in.result), in);
 }
 
 Tensor of_logsumexp(const Tensor& grad, const Context& in) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   // From the values, not the result: a rounded result would skew every share.
   Tensor values = at_least_float32(in.values);
   if (in.skip_nan) {
-    values = values.masked_fill(values.isnan(), -std::numeric_limits<double>::infinity());
+    values = values.masked_fill(values.isnan(), -kInfinity);
   }
-  return in.masked(in.spread(grad) * softmax(values, in.offsets, in.item_valid, false));
+  // As in torch, what stands beside an infinity has no share, though its softmax is NaN.
+  const Tensor peaks = std::get<0>(max(values, in.offsets, in.item_valid, {}, false, false));
+  const Tensor shares = softmax(values, in.offsets, in.item_valid, false)
+                            .masked_fill(in.spread(peaks == kInfinity) & (values < kInfinity), 0);
+  return in.masked(in.spread(grad) * shares);
 }
 
 template <bool kLargest>
@@ -130,44 +150,63 @@ Tensor of_cumsum(const Tensor& grad, const Context& in) {
   return cumsum(grad, in.offsets, in.item_valid, !kReverse, false);
 }
 
+// What a formula reads besides the gradient. One that reads any values refuses double backward.
+enum Traits : uint8_t { kLinear = 0, kUsesValues = 1, kUsesResult = 2, kPerItem = 4 };
+
+using Backward = Tensor (*)(const Tensor& grad, const Context& in);
+
+Tensor evaluate(Backward backward, int traits, Tensor grad, const Saved& saved) {
+  Context in{
+      saved[0],        saved[1], saved[2], if_defined(saved[3]), saved.size, saved.options[0] != 0,
+      saved.options[1]};
+  if (!in.offsets.defined()) {
+    in.offsets = at::arange(2, grad.options().dtype(at::kLong)) * in.size;
+    if ((traits & kPerItem) == 0) {
+      grad = grad.unsqueeze(0);
+      in.result = in.result.defined() ? in.result.unsqueeze(0) : Tensor();
+    }
+  }
+  return backward(grad, in);
+}
+
+struct Entry : Formula {
+  Entry(const char* name, Backward backward, int traits)
+      : Formula(name, std::bind_front(evaluate, backward, traits),
+                (traits & (kUsesValues | kUsesResult)) != 0 ? Differentiable::kOnce
+                                                            : Differentiable::kRepeatedly),
+        traits(traits) {}
+
+  int traits;
+};
+
+const Entry kFormulas[] = {
+    {"sum", of_sum, kLinear},
+    {"prod", of_prod, kUsesValues},
+    {"mean", of_mean, kLinear},
+    {"var", of_var, kUsesValues},
+    {"std", of_std, kUsesValues | kUsesResult},
+    {"logsumexp", of_logsumexp, kUsesValues},
+    {"min", of_extreme<false>, kUsesValues | kUsesResult},
+    {"max", of_extreme<true>, kUsesValues | kUsesResult},
+    {"ptp", of_ptp, kUsesValues},
+    {"softmax", of_softmax, kUsesResult | kPerItem},
+    {"cumsum", of_cumsum<false>, kPerItem},
+    {"reverse cumsum", of_cumsum<true>, kPerItem},
+};
+
 }  // namespace
 
-const Rule kSum{of_sum, Rule::kLinear};
-const Rule kProd{of_prod, Rule::kUsesValues};
-const Rule kMean{of_mean, Rule::kLinear};
-const Rule kVar{of_var, Rule::kUsesValues};
-const Rule kStd{of_std, Rule::kUsesValues | Rule::kUsesResult};
-const Rule kLogSumExp{of_logsumexp, Rule::kUsesValues};
-const Rule kMin{of_extreme<false>, Rule::kUsesValues | Rule::kUsesResult};
-const Rule kMax{of_extreme<true>, Rule::kUsesValues | Rule::kUsesResult};
-const Rule kPeakToPeak{of_ptp, Rule::kUsesValues};
-const Rule kSoftmax{of_softmax, Rule::kUsesResult | Rule::kPerItem};
-const Rule kCumsum{of_cumsum<false>, Rule::kPerItem};
-const Rule kReverseCumsum{of_cumsum<true>, Rule::kPerItem};
-
-Tensor attach(const char* op, const Rule& rule, const ReductionCall& call, const Tensor& result) {
-  const bool uses_values = (rule.traits & Rule::kUsesValues) != 0;
-  const bool uses_result = (rule.traits & Rule::kUsesResult) != 0;
-  const auto formula = [&rule, size = call.values.sym_size(0), dtype = call.values.scalar_type(),
-                        skip_nan = call.skip_nan,
-                        correction = call.correction](Tensor grad, const Saved& saved) {
-    Context context{saved[0], saved[1], saved[2], if_defined(saved[3]), size, skip_nan, correction};
-    if (!context.offsets.defined()) {
-      context.offsets = at::arange(2, grad.options().dtype(at::kLong)) * size;
-      if ((rule.traits & Rule::kPerItem) == 0) {
-        grad = grad.unsqueeze(0);
-        context.result = context.result.defined() ? context.result.unsqueeze(0) : Tensor();
-      }
-    }
-    // Backward may run inside an autocast region, which must not change its dtypes.
-    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-    return rule.formula(grad, context).to(dtype);
-  };
-  Saved saved{uses_values || call.skip_nan ? call.values : Tensor(),
-              uses_result ? result : Tensor(), or_undefined(call.offsets),
-              or_undefined(call.item_valid)};
-  return attach_gradient(call.values, result,
-                         {std::move(saved), formula, uses_values || uses_result ? op : nullptr});
+Tensor attach(std::string_view name, const ReductionCall& call, const Tensor& result) {
+  const Entry* const formula = std::find_if(std::begin(kFormulas), std::end(kFormulas),
+                                            [&](const Entry& entry) { return entry.name == name; });
+  TORCH_INTERNAL_ASSERT(formula != std::end(kFormulas), "no gradient formula is named ", name);
+  const bool uses_values = (formula->traits & kUsesValues) != 0 || call.skip_nan;
+  const bool uses_result = (formula->traits & kUsesResult) != 0;
+  return attach_gradient(*formula, call.values, result,
+                         {{uses_values ? call.values : Tensor(), uses_result ? result : Tensor(),
+                           or_undefined(call.offsets), or_undefined(call.item_valid)},
+                          call.values.sym_size(0),
+                          {call.skip_nan ? 1.0 : 0.0, call.correction}});
 }
 
 }  // namespace torch_ops::gradients

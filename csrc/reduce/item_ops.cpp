@@ -72,6 +72,11 @@ Tensor broadcast_kernel(const Tensor& per_list, const Tensor& offsets, SymInt si
   return out;
 }
 
+Tensor broadcast_backward(const Tensor& grad, const Saved& saved) {
+  return sum(grad, saved[0], if_defined(saved[1]), false, false);
+}
+const Formula kBroadcastGradient("broadcast", broadcast_backward);
+
 Tensor broadcast_autograd(const Tensor& per_list, const Tensor& offsets, SymInt size,
                           const OptionalTensor& item_valid, bool check) {
   Tensor out =
@@ -79,10 +84,7 @@ Tensor broadcast_autograd(const Tensor& per_list, const Tensor& offsets, SymInt 
   if (!needs_gradient(per_list)) {
     return out;
   }
-  const auto formula = [](const Tensor& grad, const Saved& saved) {
-    return sum(grad, saved[0], if_defined(saved[1]), false, false);
-  };
-  return attach_gradient(per_list, out, {{offsets, or_undefined(item_valid)}, formula});
+  return attach_gradient(kBroadcastGradient, per_list, out, {{offsets, or_undefined(item_valid)}});
 }
 
 Tensor softmax_kernel(const Tensor& values, const OptionalTensor& offsets,
@@ -107,9 +109,9 @@ Tensor softmax_kernel(const Tensor& values, const OptionalTensor& offsets,
 Tensor softmax_autograd(const Tensor& values, const OptionalTensor& offsets,
                         const OptionalTensor& item_valid, bool check) {
   Tensor out = below_autograd([&] { return softmax(values, offsets, item_valid, check); });
-  return needs_gradient(values) ? gradients::attach("softmax", gradients::kSoftmax,
-                                                    {values, offsets, item_valid, check}, out)
-                                : out;
+  return needs_gradient(values)
+             ? gradients::attach("softmax", {values, offsets, item_valid, check}, out)
+             : out;
 }
 
 Tensor extreme_backward_kernel(const Tensor& grad, const Tensor& values, const Tensor& result,

@@ -14,25 +14,22 @@ struct Spec {
   const char* name;
   const ErasedReducer& reducer;
   Returns returns;
-  const gradients::Rule* gradient = nullptr;
 };
 
-// clang-format off
-constexpr Spec kSum{"sum", kErased<reducers::Sum>, Returns::kTotal, &gradients::kSum};
-constexpr Spec kProd{"prod", kErased<reducers::Prod>, Returns::kTotal, &gradients::kProd};
-constexpr Spec kMean{"mean", kErased<reducers::Mean>, Returns::kFloat, &gradients::kMean};
-constexpr Spec kVar{"var", kErased<reducers::Var>, Returns::kRealFloat, &gradients::kVar};
-constexpr Spec kStd{"std", kErased<reducers::Std>, Returns::kRealFloat, &gradients::kStd};
-constexpr Spec kLogSumExp{"logsumexp", kErased<reducers::LogSumExp>, Returns::kSameFloat, &gradients::kLogSumExp};
-constexpr Spec kMin{"min", kErased<reducers::Min>, Returns::kSame, &gradients::kMin};
-constexpr Spec kMax{"max", kErased<reducers::Max>, Returns::kSame, &gradients::kMax};
-constexpr Spec kPtp{"ptp", kErased<reducers::PeakToPeak>, Returns::kTotal, &gradients::kPeakToPeak};
+constexpr Spec kSum{"sum", kErased<reducers::Sum>, Returns::kTotal};
+constexpr Spec kProd{"prod", kErased<reducers::Prod>, Returns::kTotal};
+constexpr Spec kMean{"mean", kErased<reducers::Mean>, Returns::kFloat};
+constexpr Spec kVar{"var", kErased<reducers::Var>, Returns::kRealFloat};
+constexpr Spec kStd{"std", kErased<reducers::Std>, Returns::kRealFloat};
+constexpr Spec kLogSumExp{"logsumexp", kErased<reducers::LogSumExp>, Returns::kSameFloat};
+constexpr Spec kMin{"min", kErased<reducers::Min>, Returns::kSame};
+constexpr Spec kMax{"max", kErased<reducers::Max>, Returns::kSame};
+constexpr Spec kPtp{"ptp", kErased<reducers::PeakToPeak>, Returns::kTotal};
 constexpr Spec kArgMin{"argmin", kErased<reducers::ArgMin>, Returns::kInt64};
 constexpr Spec kArgMax{"argmax", kErased<reducers::ArgMax>, Returns::kInt64};
 constexpr Spec kCountNonzero{"count_nonzero", kErased<reducers::CountNonzero>, Returns::kInt64};
 constexpr Spec kAny{"any", kErased<reducers::Any>, Returns::kBool};
 constexpr Spec kAll{"all", kErased<reducers::All>, Returns::kBool};
-// clang-format on
 
 // A signature is a schema's tail, and a function from its options to a ReductionCall.
 
@@ -90,7 +87,7 @@ struct Op<kSpec, kSignature, Result> {
     Result result = below_autograd([&] { return call(parameters...); });
     if (needs_gradient(arguments.values)) {
       Tensor& values = first_of(result);
-      values = gradients::attach(kSpec.name, *kSpec.gradient, arguments, values);
+      values = gradients::attach(kSpec.name, arguments, values);
     }
     return result;
   }

@@ -63,6 +63,11 @@ Tensor sum_across_kernel(const Tensor& values, const Tensor& offsets, SymInt wid
   return (wide.is_complex() ? at::view_as_complex(sums) : sums).to(dtype);
 }
 
+Tensor sum_across_backward(const Tensor& grad, const Saved& saved) {
+  return std::get<0>(take(grad, positions_of(saved[0], saved.size, if_defined(saved[1])), false));
+}
+const Formula kSumAcrossGradient("sum_across", sum_across_backward);
+
 Tensor sum_across_autograd(const Tensor& values, const Tensor& offsets, SymInt width,
                            const OptionalTensor& item_valid, bool check) {
   Tensor out =
@@ -70,10 +75,8 @@ Tensor sum_across_autograd(const Tensor& values, const Tensor& offsets, SymInt w
   if (!needs_gradient(values)) {
     return out;
   }
-  const auto formula = [size = values.sym_size(0)](const Tensor& grad, const Saved& saved) {
-    return std::get<0>(take(grad, positions_of(saved[0], size, if_defined(saved[1])), false));
-  };
-  return attach_gradient(values, out, {{offsets, or_undefined(item_valid)}, formula});
+  return attach_gradient(kSumAcrossGradient, values, out,
+                         {{offsets, or_undefined(item_valid)}, values.sym_size(0)});
 }
 
 }  // namespace

@@ -1,7 +1,10 @@
+import contextlib
+
 import pytest
 import torch
 from samples import DIFFERENTIABLE_ONCE, LINEAR, SAMPLES, Inputs, overload
-from support import NAN, assert_same, offsets_of, ops, ragged, random_lists, tensor
+from support import INF, NAN, assert_same, offsets_of, ops, ragged, random_lists, tensor
+from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import gradcheck, gradgradcheck
 
 import torch_ops
@@ -16,8 +19,8 @@ def finite(result):
     return torch.where(result.isfinite(), result, 0)
 
 
-def as_function(name, device, columns=()):
-    first, *rest = SAMPLES[name](Inputs(device, 6, requires_grad=True, columns=columns))
+def as_function(name, device, columns=(), rows=6):
+    first, *rest = SAMPLES[name](Inputs(device, rows, requires_grad=True, columns=columns))
     options = {"correction": 0.5} if name in ("var", "std") else {}
     return lambda values: finite(overload(name)(values, *rest, **options)), (first,)
 
@@ -64,6 +67,13 @@ def test_complex(device, name):
         ("ptp", [2, 2], [0, 0]),
         ("std", [2, 2], [0, 0]),
         ("logsumexp", [3e4, 3e4], [0.5, 0.5]),
+        ("logsumexp", [INF, 1], [NAN, 0]),
+        ("logsumexp", [3e38, -3e38], [1, 0]),
+        ("softmax", [INF, 1], [NAN, NAN]),
+        ("var", [2.0**66, -(2.0**66), 0], [2.0**66, -(2.0**66), 0]),
+        ("var", [2.0**127] * 4, [0] * 4),
+        ("std", [2.0**127] * 4, [0] * 4),
+        ("var", [1, INF], [-INF, NAN]),
     ],
 )
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
@@ -91,6 +101,90 @@ def test_nan_in_skipped_items_reaches_no_gradient(device, name):
     )
     if name in SKIPS_NAN:
         assert_same(gradient(spoiled, [1, 4], skip_nan=True), [0, a, 0, b, 0], 1e-6)
+
+
+@pytest.mark.parametrize("name", ["var", "std"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=str)
+def test_an_overflowing_spread_gives_no_nan_gradient(device, name, dtype):
+    top = torch.finfo(dtype).max
+    lists = [[top, -top, top], [top, top, -top, -top], [2 * top**0.5, 0.0], [top, -top] * 5000]
+    values = tensor([item for items in lists for item in items], device, dtype).requires_grad_()
+    getattr(ops, name)(values, offsets_of(map(len, lists), device)).sum().backward()
+    assert not values.grad.isnan().any()
+
+
+@pytest.mark.parametrize(("name", "slope"), [("var", 2), ("std", 0.5**0.5)])
+def test_a_list_whose_spread_is_unused_gets_zero(device, name, slope):
+    values = tensor([1.0, NAN, 0.0, 2.0, 4.0], device).requires_grad_()
+    getattr(ops, name)(values, offsets_of([1, 2, 2], device))[2].backward()
+    assert_same(values.grad, [0, 0, 0, -slope, slope], 1e-6)
+
+
+@contextlib.contextmanager
+def compiled_autograd(backend="aot_eager"):
+    """Yields a counter of the backward graphs that are compiled."""
+    torch._dynamo.reset()
+    torch._dynamo.compiled_autograd.reset()
+    counter = CompileCounterWithBackend(backend)
+    compiler = torch.compile(backend=counter, fullgraph=True, dynamic=True)
+    with torch._dynamo.compiled_autograd._enable(compiler, dynamic=True):
+        yield counter
+
+
+def gradients_of(calls):
+    """Each call is a function and its input."""
+    for function, values in calls:
+        values = values.detach().requires_grad_()
+        result = function(values)
+        result.backward(torch.linspace(1, 2, result.numel()).to(result).view(result.shape))
+        yield values.grad
+
+
+@pytest.mark.parametrize("name", LINEAR + DIFFERENTIABLE_ONCE)
+def test_compiled_autograd_serves_any_size_with_one_graph(device, name):
+    calls = [as_function(name, device, rows=rows) for rows in (7, 12, 40)]
+    calls = [(function, values) for function, (values,) in calls]
+    expected = list(gradients_of(calls))
+    with (
+        torch.fx.experimental._config.patch(use_duck_shape=False),
+        compiled_autograd() as counter,
+    ):
+        torch.testing.assert_close(list(gradients_of(calls)), expected, equal_nan=True)
+    assert counter.frame_count == 1
+
+
+def test_compiled_autograd_tells_formulas_and_options_apart(device):
+    """Within each pair, the calls save tensors of the same shapes."""
+    offsets, values = offsets_of([3, 4], device), tensor([1.0, 2, 4, 3, NAN, 5, 9], device)
+    functions = [
+        lambda v: ops.sum(v, offsets),
+        lambda v: ops.mean(v, offsets),
+        lambda v: ops.min(v, offsets)[0],
+        lambda v: ops.max(v, offsets)[0],
+        lambda v: ops.cumsum(v, offsets),
+        lambda v: ops.cumsum(v, offsets, reverse=True),
+        lambda v: ops.var(v, offsets),
+        lambda v: ops.var(v, offsets, correction=0),
+        lambda v: ops.prod(v, offsets),
+        lambda v: ops.prod(v, offsets, skip_nan=True),
+    ]
+    calls = [(function, values) for function in functions] * 2
+    expected = list(gradients_of(calls))
+    with compiled_autograd() as counter:
+        torch.testing.assert_close(list(gradients_of(calls)), expected, equal_nan=True)
+    assert counter.frame_count == len(functions)
+
+
+def test_compiled_autograd_under_inductor(device):
+    offsets, index = offsets_of([3, 0, 4], device), tensor([0, 2, 2, -1, 1, 0, 3], device)
+
+    def chain(table):
+        return ops.sum(ops.softmax(ops.take(table, index)[0], offsets).square(), offsets)
+
+    calls = [(chain, torch.randn(4, 2, device=device))]
+    expected = list(gradients_of(calls))
+    with compiled_autograd("inductor"):
+        torch.testing.assert_close(list(gradients_of(calls)), expected)
 
 
 METHODS = {
