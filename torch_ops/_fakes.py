@@ -4,6 +4,7 @@ Each fake gives a new symbolic size to the operator's `.capacity` overload, so t
 and the shapes are those of the C++ kernel.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,24 +21,29 @@ def _new_size() -> torch.SymInt:
     return torch.library.get_ctx().new_dynamic_size()
 
 
-def _register_by_capacity(operator: Any, required: int, overload: str = "default") -> None:
-    """For an overload that differs from `.capacity` only by that argument, after `required`."""
+def _argument_names(overload: Any) -> list[str]:
+    return [argument.name for argument in overload._schema.arguments]
+
+
+def _register_by_capacity(operator: Any) -> None:
+    """Gives a fake to each overload that differs from `.capacity` only by that argument."""
+    names = _argument_names(operator.capacity)
+    at = names.index("capacity")
+    del names[at]
 
     def fake(*args: Any, **options: Any) -> Any:
-        results = operator.capacity(*args[:required], _new_size(), *args[required:], **options)[:-1]
+        results = operator.capacity(*args[:at], _new_size(), *args[at:], **options)[:-1]
         return results if len(results) > 1 else results[0]
 
-    torch.library.register_fake(getattr(operator, overload))(fake)
+    for name in operator.overloads():
+        if _argument_names(getattr(operator, name)) == names:
+            torch.library.register_fake(getattr(operator, name))(fake)
 
 
-_register_by_capacity(ops.parents, 1)
-_register_by_capacity(ops.argcartesian, 1)
-_register_by_capacity(ops.argcombinations, 2)
-_register_by_capacity(ops.expand_ranges, 2)
-_register_by_capacity(ops.drop_none_index, 2)
-_register_by_capacity(ops.drop_none, 3)
-_register_by_capacity(ops.compact_strings, 3)
-_register_by_capacity(ops.unique_strings, 3, "view")
+for _name in torch._C._dispatch_get_all_op_names():
+    _match = re.fullmatch(r"torch_ops::(\w+)\.capacity", _name)
+    if _match and _match[1] != "pad_index":  # whose size does not always depend on data
+        _register_by_capacity(getattr(ops, _match[1]))
 
 
 @torch.library.register_fake("torch_ops::unique_strings")

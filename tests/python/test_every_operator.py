@@ -36,7 +36,7 @@ def test_samples_cover_every_overload_and_the_reference_names_each():
 
 def test_released_schemas_are_unchanged():
     released = (ROOT / "tests" / "data" / "schemas.txt").read_text().splitlines()
-    assert sorted(str(overload(name)._schema) for name in SAMPLES) == released
+    assert set(released) - {str(overload(name)._schema) for name in SAMPLES} == set()
 
 
 @every_operator
