@@ -2,8 +2,8 @@
 // scanned; the new place of any item or offset is then one lookup and one population count.
 #pragma once
 
-#include "common/bytes.h"
-#include "common/views.h"
+#include "core/bytes.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
@@ -67,6 +67,8 @@ struct Ranks {
 };
 
 struct RankOffsets {
+  static constexpr CellTraits kTraits{};
+
   Lists lists;
   Ranks ranks;
   int64_t capacity;

@@ -1,8 +1,8 @@
 // Rules that derive one description of lists from another.
 #pragma once
 
-#include "common/fault.h"
-#include "common/reduction.h"
+#include "schedules/reduction.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
@@ -29,6 +29,8 @@ struct CheckCapacity {
 };
 
 struct FlattenOffsets {
+  static constexpr CellTraits kTraits{.prefetches = true};
+
   IndexView outer;
   Lists inner;
   int64_t* out;
@@ -76,14 +78,14 @@ struct VisibleSize {
 };
 
 struct Parents {
-  static constexpr bool kMayOverrun = true;
+  static constexpr ItemTraits kTraits{.may_overrun = true};
 
   TORCH_OPS_HD int64_t of_list(int64_t list) const { return list; }
   TORCH_OPS_HD int64_t operator()(int64_t list, Place /*place*/) const { return list; }
 };
 
 struct LocalIndex {
-  static constexpr bool kMayOverrun = true;
+  static constexpr ItemTraits kTraits{.may_overrun = true};
 
   struct Nothing {};
 
@@ -91,7 +93,7 @@ struct LocalIndex {
   TORCH_OPS_HD int64_t operator()(Nothing /*list*/, Place place) const { return place.position; }
 };
 
-// A reducer (common/reduction.h): a block's length up to its last entry that is not -1.
+// A reducer (schedules/reduction.h): a block's length up to its last entry that is not -1.
 struct UsedLength {
   using Items = Types<int64_t>;
 

@@ -1,10 +1,10 @@
 // Running sums within lists.
 #include <ATen/ops/view_as_real.h>
 
-#include "common/autograd.h"
-#include "common/launcher.h"
-#include "common/operator.h"
-#include "common/tensor_views.h"
+#include "op/autograd.h"
+#include "op/launcher.h"
+#include "op/operator.h"
+#include "op/tensor_views.h"
 #include "reduce/gradients.h"
 #include "reduce/running_sums.h"
 #include "torch_ops/reduce.h"
@@ -75,7 +75,7 @@ Tensor cumsum_autograd(const Tensor& values, const OptionalTensor& offsets,
   if (!needs_gradient(values)) {
     return out;
   }
-  return gradients::attach("cumsum", reverse ? gradients::kReverseCumsum : gradients::kCumsum,
+  return gradients::attach(reverse ? "reverse cumsum" : "cumsum",
                            {values, offsets, item_valid, check}, out);
 }
 

@@ -1,0 +1,63 @@
+// Gradients, each of one result with respect to one input.
+#pragma once
+
+#include <ATen/core/LegacyTypeDispatch.h>
+
+#include <functional>
+#include <vector>
+
+#include "op/arguments.h"
+
+namespace torch_ops {
+
+// All that a formula knows of its call. It is plain data, so that autograd sees in-place changes to
+// the tensors and frees them, and compiled autograd can tell two calls apart.
+struct Saved {
+  std::vector<Tensor> tensors;    // the result may be among them; an absent one is undefined
+  SymInt size = 0;                // stays symbolic when compiled
+  std::vector<double> options{};  // a compiled graph holds for these values only
+
+  const Tensor& operator[](size_t i) const { return tensors[i]; }
+};
+
+// Whether a formula is itself differentiated, or double backward raises.
+enum class Differentiable : uint8_t { kRepeatedly, kOnce };
+
+// A gradient, made of other operators so that it can be traced. Formulas live at namespace scope,
+// and a graph refers to one by its name, which must be unique: usually the operator's.
+struct Formula {
+  using Function = std::function<Tensor(const Tensor& grad, const Saved& saved)>;
+
+  Formula(const char* name, Function function,
+          Differentiable differentiable = Differentiable::kRepeatedly);
+  Formula(const Formula&) = delete;
+  Formula& operator=(const Formula&) = delete;
+
+  const char* const name;
+  const Function function;
+  const Differentiable differentiable;
+};
+
+bool needs_gradient(const Tensor& input);
+
+// Returns `result`, now a function of `input`.
+Tensor attach_gradient(const Formula& formula, const Tensor& input, const Tensor& result,
+                       Saved saved);
+
+// Evaluates `call` as a kernel would: below autograd.
+template <class Call>
+auto below_autograd(Call&& call) {
+  const at::AutoDispatchBelowADInplaceOrView guard;
+  return call();
+}
+
+inline Tensor or_undefined(const OptionalTensor& tensor) { return tensor.value_or(Tensor()); }
+
+inline OptionalTensor if_defined(const Tensor& tensor) {
+  return tensor.defined() ? OptionalTensor(tensor) : std::nullopt;
+}
+
+// For a tensor that an operator treats as a constant, and would silently give no gradient.
+void refuse_gradient(const char* op, const char* name, const Tensor& tensor);
+
+}  // namespace torch_ops
