@@ -36,15 +36,6 @@ def simulated_table(events: int = 100_000) -> Any:
     return pa.table(columns)
 
 
-def _repeated(events: dict[str, Any], count: int) -> dict[str, Any]:
-    copies = -(-count // len(events["met"]))
-    repeated = {name: concatenate([column] * copies) for name, column in events.items()}
-    for name, column in repeated.items():
-        if "_" in name:  # shares its particle's offsets, as it did before
-            repeated[name] = type(column)(column.content, repeated[name.partition("_")[0]].offsets)
-    return repeated
-
-
 def run(bench: Bench) -> None:
     numbers = [number for number in range(1, 9) if bench.wants(f"query {number}", "compiled")]
     if not numbers:
@@ -53,7 +44,8 @@ def run(bench: Bench) -> None:
 
     adl = runpy.run_path(str(EXAMPLE))
     table = pq.read_table(bench.events) if bench.events else simulated_table()
-    events = _repeated(adl["load"](table, bench.device), int(EVENTS * bench.scale))
+    sample = adl["load"](table, bench.device)
+    events = concatenate([sample] * -(-int(EVENTS * bench.scale) // sample.rows))
     shape = "HZZ" if bench.events else "simulated"
     arrays: dict[str, Any] = {}
     results: list[Any] = []
@@ -62,9 +54,7 @@ def run(bench: Bench) -> None:
         from . import events_awkward
 
         if not arrays:
-            arrays.update(
-                events_awkward.zipped({name: to_awkward(column) for name, column in events.items()})
-            )
+            arrays.update({name: to_awkward(events[name]) for name in events.fields})
 
         def call() -> None:
             results[:] = [events_awkward.QUERIES[number - 1](arrays)]

@@ -8,35 +8,22 @@ import numpy as np
 Events = dict[str, Any]
 
 
-def zipped(columns: Events) -> Events:
-    """Records of contiguous columns, which is the layout that Awkward is fastest on."""
-
-    def fields(vectors: Any, names: str) -> dict[str, Any]:
-        return {name: ak.to_packed(vectors[..., place]) for place, name in enumerate(names)}
-
-    events = {"met": ak.zip(fields(columns["met"], "xy"))}
-    events["Jet"] = ak.zip({**fields(columns["Jet"], "xyze"), "btag": columns["Jet_btag"]})
-    for kind in ("Muon", "Electron"):
-        events[kind] = ak.zip(
-            {**fields(columns[kind], "xyze"), "charge": columns[f"{kind}_Charge"]}
-        )
-    return events
-
-
 def pt(p: Any) -> Any:
-    return np.sqrt(p.x**2 + p.y**2)
+    return np.sqrt(p.px**2 + p.py**2)
 
 
 def eta(p: Any) -> Any:
-    return np.arcsinh(p.z / pt(p))
+    return np.arcsinh(p.pz / pt(p))
 
 
 def mass(p: Any) -> Any:
-    return np.sqrt(np.maximum(p.e**2 - p.x**2 - p.y**2 - p.z**2, 0))
+    return np.sqrt(np.maximum(p.e**2 - p.px**2 - p.py**2 - p.pz**2, 0))
 
 
 def total(first: Any, *rest: Any) -> Any:
-    return ak.zip({name: sum((p[name] for p in rest), first[name]) for name in "xyze"})
+    return ak.zip(
+        {name: sum((p[name] for p in rest), first[name]) for name in ("px", "py", "pz", "e")}
+    )
 
 
 def query1(events: Events) -> Any:
@@ -44,27 +31,27 @@ def query1(events: Events) -> Any:
 
 
 def query2(events: Events) -> Any:
-    return ak.flatten(pt(events["Jet"]))
+    return ak.flatten(pt(events["jets"]))
 
 
 def query3(events: Events) -> Any:
-    jets = events["Jet"]
+    jets = events["jets"]
     return ak.flatten(pt(jets)[abs(eta(jets)) < 1])
 
 
 def query4(events: Events) -> Any:
-    return pt(events["met"][ak.sum(pt(events["Jet"]) > 40, axis=1) >= 2])
+    return pt(events["met"][ak.sum(pt(events["jets"]) > 40, axis=1) >= 2])
 
 
 def query5(events: Events) -> Any:
-    a, b = ak.unzip(ak.combinations(events["Muon"], 2))
+    a, b = ak.unzip(ak.combinations(events["muons"], 2))
     pair_mass = mass(total(a, b))
     good = (a.charge != b.charge) & (pair_mass > 60) & (pair_mass < 120)
     return pt(events["met"][ak.any(good, axis=1)])
 
 
 def query6(events: Events) -> Any:
-    a, b, c = ak.unzip(ak.combinations(events["Jet"], 3))
+    a, b, c = ak.unzip(ak.combinations(events["jets"], 3))
     trijet = total(a, b, c)
     best = ak.singletons(ak.argmin(abs(mass(trijet) - 172.5), axis=1))
     largest_btag = np.maximum(a.btag, np.maximum(b.btag, c.btag))
@@ -72,19 +59,19 @@ def query6(events: Events) -> Any:
 
 
 def query7(events: Events) -> Any:
-    jets, leptons = events["Jet"], ak.concatenate([events["Electron"], events["Muon"]], axis=1)
+    jets, leptons = events["jets"], ak.concatenate([events["electrons"], events["muons"]], axis=1)
     jets = jets[pt(jets) > 30]
     a, b = ak.unzip(ak.cartesian([jets, leptons], nested=True))
-    delta_phi = np.arctan2(a.x * b.y - a.y * b.x, a.x * b.x + a.y * b.y)
+    delta_phi = np.arctan2(a.px * b.py - a.py * b.px, a.px * b.px + a.py * b.py)
     near = (pt(b) > 10) & (np.sqrt(delta_phi**2 + (eta(a) - eta(b)) ** 2) < 0.4)
     return ak.sum(pt(jets) * ~ak.any(near, axis=2), axis=1)
 
 
 def query8(events: Events) -> Any:
-    muons = ak.with_field(events["Muon"], events["Muon"].charge * 2, "charge")
-    leptons = ak.concatenate([events["Electron"], muons], axis=1)
-    enough = ak.num(leptons) >= 3
-    leptons, met = leptons[enough], events["met"][enough]
+    enough = ak.num(events["electrons"]) + ak.num(events["muons"]) >= 3
+    electrons, muons, met = (events[name][enough] for name in ("electrons", "muons", "met"))
+    muons = ak.with_field(muons, muons.charge * 2, "charge")
+    leptons = ak.concatenate([electrons, muons], axis=1)
     i, j = ak.unzip(ak.argcombinations(leptons, 2))
     candidates = leptons.charge[i] == -leptons.charge[j]
     i, j = i[candidates], j[candidates]
@@ -92,7 +79,7 @@ def query8(events: Events) -> Any:
     place = ak.local_index(leptons)
     others = leptons[(place != ak.firsts(i[best])) & (place != ak.firsts(j[best]))]
     p = ak.firsts(others[ak.argmax(pt(others), axis=1, keepdims=True)])
-    return ak.drop_none(np.sqrt(2 * (pt(p) * pt(met) - p.x * met.x - p.y * met.y)))
+    return ak.drop_none(np.sqrt(2 * (pt(p) * pt(met) - p.px * met.px - p.py * met.py)))
 
 
 QUERIES = (query1, query2, query3, query4, query5, query6, query7, query8)

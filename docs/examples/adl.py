@@ -1,7 +1,7 @@
 """The eight queries of the IRIS-HEP ADL benchmark. Each compiles to one graph.
 
 Run it on a Parquet file of the HZZ sample (see docs/development.md). Each query returns the entries
-of its histogram. Four-vectors are one `Ragged` with a trailing dimension: px, py, pz, E.
+of its histogram. An event is a record of its missing energy and of lists of particles.
 """
 
 import argparse
@@ -10,109 +10,122 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_ops import Ragged, cartesian, concatenate, from_arrow
+from torch_ops import Ragged, Record, cartesian, concatenate, from_arrow, zip_fields
 
-Events = dict[str, Any]
+Particles = Any
+"""Records with the fields px, py, pz and e, under any list levels."""
+
+MOMENTUM = {"px": "Px", "py": "Py", "pz": "Pz", "e": "E"}
 
 
-def load(table: Any, device: str) -> Events:
-    """Columns in float64, with those of one kind of particle sharing their offsets."""
+def load(table: Any, device: str) -> Record:
     columns = from_arrow(table, device=device)
-    events = {"met": torch.stack((columns["MET_px"], columns["MET_py"]), 1).double()}
-    for kind, extra in (("Jet", "btag"), ("Muon", "Charge"), ("Electron", "Charge")):
-        offsets = columns[f"{kind}_E"].offsets
-        parts = [columns[f"{kind}_{part}"].content for part in ("Px", "Py", "Pz", "E")]
-        events[kind] = Ragged.from_offsets(torch.stack(parts, 1).double(), offsets)
-        events[f"{kind}_{extra}"] = Ragged.from_offsets(columns[f"{kind}_{extra}"].content, offsets)
-    return events
 
+    def particles(kind: str, **others: str) -> Ragged:
+        fields = {
+            name: columns[f"{kind}_{key}"].astype(torch.float64) for name, key in MOMENTUM.items()
+        }
+        return zip_fields(fields | {name: columns[f"{kind}_{key}"] for name, key in others.items()})
 
-def pt(p: Tensor) -> Tensor:
-    return (p[:, 0] ** 2 + p[:, 1] ** 2).sqrt()
-
-
-def eta(p: Tensor) -> Tensor:
-    return (p[:, 2] / pt(p)).asinh()
-
-
-def mass(p: Tensor) -> Tensor:
-    return (p[:, 3] ** 2 - p[:, 0] ** 2 - p[:, 1] ** 2 - p[:, 2] ** 2).clamp_min(0).sqrt()
-
-
-def delta_r(a: Tensor, b: Tensor) -> Tensor:
-    delta_phi = torch.atan2(
-        a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0], a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1]
+    return Record.from_fields(
+        {
+            "met": Record.from_fields(
+                {name: columns[f"MET_{name}"].double() for name in ("px", "py")}
+            ),
+            "jets": particles("Jet", btag="btag"),
+            "muons": particles("Muon", charge="Charge"),
+            "electrons": particles("Electron", charge="Charge"),
+        }
     )
-    return (delta_phi**2 + (eta(a) - eta(b)) ** 2).sqrt()
 
 
-def transverse_mass(a: Tensor, b: Tensor) -> Tensor:
-    return (2 * (pt(a) * pt(b) - a[:, 0] * b[:, 0] - a[:, 1] * b[:, 1])).sqrt()
+def total(first: Particles, *others: Particles) -> Particles:
+    return zip_fields({name: sum([p[name] for p in others], first[name]) for name in MOMENTUM})
 
 
-def query1(events: Events) -> Tensor:
+def pt(p: Particles) -> Any:
+    return torch.sqrt(p["px"] ** 2 + p["py"] ** 2)
+
+
+def eta(p: Particles) -> Any:
+    return torch.asinh(p["pz"] / pt(p))
+
+
+def mass(p: Particles) -> Any:
+    return torch.sqrt(torch.relu(p["e"] ** 2 - p["px"] ** 2 - p["py"] ** 2 - p["pz"] ** 2))
+
+
+def dot(a: Particles, b: Particles) -> Any:
+    """In the transverse plane."""
+    return a["px"] * b["px"] + a["py"] * b["py"]
+
+
+def delta_r(a: Particles, b: Particles) -> Any:
+    delta_phi = torch.atan2(a["px"] * b["py"] - a["py"] * b["px"], dot(a, b))
+    return torch.sqrt(delta_phi**2 + (eta(a) - eta(b)) ** 2)
+
+
+def query1(events: Record) -> Tensor:
     """Missing transverse energy (MET)."""
     return pt(events["met"])
 
 
-def query2(events: Events) -> Tensor:
+def query2(events: Record) -> Tensor:
     """pt of all jets."""
-    return events["Jet"].map(pt).flatten()
+    return pt(events["jets"]).flatten()
 
 
-def query3(events: Events) -> Tensor:
+def query3(events: Record) -> Tensor:
     """pt of jets with |eta| < 1."""
-    jets = events["Jet"]
-    return jets.map(pt)[abs(jets.map(eta)) < 1].flatten()
+    jets = events["jets"]
+    return pt(jets)[abs(eta(jets)) < 1].flatten()
 
 
-def query4(events: Events) -> Tensor:
+def query4(events: Record) -> Tensor:
     """MET where at least two jets have pt > 40."""
-    return pt(events["met"][(events["Jet"].map(pt) > 40).sum(axis=1) >= 2])
+    return pt(events["met"][(pt(events["jets"]) > 40).sum(axis=1) >= 2])
 
 
-def query5(events: Events) -> Tensor:
+def query5(events: Record) -> Tensor:
     """MET where some opposite-charge muon pair has a mass between 60 and 120."""
-    muons, charge = events["Muon"], events["Muon_Charge"]
-    i, j = muons.argcombinations(2)
-    pair_mass = (muons[i] + muons[j]).map(mass)
-    good = (charge[i] != charge[j]) & (pair_mass > 60) & (pair_mass < 120)
+    a, b = events["muons"].combinations(2)
+    pair_mass = mass(total(a, b))
+    good = (a["charge"] != b["charge"]) & (pair_mass > 60) & (pair_mass < 120)
     return pt(events["met"][good.any(axis=1)])
 
 
-def query6(events: Events) -> tuple[Tensor, Tensor]:
+def query6(events: Record) -> tuple[Tensor, Tensor]:
     """Of the three jets whose mass is nearest 172.5: their pt, and their largest b-tag."""
-    jets, btag = events["Jet"], events["Jet_btag"]
-    i, j, k = jets.argcombinations(3)
-    trijet = jets[i] + jets[j] + jets[k]
-    best = abs(trijet.map(mass) - 172.5).argmin(axis=1, keepdims=True).drop_none()
-    largest_btag = torch.maximum(btag[i], torch.maximum(btag[j], btag[k]))
-    return trijet[best].map(pt).flatten(), largest_btag[best].flatten()
+    a, b, c = events["jets"].combinations(3)
+    largest_btag = torch.maximum(a["btag"], torch.maximum(b["btag"], c["btag"]))
+    trijets = total(a, b, c).with_field("btag", largest_btag)
+    best = trijets[abs(mass(trijets) - 172.5).argmin(axis=1, keepdims=True).drop_none()].flatten()
+    return pt(best), best["btag"]
 
 
-def query7(events: Events) -> Tensor:
+def query7(events: Record) -> Tensor:
     """Per event, the summed pt of jets with pt > 30 and no lepton with pt > 10 within 0.4."""
-    jets, leptons = events["Jet"], concatenate([events["Electron"], events["Muon"]], axis=1)
-    jets = jets[jets.map(pt) > 30]
+    leptons = concatenate([events["electrons"], events["muons"]], axis=1)
+    jets = events["jets"][pt(events["jets"]) > 30]
     jet, lepton = cartesian([jets, leptons], nested=True)
-    near = (lepton.map(pt) > 10) & (jet.map(delta_r, lepton) < 0.4)
-    return (jets.map(pt) * near.any(axis=2).logical_not()).sum(axis=1)
+    near = (pt(lepton) > 10) & (delta_r(jet, lepton) < 0.4)
+    return (pt(jets) * near.any(axis=2).logical_not()).sum(axis=1)
 
 
-def query8(events: Events) -> Tensor:
+def query8(events: Record) -> Tensor:
     """Transverse mass of MET and the hardest lepton outside the best Z candidate."""
-    leptons = concatenate([events["Electron"], events["Muon"]], axis=1)
-    kind = concatenate([events["Electron_Charge"], events["Muon_Charge"] * 2], axis=1)
-    enough = leptons.num() >= 3
-    leptons, kind, met = leptons[enough], kind[enough], events["met"][enough]
-    i, j = leptons.argcombinations(2)
-    candidates = kind[i] == -kind[j]  # the same flavour, and opposite charges
-    i, j = i[candidates], j[candidates]
-    best = abs((leptons[i] + leptons[j]).map(mass) - 91.2).argmin(axis=1, keepdims=True)
-    place = leptons.local_index()
-    others = leptons[(place != i[best].firsts()) & (place != j[best].firsts())]
-    hardest = others[others.map(pt).argmax(axis=1, keepdims=True)]
-    return hardest.map(transverse_mass, met).flatten(axis=None)
+    events = events[["met", "electrons", "muons"]]
+    events = events[events["electrons"].num() + events["muons"].num() >= 3]
+    electrons = events["electrons"].with_field("flavour", 11)
+    leptons = concatenate([electrons, events["muons"].with_field("flavour", 13)], axis=1)
+    leptons = leptons.with_field("place", leptons.local_index())
+    a, b = leptons.combinations(2)
+    pairs = zip_fields({"a": a["place"], "b": b["place"], "mass": mass(total(a, b))})
+    pairs = pairs[(a["flavour"] == b["flavour"]) & (a["charge"] != b["charge"])]
+    z = pairs[abs(pairs["mass"] - 91.2).argmin(axis=1, keepdims=True)].firsts()
+    others = leptons[(leptons["place"] != z["a"]) & (leptons["place"] != z["b"])]
+    lepton, met = others[pt(others).argmax(axis=1, keepdims=True)].firsts(), events["met"]
+    return torch.sqrt(2 * (pt(lepton) * pt(met) - dot(lepton, met))).drop_none()
 
 
 QUERIES = (query1, query2, query3, query4, query5, query6, query7, query8)

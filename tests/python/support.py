@@ -103,10 +103,12 @@ def move(x, device):
 
 
 def assert_same(actual, expected, tolerance=0, context=""):
-    """Nested lists, in which NaN equals NaN."""
+    """Nested lists and dicts, in which NaN equals NaN."""
     actual = actual.tolist() if hasattr(actual, "tolist") else actual
 
     def same(a, b):
+        if isinstance(a, dict) and isinstance(b, dict):
+            return list(a) == list(b) and all(map(same, a.values(), b.values()))
         if isinstance(a, list) or isinstance(b, list):
             return type(a) is type(b) and len(a) == len(b) and all(map(same, a, b))
         if a == b or not isinstance(a, (float, complex)) or b is None:

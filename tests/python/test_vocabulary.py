@@ -229,3 +229,71 @@ def test_movies(device, real_data):
         2800,
     )
     assert (int(empty.sum()), int((unknown.all(-1) & ~empty).sum())) == (12, 75)
+
+
+def test_the_meta_device_keeps_the_words(device):
+    with torch.device("meta"):
+        made_there = sample(None)
+    for vocab in (made_there, sample("meta"), sample(device).to("meta"), copy.deepcopy(made_there)):
+        assert vocab.device.type == "meta"
+        assert_is_the_sample(vocab.to_empty(device=device))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        ({"_offsets": torch.tensor([0, 9, 2])}, "must not exceed"),
+        ({"_valid": torch.ones(1, dtype=torch.bool)}, "one entry per row"),
+        ({"_data": None}, "NoneType"),
+        ({"unknown": "a"}, "unknown must be an integer"),
+    ],
+)
+def test_a_damaged_pickle_is_refused(damage, message):
+    vocab = Vocabulary(["a", "b"])
+    vars(vocab).update(damage)
+    with pytest.raises(ValueError, match=f"cannot load the pickled Vocabulary: .*{message}"):
+        pickle.loads(pickle.dumps(vocab))
+
+
+def test_share_memory(device):
+    vocab = torch.nn.Sequential(sample(device)).share_memory()[0]
+    strings = vocab.strings
+    assert all(
+        part.is_shared() for part in (strings.data, strings.offsets, strings.valid, vocab.index)
+    )
+    assert_is_the_sample(vocab)
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_distributed_checkpoint(device, tmp_path):
+    import torch.distributed.checkpoint as dcp
+    from torch.distributed.checkpoint.state_dict import get_model_state_dict, set_model_state_dict
+
+    def model(vocab):
+        return torch.nn.ModuleDict({"vocab": vocab, "head": torch.nn.Linear(1, 1)}).to(device)
+
+    dcp.save(get_model_state_dict(model(sample(device))), checkpoint_id=tmp_path)
+    restored = model(Vocabulary())
+    state = get_model_state_dict(restored)
+    for key, stored in dcp.FileSystemReader(tmp_path).read_metadata().state_dict_metadata.items():
+        if state[key].shape != stored.size:
+            state[key] = state[key].new_empty(stored.size)
+    dcp.load(state, checkpoint_id=tmp_path)
+    set_model_state_dict(restored, state)
+    assert_is_the_sample(restored["vocab"])
+
+
+def test_the_result_of_unique_loads_safely(device):
+    for unique in (
+        saved_and_loaded(column(["red", None, "", "grün", "red"], device).unique()),
+        torch.load(ROOT / "tests" / "data" / "unique_v1.pt", weights_only=True),
+    ):
+        assert (unique.strings.tolist(), unique.counts.tolist()) == (["red", "", "grün"], [2, 1, 1])
+
+
+def test_fit_does_linear_work(monkeypatch):
+    rows, unique = [], Strings.unique
+    monkeypatch.setattr(Strings, "unique", lambda x: rows.append(x.rows) or unique(x))
+    batches = ([f"{batch} {row}" for row in range(100)] for batch in range(300))
+    assert len(Vocabulary.fit(batches)) == 30_000
+    assert 30_000 < sum(rows) < 5 * 30_000

@@ -93,7 +93,7 @@ def typed_for(column: Any, value: Any) -> Any:
         offsets = torch.zeros(rows + 1, dtype=torch.int64, device=column.device)
         values = column if isinstance(column, Tensor) else column.values
         return RaggedKind.new(carry_marks(values, values[:0]), offsets, valid)
-    if valid is not None and isinstance(value, (Tensor, MaskedKind, int)):
+    if isinstance(value, (Tensor, MaskedKind, int)):
         is_flag = isinstance(value, bool)
         dtype = (torch.bool if is_flag else torch.int64) if isinstance(value, int) else value.dtype
         return with_valid(with_valid(column, None).to(dtype, copy=True), valid)
@@ -102,7 +102,8 @@ def typed_for(column: Any, value: Any) -> Any:
 
 def _filled(x: Any, column: Any, value: Any) -> Any:
     """`column` is a level of `x`."""
-    column = typed_for(column, value)
+    if valid_of(column) is not None or isinstance(value, (str, bytes, list, tuple)):
+        column = typed_for(column, value)  # a number that fills nothing tells no type
     if isinstance(column, RaggedKind):
         if not isinstance(value, (list, tuple)) or len(value) > 0:
             raise ValueError(f"missing lists can only be filled with [], but got {value!r}")

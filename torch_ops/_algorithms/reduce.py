@@ -71,8 +71,7 @@ def reduce(
 
 
 def _kept(lists: RaggedKind, marks: int) -> RaggedKind:
-    mark(lists.offsets, marks)
-    return lists
+    return RaggedKind.new(lists.content, mark(lists.offsets, marks))
 
 
 def _reduce_lists(leaf: AnyColumn, offsets: Tensor, name: str, options: Options) -> Any:

@@ -6,6 +6,7 @@ Dynamo traces reading and setting it. Losing a mark is safe: the column then cou
 tensors say.
 """
 
+import torch
 from torch import Tensor
 
 UNTYPED = 1
@@ -25,9 +26,12 @@ def marks_of(tensor: object) -> int:
 
 
 def mark(tensor: Tensor, marks: int) -> Tensor:
-    """Returns `tensor`, which must not be one that the user can already hold."""
-    if marks != 0:
-        setattr(tensor, _ATTRIBUTE, marks)
+    """`tensor` with these marks. It must not be one that the user can already hold."""
+    if marks == 0 or marks == marks_of(tensor):
+        return tensor
+    if torch.compiler.is_compiling():  # Dynamo sets no attribute on one of several results
+        tensor = tensor.view_as(tensor)
+    setattr(tensor, _ATTRIBUTE, marks)
     return tensor
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .checks import check_mask
-from .kind import Any, Kind, check_depth
+from .kind import AnyColumn, Kind, check_depth
 from .rows import (
     blank_rows,
     compacted,
@@ -147,4 +147,7 @@ def field_of(record: RecordKind, name: str) -> Any:
     """One field's column, which is missing wherever the record is."""
     if name not in record.columns:
         raise KeyError(f"there is no field {name!r}; the fields are {record.fields}")
-    return masked_by(record.columns[name], record.valid)
+    column = record.columns[name]
+    if torch.compiler.is_compiling():  # each field's size is a symbol of its own until told so
+        require_same_size(row_count(column), record.rows, "fields must have as many rows")
+    return masked_by(column, record.valid)

@@ -95,3 +95,4 @@ def register() -> None:
     pytree._register_namedtuple(Unique, serialized_type_name="torch_ops.Unique")
     torch.serialization.add_safe_globals([*kinds, Unique])
     _stop_being_a_sequence(Ragged)
+    _stop_being_a_sequence(Masked)
