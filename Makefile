@@ -26,7 +26,7 @@ PYTEST = $(PYTHON) -m pytest $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && 
 compile = TORCH_OPS_CUDA=$(CUDA) TORCH_CUDA_ARCH_LIST="$(TORCH_CUDA_ARCH_LIST)" \
 	CMAKE_ARGS="$(1) $(CMAKE_ARGS)" $(PYTHON) setup.py -q build_ext --inplace --build-temp $(BUILD)
 
-.PHONY: demo test test-large test-packaging bench build build-tests lint format sanitize clean
+.PHONY: demo test test-large test-packaging test-versions reference bench build build-tests lint format sanitize clean
 
 demo: build
 	PYTHONPATH=. $(PYTHON) docs/examples/demo.py $(ARGS)
@@ -40,6 +40,12 @@ test-large: build
 
 test-packaging: $(ENVIRONMENT)
 	$(PYTHON) -m pytest -m packaging $(ARGS)
+
+test-versions:
+	tools/versions.sh $(ARGS)
+
+reference: build
+	PYTHONPATH=. $(PYTHON) tools/reference.py > docs/reference.md
 
 bench: build
 	$(PYTHON) -m benchmarks $(ARGS)

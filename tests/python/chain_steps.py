@@ -102,7 +102,11 @@ def choose_by_mask(rng, m):
     mask = m.column(flags, torch.bool, axis)
 
     def choose(entry, keep):
-        return [item if flag else None for item, flag in zip(entry, keep) if flag is not False]
+        return [
+            item if flag else None
+            for item, flag in zip(entry, keep, strict=True)
+            if flag is not False
+        ]
 
     return lambda x: x[mask], m.then(pairwise(axis, choose, m.lists, flags))
 

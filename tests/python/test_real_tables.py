@@ -6,7 +6,6 @@ import decimal
 
 import numpy as np
 import pytest
-import torch
 from support import tensor
 
 from torch_ops import (

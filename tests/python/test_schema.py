@@ -1,4 +1,4 @@
-"""With a schema every batch has one structure, so one graph and one program serve a whole stream."""
+"""With a schema every batch has one structure, so one graph and one program serve a stream."""
 
 import random
 

@@ -81,7 +81,7 @@ def _validate(array: Any, path: str, full: bool) -> None:
 def _buffer(array: Any, which: int, dtype: Any, count: int) -> Tensor:
     buffer = array.buffers()[which]
     if len(array) == 0 or buffer is None:
-        return torch.from_numpy(np.zeros(count, dtype))
+        return shared_tensor(np.zeros(count, dtype))
     return shared_tensor(
         np.frombuffer(buffer, dtype, count, array.offset * np.dtype(dtype).itemsize)
     )
@@ -90,7 +90,7 @@ def _buffer(array: Any, which: int, dtype: Any, count: int) -> Tensor:
 def _bits(array: Any, which: int) -> Tensor:
     first, skipped = divmod(array.offset, 8)
     packed = np.frombuffer(array.buffers()[which] or b"", np.uint8)[first:]
-    return torch.from_numpy(
+    return shared_tensor(
         np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
     )
 

@@ -41,10 +41,15 @@ def is_blank(cell: object) -> bool:
 
 def shared_tensor(array: np.ndarray) -> Tensor:
     """A tensor over the array's memory, which it keeps alive. Containers never write to it."""
+    if array.size == 0:  # NumPy gives it strides of 0, for which torch would compile again
+        dtype = torch.from_numpy(np.empty(0, array.dtype.newbyteorder("="))).dtype
+        return torch.empty(array.shape, dtype=dtype, device="cpu")
     if any(stride < 0 for stride in array.strides) or not (
         array.flags.aligned and array.dtype.isnative
     ):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
+    if array.flags.writeable:
+        return torch.from_numpy(array)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         return torch.from_numpy(array)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import torch
 
 from .._columns.rows import with_valid
 from .host import is_blank, shared_tensor
@@ -16,7 +15,7 @@ def from_numpy(array: np.ndarray) -> Any:
     if not isinstance(array, np.ndarray) or array.ndim == 0:
         raise TypeError(f"expected a NumPy array with at least 1 dimension, but got {array!r}")
     if array.dtype.kind in "biufc":
-        valid = torch.from_numpy(~np.ma.getmaskarray(array)) if np.ma.isMaskedArray(array) else None
+        valid = shared_tensor(~np.ma.getmaskarray(array)) if np.ma.isMaskedArray(array) else None
         return with_valid(shared_tensor(np.asarray(array)), valid)
     if array.dtype.kind not in "USTO":
         raise TypeError(f"the NumPy type {array.dtype} is not supported")

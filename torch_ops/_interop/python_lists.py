@@ -17,20 +17,20 @@ from .._columns.record import RecordKind
 from .._columns.rows import take_rows, untyped
 from .._columns.strings import StringsKind, encode
 from .._columns.tensors import all_true
-from .host import Device, is_blank, moved
+from .host import Device, is_blank, moved, shared_tensor
 
 _TEXT = (str, bytes, bytearray)
 _PLAIN_NUMBERS = {bool, int, float}
 
 
 def _mask(items: Sequence[object]) -> Tensor:
-    return torch.from_numpy(np.array([item is not None for item in items], bool))
+    return shared_tensor(np.array([item is not None for item in items], bool))
 
 
 def _offsets(items: Sequence[Any]) -> Tensor:
     offsets = np.zeros(len(items) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
-    return torch.from_numpy(offsets)
+    return shared_tensor(offsets)
 
 
 def placed(x: Any, device: Device) -> Any:
@@ -52,7 +52,7 @@ def _strings(items: Sequence[Any]) -> StringsKind:
         encoded = list(map(str.encode, items))
     except TypeError:
         encoded = list(map(encode, items))
-    data = torch.from_numpy(np.frombuffer(bytearray().join(encoded), dtype=np.uint8))
+    data = shared_tensor(np.frombuffer(bytearray().join(encoded), dtype=np.uint8))
     return StringsKind.new(data, _offsets(encoded), valid)
 
 
@@ -78,10 +78,10 @@ def _tensor(items: Sequence[Any], types: set[type], dtype: Any) -> Tensor:
     # NumPy reads a list several times as fast as torch.
     if types == {float} and (dtype is None or dtype in (torch.float32, torch.float64)):
         array = np.fromiter(items, np.float64, len(items))
-        return torch.from_numpy(array).to(dtype or torch.get_default_dtype())
+        return shared_tensor(array).to(dtype or torch.get_default_dtype())
     if types == {int} and dtype in (None, torch.int64):
         try:
-            return torch.from_numpy(np.fromiter(items, np.int64, len(items)))
+            return shared_tensor(np.fromiter(items, np.int64, len(items)))
         except OverflowError:
             raise ValueError("an integer does not fit in int64: give a dtype") from None
     if not types <= _PLAIN_NUMBERS:

@@ -18,7 +18,10 @@ Operand = TypeVar("Operand")
 
 
 class Arithmetic(Generic[Operand]):
-    """Missing items and lists give missing results, and dtypes are torch's."""
+    """Python's operators and these named forms of them work item by item.
+
+    Missing items and lists give missing results, and dtypes are torch's.
+    """
 
     __hash__ = object.__hash__
 

@@ -16,7 +16,7 @@ from .._interop import awkward, display, to_arrow
 
 
 class Container(Kind):
-    """A column with `rows` entries, made of tensors on one device."""
+    """A column with `rows` entries, made of tensors on one device. It has a `len`, and iterates."""
 
     # NumPy must defer to the reflected operators, and not take a container apart.
     __array_ufunc__ = None

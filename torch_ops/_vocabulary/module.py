@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import torch
 from torch import Tensor, nn
@@ -135,6 +135,14 @@ class Vocabulary(nn.Module):
     def device(self) -> torch.device:
         """The device of the strings and their index."""
         return self._data.device
+
+    if TYPE_CHECKING:  # nn.Module's own is untyped
+
+        @overload
+        def __call__(self, column: Strings) -> Tensor: ...
+        @overload
+        def __call__(self, column: Ragged) -> Ragged: ...
+        def __call__(self, column: Strings | Ragged) -> Tensor | Ragged: ...
 
     @overload
     def forward(self, column: Strings) -> Tensor: ...
