@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._columns.kind import check_depth
 from .._columns.ragged import RaggedKind
-from .._columns.rows import nesting, row_count, take_rows
+from .._columns.rows import narrowed, nesting, row_count, take_rows
 from .._columns.sizes import bounded, size_from, sized
 from .._columns.tensors import both
 from .._library import ops
@@ -38,6 +38,7 @@ def _members(
 
 def combinations(x: Any, n: int, axis: int, capacity: int | None, check: bool, items: bool) -> Any:
     """With `items` false, their positions."""
+    x = narrowed(x)
     if n > MAX_MEMBERS:
         raise ValueError(f"a combination can have at most {MAX_MEMBERS} members, but n is {n}")
     axis = resolve_axis(x, axis, 1)

@@ -10,7 +10,15 @@ from torch import Tensor
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind, visible_content
 from .._columns.record import RecordKind, field_of
-from .._columns.rows import item_mask, map_tensors, slice_rows, take_rows, values_of, with_valid
+from .._columns.rows import (
+    item_mask,
+    map_tensors,
+    narrowed,
+    slice_rows,
+    take_rows,
+    values_of,
+    with_valid,
+)
 from .._columns.sizes import bounded, size_from
 from .._columns.tensors import arange, pick, scalar_like
 from .._library import ops
@@ -91,6 +99,7 @@ def _padded(content: Any, offsets: Tensor, width: int, fill: Any) -> Any:
 
 
 def to_padded(x: Any, width: int | None, fill: Any) -> Any:
+    x = narrowed(x)
     lists = lists_at(x, x.depth)
     if width is None:
         longest = ops.max.default(lengths(lists), None, check=False)[0]

@@ -14,6 +14,7 @@ from .._columns.masked import MaskedKind
 from .._columns.rows import (
     has_rows,
     is_untyped,
+    narrowed,
     row_count,
     valid_of,
     values_of,
@@ -23,7 +24,7 @@ from .._columns.sizes import require_same_size, surely_equal
 from .._columns.tensors import align_left, both, fill_where_not, pick, used_items
 from .._library import ops
 from .levels import leaf_of, with_leaf
-from .line_up import leader, line_up, repeat_kept_rows, trim_operands
+from .line_up import leader, line_up, prepared, trim_operands
 
 Function = Callable[..., Any]
 OnItems = Callable[[Function, Sequence[Any], Tensor | None], Any]
@@ -48,6 +49,7 @@ def as_operand(other: Any) -> Any:
 
 
 def astype(x: Any, dtype: torch.dtype) -> Any:
+    x = narrowed(x)
     leaf = leaf_of(x)
     values = values_of(leaf, "astype")
     converted = values.to(dtype, copy=is_untyped(leaf))  # a copy has no mark
@@ -134,7 +136,10 @@ def _within_lists(
 
 def broadcast_masks(operands: Sequence[Any]) -> tuple[torch.Size, list[Tensor | None]]:
     """The shape that torch's broadcasting gives, and each operand's mask on its leading sizes."""
-    shape = torch.broadcast_shapes(*[x.shape for x in operands if isinstance(x, (Tensor, Kind))])  # type: ignore[union-attr]
+    shapes = [x.shape for x in operands if isinstance(x, (Tensor, MaskedKind))]
+    if len(shapes) == 1:
+        return shapes[0], [valid_of(x) for x in operands]
+    shape = torch.broadcast_shapes(*shapes)
     masks: list[Tensor | None] = []
     for x in operands:
         if not isinstance(x, MaskedKind):
@@ -196,7 +201,7 @@ def pointwise(
         operands = settle_types(operands, torch.bool if bitwise else None)
         if any(is_untyped(leaf_of(x)) for x in operands):
             function = _staying_untyped(function)
-    operands = repeat_kept_rows(operands)
+    operands = prepared(operands)
     lead = leader(operands)
     if lead is None:
         return _pointwise_on_masked(function, operands, guard)
@@ -224,7 +229,7 @@ def map_items(x: Any, function: Function, others: Sequence[Any]) -> Any:
         return result
 
     # The function may hold parameters, or index or divide by integers; none of it shows here.
-    operands, guard = repeat_kept_rows((x, *others)), torch.is_grad_enabled()
+    operands, guard = prepared((x, *others)), torch.is_grad_enabled()
     for operand in operands:
         values = numbers_of(leaf_of(operand))
         guard = guard or (isinstance(values, Tensor) and not values.is_floating_point())

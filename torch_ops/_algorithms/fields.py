@@ -18,6 +18,7 @@ from .._columns.rows import (
     has_rows,
     is_untyped,
     map_tensors,
+    narrowed,
     nesting,
     require_column,
     row_count,
@@ -31,7 +32,7 @@ from .line_up import (
     content_or_missing,
     hide_where_missing,
     leader,
-    repeat_kept_rows,
+    prepared,
     trim_operands,
 )
 
@@ -103,7 +104,7 @@ def zip_columns(fields: Mapping[str, Any], depth: int | None) -> Any:
         raise ValueError(
             f"depth must be from 0 to {deepest} for the fields {list(fields)}, but is {depth}"
         )
-    columns = repeat_kept_rows(list(fields.values()))
+    columns = prepared(list(fields.values()))
     result = _zip(list(fields), columns, deepest if depth is None else depth)
     check_depth(nesting(result))
     return result
@@ -139,6 +140,6 @@ def with_field(x: Any, name: str, column: Any) -> Any:
     elif isinstance(column, (Tensor, MaskedKind)) and not has_rows(column):
         column = map_tensors(column, lambda part: part.unsqueeze(0))
     require_column(f"field {name!r}", column)
-    result = _with_column(x, name, repeat_kept_rows((x, column))[1])
+    result = _with_column(narrowed(x), name, prepared((x, column))[1])
     check_depth(nesting(result))
     return result

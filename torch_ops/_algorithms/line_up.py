@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 
 from .._columns.kind import AnyColumn
-from .._columns.marks import KEPT_ITEM, KEPT_ROW, has_mark
+from .._columns.marks import KEPT_ITEM, KEPT_ROW, has_mark, is_false_only_if_empty
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.rows import (
     has_rows,
     hide,
     map_tensors,
+    masked_by,
+    narrowed,
     row_count,
     take_rows,
     take_sized,
@@ -53,8 +55,11 @@ def _priority(x: RaggedKind) -> int:
     return -1 if is_kept(x) else x.depth
 
 
-def repeat_kept_rows(operands: Sequence[Any]) -> Sequence[Any]:
-    """Repeats the one row that `keepdims` left of an operand, to as many as the others have."""
+def prepared(operands: Sequence[Any]) -> Sequence[Any]:
+    """The first step in lining up: each operand is `narrowed`, and the one row that `keepdims` left
+    of any is repeated to as many as the others have.
+    """
+    operands = [narrowed(x) for x in operands]
     kept = [isinstance(x, RaggedKind) and has_mark(x.offsets, KEPT_ROW) for x in operands]
     if not any(kept):
         return operands
@@ -136,7 +141,11 @@ def hide_where_missing(lead: RaggedKind, operands: Sequence[Any]) -> RaggedKind:
     missing = None
     for other in operands:
         valid = valid_of(other)
-        if valid is not None and valid is not lead.valid:
+        if valid is None or valid is lead.valid:
+            continue
+        if is_false_only_if_empty(valid, lead.offsets):
+            lead = masked_by(lead, valid)
+        else:
             missing = both(missing, list_mask(lead, other))
     return hide(lead, missing)
 
@@ -170,7 +179,7 @@ def _same_offsets(x: RaggedKind, other: object) -> bool:
 
 def share_outer_levels(columns: Sequence[Any], axis: int) -> tuple[list[RaggedKind], list[Any]]:
     """Lines up the levels above `axis`. Returns those, outermost first, and each column's lists."""
-    outer, lists = [], list(columns)
+    outer, lists = [], [narrowed(x) for x in columns]
     for _ in range(axis - 1):
         lead, contents = line_up(leader(lists), lists)
         outer.append(lead)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._columns.masked import MaskedKind
-from .._columns.rows import is_untyped, join_rows, row_count, valid_of, with_valid
+from .._columns.rows import is_untyped, join_rows, narrowed, row_count, valid_of, with_valid
 from .._columns.sizes import require_same_size
 from .._columns.strings import StringsKind, empty_strings, one_string
 from .._library import ops
@@ -41,6 +41,11 @@ def strings_of(column: object, name: str) -> StringsKind:
     return empty_strings(row_count(leaf), valid_of(leaf), leaf.device)
 
 
+def narrowed_lists(column: Any) -> Any:
+    """A lookup touches only the visible strings of a plain column, so that needs no read-back."""
+    return column if isinstance(column, StringsKind) else narrowed(column)
+
+
 def _categories(column: object) -> StringsKind:
     if not isinstance(column, StringsKind) and not is_untyped(column):
         raise TypeError(f"categories must be Strings, but are {type(column).__name__}")
@@ -55,6 +60,7 @@ def parts(strings: StringsKind, as_view: bool) -> tuple[Tensor, ...]:
 
 
 def index_in(queries: Any, categories: Any, unknown: int = -1, null: int = -1) -> Any:
+    queries = narrowed_lists(queries)
     ours, theirs = strings_of(queries, "queries"), _categories(categories)
     view = ours.ends is not None or theirs.ends is not None
     codes = (ops.index_in.view if view else ops.index_in.default)(
@@ -67,6 +73,7 @@ def index_in(queries: Any, categories: Any, unknown: int = -1, null: int = -1) -
 def index_in_many(
     queries: Sequence[Any], categories: Any, unknown: int = -1, null: int = -1
 ) -> list[Any]:
+    queries = [narrowed_lists(column) for column in queries]
     columns = [strings_of(column, "queries") for column in queries]
     if not isinstance(categories, (list, tuple)) or len(categories) != len(columns):
         raise ValueError(f"{len(columns)} columns of queries need a list of as many categories")
@@ -89,6 +96,7 @@ def index_in_many(
 def _as_codes(x: Any, other: Any) -> tuple[Any, Any]:
     """Operands of integers that are equal exactly where the strings are."""
     name = "what strings are compared with"
+    x, other = narrowed(x), narrowed(other)
     ours = strings_of(x, name)
     if isinstance(other, (str, bytes)):
         codes = index_in(ours, one_string(other, ours.device))

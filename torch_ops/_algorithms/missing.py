@@ -14,6 +14,7 @@ from .._columns.record import RecordKind, field_of
 from .._columns.rows import (
     is_untyped,
     item_mask,
+    narrowed,
     row_count,
     take_rows,
     valid_of,
@@ -37,6 +38,7 @@ from .reduce import broadcast
 
 
 def is_none(x: Any, axis: int) -> Any:
+    x = narrowed(x)
     axis = resolve_axis(x, axis)
     column = column_at(x, axis)
     valid = valid_of(column)
@@ -118,6 +120,7 @@ def _filled(x: Any, column: Any, value: Any) -> Any:
 
 
 def fill_none(x: Any, value: Any, axis: int) -> Any:
+    x = narrowed(x)
     axis = resolve_axis(x, axis)
     return replace_at(x, axis + 1, _filled(x, column_at(x, axis), value))
 
@@ -177,6 +180,7 @@ def _drop_levels(x: Any, levels: list[int], capacity: int | None) -> tuple[Any, 
 
 
 def drop_none(x: Any, axis: int | None, capacity: int | None, check: bool) -> Any:
+    x = narrowed(x)
     levels = list(range(depth_of(x) + 1)) if axis is None else [resolve_axis(x, axis)]
     x, needed = _drop_levels(x, levels, capacity)
     return bounded(_drop_within_fields(x) if axis is None else x, needed, capacity, check)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._columns.kind import AnyColumn
-from .._columns.marks import KEPT_ITEM, KEPT_ROW, carry_marks, mark
+from .._columns.marks import KEPT_ITEM, KEPT_ROW, carry_marks, mark, mark_false_only_if_empty
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.rows import (
@@ -16,6 +16,8 @@ from .._columns.rows import (
     hide,
     item_mask,
     map_tensors,
+    masked_by,
+    narrowed,
     row_count,
     take_rows,
     valid_of,
@@ -39,6 +41,7 @@ from .line_up import parents, spread
 
 _WITH_FOUND = ("min", "max", "ptp")
 _POSITIONS = ("argmin", "argmax")
+_CAN_FIND_NOTHING = (*_WITH_FOUND, *_POSITIONS)
 
 Options = dict[str, Any]
 
@@ -50,16 +53,27 @@ def reduce(
     keepdims: bool,
     width: int | None,
     check: bool,
-    **options: Any,
+    skip_nan: bool = False,
+    initial: Any = None,
+    correction: float = 1,
 ) -> Any:
-    """The operator `name`, with its `options`, along `axis` of lists or over a `Masked`'s rows."""
+    """The operator `name` along `axis` of lists, or over the rows of a `Masked`."""
+    # An operator takes about half a microsecond to parse each keyword.
+    options: Options = {"skip_nan": True} if skip_nan else {}
+    if initial is not None:
+        options["initial"] = initial
+    if correction != 1:
+        options["correction"] = correction
+    x = narrowed(x)
+    if axis == -1 and width is None and isinstance(x, RaggedKind):
+        return _reduce_last(x, name, options, keepdims)
     level = None if axis is None else resolve_axis(x, axis)
     is_masked = isinstance(x, MaskedKind)
     if is_masked:
         x = x if x.values.dim() > 0 else map_tensors(x, lambda part: part.unsqueeze(0))
         x, level = as_one_list(x), None
     if level is not None and level < x.depth:
-        if name == "sum" and x.depth == 1 and not options["skip_nan"]:
+        if name == "sum" and x.depth == 1 and "skip_nan" not in options:
             return _sum_across(x, keepdims, width, check)
         return _reduce_outer(x, level, name, options, keepdims, width, check)
     if width is not None:
@@ -79,16 +93,17 @@ def _reduce_lists(leaf: AnyColumn, offsets: Tensor, name: str, options: Options)
     if name == "count" and family_of(leaf) != "numbers":
         leaf = with_valid(offsets.new_zeros(()).expand(row_count(leaf)), valid_of(leaf))
     values = values_of(leaf, name)
-    if options.get("initial") is not None:
+    if "initial" in options:
         options = {**options, "initial": scalar_like("initial", options["initial"], values)}
     result = getattr(ops, name).default(values, offsets, item_mask(leaf), **options, check=False)
     if name in _WITH_FOUND:
-        result, found = carry_marks(values, result[0]), result[1]
+        result, found = result
+        result = carry_marks(values, result)
     elif name in _POSITIONS:
         found = result >= 0
     else:
         return result
-    if values.dim() > 1 and not options["skip_nan"]:
+    if values.dim() > 1 and "skip_nan" not in options:
         # Only NaN can differ between an item's columns.
         found = found.flatten(1)[:, 0] if 0 not in values.shape[1:] else _has_items(leaf, offsets)
     return MaskedKind.new(result, found)
@@ -105,13 +120,30 @@ def _takes_gradient(leaf: AnyColumn) -> bool:
 
 
 def _reduce_last(x: RaggedKind, name: str, options: Options, keepdims: bool) -> Any:
-    depth, lists = x.depth, x
-    if depth > 1:
+    depth, lists = 1, x
+    if isinstance(x.content, RaggedKind):
+        depth = x.depth
         # An unused list's result gets a gradient of 0, which its derivative could turn into NaN.
         lists = lists_at(x, depth) if _takes_gradient(leaf_of(x)) else column_at(x, depth - 1)
     result = _reduce_lists(lists.content, lists.offsets, name, options)
-    result = _kept(in_lists_of_one(result), KEPT_ITEM) if keepdims else result
-    return replace_at(x, depth, hide(result, lists.valid))
+    if keepdims:
+        result = hide(_kept(in_lists_of_one(result), KEPT_ITEM), lists.valid)
+    else:
+        result = result if lists.valid is None else masked_by(result, lists.valid)
+        if name in _CAN_FIND_NOTHING and "skip_nan" not in options:
+            result = missing_only_if_empty(result, lists)
+    return result if depth == 1 else replace_at(x, depth, result)
+
+
+def missing_only_if_empty(per_list: Any, lists: RaggedKind) -> Any:
+    """For a result with a new mask that is true wherever a list has an item present.
+
+    It spares `x - x.max(axis=-1)` a copy of `x` without the items of the lists that it hides.
+    """
+    if not isinstance(lists.content, Tensor):
+        return per_list
+    valid = mark_false_only_if_empty(per_list.valid, lists.offsets)
+    return per_list if valid is per_list.valid else with_valid(per_list, valid)
 
 
 def _reduce_all(x: RaggedKind, name: str, options: Options, keepdims: bool) -> Any:
@@ -191,6 +223,7 @@ def along_last(x: Any, axis: int, name: str, **options: bool) -> Any:
     """The operator `name`, which gives each item a new value from those of its list."""
     if resolve_axis(x, axis) != x.depth:
         raise ValueError(f"{name} works along the last axis only, but axis is {axis}")
+    x = narrowed(x)
     lists = lists_at(x, x.depth)
     values, valid = values_of(lists.content, name), item_mask(lists.content)
     result = getattr(ops, name).default(values, lists.offsets, valid, **options, check=False)
@@ -199,6 +232,7 @@ def along_last(x: Any, axis: int, name: str, **options: bool) -> Any:
 
 def broadcast(x: Any, per_list: AnyColumn) -> Any:
     values_of(per_list, "broadcast")
+    x = narrowed(x)
     content = spread(x, per_list)
     if isinstance(x.content, RaggedKind):
         content = broadcast(x.content, content)

@@ -17,6 +17,7 @@ from .._columns.rows import (
     hide,
     is_untyped,
     masked_by,
+    narrowed,
     nesting,
     require_column,
     row_count,
@@ -38,7 +39,7 @@ from .missing import keep_items
 
 
 def _as_index(index: Any) -> Any:
-    return astype(index, torch.int64) if is_untyped(leaf_of(index)) else index
+    return astype(index, torch.int64) if is_untyped(leaf_of(index)) else narrowed(index)
 
 
 def _present_entries(index: Any) -> Tensor | None:
@@ -122,7 +123,7 @@ def _filter_items(x: Any, mask: Any, capacity: int | None) -> tuple[Any, Tensor 
 
 
 def select(x: Any, chooser: Any, capacity: int | None, check: bool) -> Any:
-    chooser = _as_index(chooser)
+    x, chooser = narrowed(x), _as_index(chooser)
     if isinstance(chooser, RaggedKind):
         if not isinstance(x, RaggedKind):
             raise IndexError(
@@ -159,11 +160,11 @@ def _slice(x: Kind, rows: slice) -> Any:
     if step <= 0:
         picked = range(x.rows)[rows]
         index = picked.start + picked.step * torch.arange(len(picked), device=x.device)
-        return take_rows(x, index, distinct=True)
+        return take_rows(narrowed(x), index, distinct=True)
     if rows.start is not None or rows.stop is not None:
         start = _slice_end(rows.start, 0, x.rows)
         x = slice_rows(x, start, max(start, _slice_end(rows.stop, x.rows, x.rows)))
-    return x if step == 1 else every_nth_row(x, step)
+    return x if step == 1 else every_nth_row(narrowed(x), step)
 
 
 def _row(x: Kind, row: int) -> Any:
@@ -193,6 +194,7 @@ def _slice_of_each(x: RaggedKind, key: slice) -> RaggedKind:
 
 
 def _within_lists(x: RaggedKind, axis: int, key: Any) -> Any:
+    x = narrowed(x)
     if axis > x.depth:
         raise IndexError(f"the index names axis {axis}, but the last is {x.depth}")
     lists = lists_at(x, axis)

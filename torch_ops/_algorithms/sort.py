@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._columns.kind import AnyColumn
 from .._columns.ragged import RaggedKind
-from .._columns.rows import take_rows, valid_of, values_of, with_valid
+from .._columns.rows import narrowed, take_rows, valid_of, values_of, with_valid
 from .._columns.strings import StringsKind
 from .._columns.tensors import pick
 from .._library import ops
@@ -51,11 +51,13 @@ def _sort_index(x: RaggedKind, axis: int, descending: bool) -> tuple[RaggedKind,
 
 
 def sort(x: Any, axis: int, descending: bool) -> Any:
+    x = narrowed(x)
     lists, index = _sort_index(x, axis, descending)
     return with_leaf(x, take_rows(lists.content, index))
 
 
 def argsort(x: Any, axis: int, descending: bool) -> Any:
+    x = narrowed(x)
     lists, index = _sort_index(x, axis, descending)
     starts = ops.broadcast.default(lists.starts, lists.offsets, index.shape[0], check=False)
     return with_leaf(x, index - starts)

@@ -14,6 +14,7 @@ from .._columns.rows import (
     compacted,
     is_untyped,
     join_rows,
+    narrowed,
     row_count,
     take_rows,
     typed_like,
@@ -38,17 +39,20 @@ from .levels import (
 )
 from .line_up import share_outer_levels, within
 from .missing import drop_items, drop_none
+from .reduce import missing_only_if_empty
 
 
 def num(x: Any, axis: int) -> Any:
     axis = resolve_axis(x, axis)
     if axis == 0:
         return x.rows
+    x = x if axis == 1 else narrowed(x)
     lists = lists_at(x, axis)
     return replace_at(x, axis, with_valid(lengths(lists), lists.valid))
 
 
 def local_index(x: Any, axis: int) -> Any:
+    x = narrowed(x)
     axis = resolve_axis(x, axis)
     if axis == 0:
         return arange(x.rows, x.offsets)
@@ -59,9 +63,11 @@ def local_index(x: Any, axis: int) -> Any:
 
 def firsts(x: Any, axis: int) -> Any:
     axis = resolve_axis(x, axis, 1)
+    x = narrowed(x)
     lists = lists_at(x, axis)
     index = torch.where(lengths(lists) > 0, lists.starts, -1)
-    return replace_at(x, axis, take_rows(lists.content, index, missing=True, distinct=True))
+    heads = take_rows(lists.content, index, missing=True, distinct=True)
+    return replace_at(x, axis, missing_only_if_empty(heads, lists))
 
 
 def compact(x: Any, capacity: int | None, check: bool) -> Any:
@@ -82,6 +88,7 @@ def _merge_levels(x: Any) -> RaggedKind:
 
 
 def flatten(x: Any, axis: int | None, capacity: int | None, check: bool) -> Any:
+    x = x if axis == 1 and capacity is None else narrowed(x)
     if axis is None:
         while x.depth > 1:
             x = _merge_levels(x)
@@ -104,6 +111,7 @@ def flatten(x: Any, axis: int | None, capacity: int | None, check: bool) -> Any:
 
 
 def pad_none(x: Any, target: int, axis: int, clip: bool, capacity: int | None, check: bool) -> Any:
+    x = narrowed(x)
     axis = resolve_axis(x, axis)
     if axis == 0:
         padded = pad_none(as_one_list(x), target, 1, clip, capacity, check)
@@ -144,7 +152,8 @@ def concatenate(columns: Sequence[Any], axis: int) -> Any:
             raise TypeError(
                 f"only tensors and containers can be concatenated, but got {type(x).__name__}"
             )
-    columns = _deepen_untyped(columns) if axis != 0 and len(columns) > 0 else list(columns)
+    columns = [narrowed(x) for x in columns]
+    columns = _deepen_untyped(columns) if axis != 0 and len(columns) > 0 else columns
     axis = common_axis(columns, axis, 0)
     if axis == 0:
         return join_rows(columns)

@@ -24,7 +24,7 @@ from .line_up import (
     is_kept,
     leader,
     list_mask,
-    repeat_kept_rows,
+    prepared,
     trim_operands,
 )
 
@@ -34,7 +34,7 @@ def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
         condition = astype(condition, torch.bool)
     branches = (chosen, otherwise)
     branches = tuple(settle_types(branches, _dtype_of_scalar(branches)))
-    operands = repeat_kept_rows((condition, *branches))
+    operands = prepared((condition, *branches))
     for operand in operands:
         numbers_of(leaf_of(operand))  # refuses strings and records before any work
     if leader(operands) is not None:

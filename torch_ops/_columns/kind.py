@@ -89,6 +89,9 @@ class Kind:
     def _blank(self, count: int) -> Any:
         raise NotImplementedError
 
+    def _narrowed(self) -> Any:
+        return self
+
     def _compact(self) -> Any:
         raise NotImplementedError
 

@@ -19,6 +19,7 @@ KEPT_ROW = 4
 """On the offsets of the one row that `keepdims=True` left."""
 
 _ATTRIBUTE = "_torch_ops_marks"
+_EMPTY_LISTS = "_torch_ops_empty_lists"
 
 
 def marks_of(tensor: object) -> int:
@@ -43,3 +44,26 @@ def carry_marks(source: Tensor, rows: Tensor) -> Tensor:
     """Returns `rows`, a selection from `source`, with the marks that hold for any selection."""
     marks = getattr(source, _ATTRIBUTE, 0)
     return rows if marks == 0 else mark(rows, marks & (UNTYPED | KEPT_ITEM))
+
+
+class _EmptyLists:
+    """Not saved with its tensor, which would take the offsets along."""
+
+    def __init__(self, offsets: Tensor) -> None:
+        self.offsets = offsets
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return set, ()  # something that `weights_only` accepts
+
+
+def mark_false_only_if_empty(valid: Tensor, offsets: Tensor) -> Tensor:
+    """A new mask, with the fact that it is true for every one of these lists that has items."""
+    valid = valid.view_as(valid) if torch.compiler.is_compiling() else valid
+    setattr(valid, _EMPTY_LISTS, _EmptyLists(offsets))
+    return valid
+
+
+def is_false_only_if_empty(valid: Tensor, offsets: Tensor) -> bool:
+    """If so, hiding lists by the mask has no items to drop."""
+    fact = getattr(valid, _EMPTY_LISTS, None)
+    return isinstance(fact, _EmptyLists) and fact.offsets is offsets

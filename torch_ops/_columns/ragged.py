@@ -13,12 +13,14 @@ from torch import Tensor
 from .._library import ops
 from .checks import check_mask, require_device
 from .kind import AnyColumn, Kind, check_depth
-from .marks import carry_marks
+from .marks import carry_marks, is_false_only_if_empty, mark, marks_of
 from .rows import (
     blank_rows,
     compacted,
     join_rows,
+    largest_buffer,
     map_parts,
+    narrowed,
     nesting,
     require_column,
     row_count,
@@ -28,6 +30,7 @@ from .rows import (
 )
 from .sizes import sized
 from .tensors import joined_offsets, pick, shifted, span
+from .windows import is_slice, sliced_offsets, window_of
 
 
 def copy_ranges(
@@ -101,15 +104,19 @@ class RaggedKind(Kind):
 
     def _check_parts(self) -> None:
         require_column("content", self.content)
-        check_depth(nesting(self))
+        if not isinstance(self.content, Tensor):
+            check_depth(nesting(self))
         require_device("offsets", self.offsets, self.content.device)
         ops.check_offsets.default(self.offsets, row_count(self.content))
-        check_mask("list_valid", self.valid, (self.rows,), self.device)
+        if self.valid is not None:
+            check_mask("list_valid", self.valid, (self.rows,), self.device)
 
     def _with_valid(self, valid: Tensor | None) -> Any:
         return RaggedKind.new(self.content, self.offsets, valid)
 
     def _emptied(self, keep: Tensor) -> Any:
+        if is_false_only_if_empty(keep, self.offsets):
+            return self
         starts = self.starts
         stops = torch.where(keep, self.stops, starts)
         content, offsets, _ = copy_ranges(self.content, starts, stops, True)
@@ -127,7 +134,7 @@ class RaggedKind(Kind):
         return RaggedKind.new(content, carry_marks(self.offsets, offsets), valid), needed
 
     def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
-        offsets = carry_marks(self.offsets, self.offsets[start : stop + 1])
+        offsets = carry_marks(self.offsets, sliced_offsets(self.offsets, start, stop))
         return RaggedKind.new(self.content, offsets, valid)
 
     def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
@@ -139,6 +146,20 @@ class RaggedKind(Kind):
 
     def _blank(self, count: int) -> Any:
         return RaggedKind.new(blank_rows(self.content, 0), self.offsets.new_zeros(count + 1))
+
+    def _narrowed(self) -> Any:
+        if not is_slice(self.offsets):
+            return self
+        window = window_of(self.offsets, largest_buffer(self.content))
+        if window is None:
+            return self
+        content = slice_rows(self.content, window.start, window.stop)
+        if isinstance(self.content, RaggedKind):
+            whole = self.content.offsets
+            _, offsets = window.inner.setdefault(id(whole), (whole, content.offsets))
+            content = RaggedKind.new(content.content, offsets, content.valid)
+        offsets = mark(window.offsets, marks_of(self.offsets))
+        return RaggedKind.new(narrowed(content), offsets, self.valid)
 
     def _compact(self) -> Any:
         offsets = carry_marks(self.offsets, self.offsets - self.offsets[0])

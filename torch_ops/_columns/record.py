@@ -19,6 +19,7 @@ from .rows import (
     join_rows,
     map_parts,
     masked_by,
+    narrowed,
     nesting,
     require_column,
     row_count,
@@ -131,6 +132,9 @@ class RecordKind(Kind):
     def _blank(self, count: int) -> Any:
         valid = None if len(self.columns) > 0 else all_true(count, self.device)
         return self._map_columns(lambda column: blank_rows(column, count), valid)
+
+    def _narrowed(self) -> Any:
+        return self._map_columns(narrowed, self.valid)
 
     def _compact(self) -> Any:
         return self._map_columns(compacted, None if self.valid is None else self.valid.clone())

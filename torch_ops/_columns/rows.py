@@ -39,6 +39,8 @@ def nesting(x: AnyColumn) -> int:
 
 
 def require_column(name: str, x: object) -> None:
+    if isinstance(x, Tensor) and x.dim() > 0:
+        return
     if not isinstance(x, (Tensor, Kind)):
         raise TypeError(
             f"{name} must be a tensor, Masked, Strings, Ragged or Record, but is {type(x).__name__}"
@@ -162,6 +164,19 @@ def entry_at(x: AnyColumn, row: int) -> Any:
     if isinstance(x, MaskedKind) or x.valid is None or x.valid[row]:
         return x._entry(row)
     return None
+
+
+def narrowed(x: Any) -> Any:
+    """The same rows, without the bulk of a large buffer behind a small slice: see `windows.py`.
+
+    Whatever works on all the items of its input calls this first. Any other operand passes.
+    """
+    return x._narrowed() if isinstance(x, Kind) else x
+
+
+def largest_buffer(x: AnyColumn) -> int:
+    """The most rows of any level."""
+    return max([row_count(x), *map(largest_buffer, () if isinstance(x, Tensor) else x._children())])
 
 
 def compacted(x: AnyColumn) -> Any:

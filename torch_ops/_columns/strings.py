@@ -14,6 +14,7 @@ from .._library import ops
 from .checks import check_mask, require_device, require_tensor
 from .kind import Kind
 from .tensors import joined_offsets, pick, shifted
+from .windows import is_slice, sliced_offsets, window_of
 
 
 def encode(item: object) -> bytes:
@@ -108,7 +109,7 @@ class StringsKind(Kind):
 
     def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
         if self.ends is None:
-            return StringsKind.new(self.data, self.bounds[start : stop + 1], valid)
+            return StringsKind.new(self.data, sliced_offsets(self.bounds, start, stop), valid)
         return StringsKind.new(self.data, self.bounds[start:stop], valid, self.ends[start:stop])
 
     def _stepped(self, step: int) -> Any:
@@ -125,6 +126,12 @@ class StringsKind(Kind):
 
     def _blank(self, count: int) -> Any:
         return empty_strings(count, None, self.device)
+
+    def _narrowed(self) -> Any:
+        window = window_of(self.bounds, self.data.shape[0]) if is_slice(self.bounds) else None
+        if window is None:
+            return self
+        return StringsKind.new(self.data[window.start : window.stop], window.offsets, self.valid)
 
     def _compact(self) -> Any:
         data, offsets = ops.compact_strings.default(

@@ -11,7 +11,7 @@ from typing_extensions import Self
 
 from .._algorithms import structure
 from .._columns.kind import Kind
-from .._columns.rows import entry_at, map_tensors, to_python
+from .._columns.rows import entry_at, map_tensors, narrowed, to_python
 from .._interop import awkward, display, to_arrow
 
 
@@ -26,7 +26,8 @@ class Container(Kind):
         if isinstance(device, torch.dtype):
             raise TypeError("to() takes a device; to change the dtype, use astype()")
         target = torch.device(device)
-        return map_tensors(self, lambda part: part.to(target, non_blocking=non_blocking))
+        source = self if target.type == self.device.type else narrowed(self)
+        return map_tensors(source, lambda part: part.to(target, non_blocking=non_blocking))
 
     def cpu(self) -> Self:
         """The same column on the CPU."""
@@ -38,7 +39,7 @@ class Container(Kind):
 
     def pin_memory(self) -> Self:
         """A copy in pinned memory, which `to(device, non_blocking=True)` uploads at full speed."""
-        return map_tensors(self, lambda part: part.contiguous().pin_memory())
+        return map_tensors(narrowed(self), lambda part: part.contiguous().pin_memory())
 
     def detach(self) -> Self:
         """The same column, with no gradient flowing through it."""
@@ -53,8 +54,8 @@ class Container(Kind):
     ) -> Self | tuple[Self, Tensor]:
         """A copy that holds only what is visible, with offsets from 0.
 
-        Slices and views keep their whole buffers, which `to`, pickling and work on all items pay
-        for. `capacity` is for `Strings`, and counts bytes.
+        Slices and views keep their whole buffers, which pickling and compiled code pay for.
+        `capacity` is for `Strings`, and counts bytes.
 
         >>> Ragged.from_list([[1, 2], [3]])[1:].compact().content
         tensor([3])

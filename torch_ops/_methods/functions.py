@@ -52,7 +52,7 @@ def concatenate(columns: Sequence[Column], axis: int = 0) -> Column: ...
 def concatenate(columns: Sequence[Column], axis: int = 0) -> Column:
     """Joins columns along rows, or within the lists along `axis`, where a missing list is empty.
 
-    Nothing is read back. Whole buffers are copied, so first `compact` a small slice of a large one.
+    No size is read back, so the result has room for the whole buffers of the columns.
 
     >>> x = Ragged.from_list([[1, 2], [3]])
     >>> concatenate([x, x * 10], axis=1).tolist()

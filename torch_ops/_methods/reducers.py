@@ -64,7 +64,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).sum(axis=-1)
         tensor([4., 0.])
         """
-        return reduce(self, "sum", axis, keepdims, width, check, skip_nan=skip_nan)
+        return reduce(self, "sum", axis, keepdims, width, check, skip_nan)
 
     @overload
     def prod(
@@ -88,7 +88,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).prod(axis=-1)
         tensor([3., 1.])
         """
-        return reduce(self, "prod", axis, keepdims, width, check, skip_nan=skip_nan)
+        return reduce(self, "prod", axis, keepdims, width, check, skip_nan)
 
     @overload
     def mean(
@@ -112,7 +112,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).mean(axis=-1)
         tensor([2., nan])
         """
-        return reduce(self, "mean", axis, keepdims, width, check, skip_nan=skip_nan)
+        return reduce(self, "mean", axis, keepdims, width, check, skip_nan)
 
     @overload
     def var(
@@ -137,9 +137,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).var(axis=-1, correction=0)
         tensor([1., nan])
         """
-        return reduce(
-            self, "var", axis, keepdims, width, check, skip_nan=skip_nan, correction=correction
-        )
+        return reduce(self, "var", axis, keepdims, width, check, skip_nan, correction=correction)
 
     @overload
     def std(
@@ -164,9 +162,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).std(axis=-1)
         tensor([1.4142,    nan])
         """
-        return reduce(
-            self, "std", axis, keepdims, width, check, skip_nan=skip_nan, correction=correction
-        )
+        return reduce(self, "std", axis, keepdims, width, check, skip_nan, correction=correction)
 
     @overload
     def logsumexp(
@@ -190,7 +186,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1000.0], []]).logsumexp(axis=-1)
         tensor([1000.,  -inf])
         """
-        return reduce(self, "logsumexp", axis, keepdims, width, check, skip_nan=skip_nan)
+        return reduce(self, "logsumexp", axis, keepdims, width, check, skip_nan)
 
     @overload
     def min(
@@ -215,7 +211,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).min(axis=-1).tolist()
         [1.0, None]
         """
-        return reduce(self, "min", axis, keepdims, width, check, skip_nan=skip_nan, initial=initial)
+        return reduce(self, "min", axis, keepdims, width, check, skip_nan, initial)
 
     @overload
     def max(
@@ -240,7 +236,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).max(axis=-1, initial=5).tolist()
         [5.0, None]
         """
-        return reduce(self, "max", axis, keepdims, width, check, skip_nan=skip_nan, initial=initial)
+        return reduce(self, "max", axis, keepdims, width, check, skip_nan, initial)
 
     @overload
     def ptp(
@@ -264,7 +260,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).ptp(axis=-1).tolist()
         [2.0, None]
         """
-        return reduce(self, "ptp", axis, keepdims, width, check, skip_nan=skip_nan)
+        return reduce(self, "ptp", axis, keepdims, width, check, skip_nan)
 
     @overload
     def argmin(
@@ -288,7 +284,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).argmin(axis=-1).tolist()
         [0, None]
         """
-        return reduce(self, "argmin", axis, keepdims, width, check, skip_nan=skip_nan)
+        return reduce(self, "argmin", axis, keepdims, width, check, skip_nan)
 
     @overload
     def argmax(
@@ -313,7 +309,7 @@ class Reducers(Generic[Total, Found]):
         >>> x[x.argmax(axis=-1, keepdims=True)].tolist()
         [[3.0], [None]]
         """
-        return reduce(self, "argmax", axis, keepdims, width, check, skip_nan=skip_nan)
+        return reduce(self, "argmax", axis, keepdims, width, check, skip_nan)
 
     @overload
     def count(
@@ -337,7 +333,7 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).count(axis=-1)
         tensor([2, 0])
         """
-        return reduce(self, "count", axis, keepdims, width, check, skip_nan=skip_nan)
+        return reduce(self, "count", axis, keepdims, width, check, skip_nan)
 
     @overload
     def count_nonzero(

@@ -150,6 +150,7 @@ class Vocabulary(nn.Module):
     def forward(self, column: Ragged) -> Ragged: ...
     def forward(self, column: Strings | Ragged) -> Tensor | Ragged:
         """int64 codes: a tensor for `Strings`, and a `Ragged` of codes for a `Ragged`."""
+        column = lookup.narrowed_lists(column)
         queries = lookup.strings_of(column, "a Vocabulary's input")
         view = queries.ends is not None
         codes = (ops.lookup.view if view else ops.lookup.default)(
