@@ -87,10 +87,7 @@ Expansion run_drop(const Tensor& values, const Tensor& offsets, const Tensor& it
   args.rank("item_valid", item_valid, 1);
   args.mask("item_valid", item_valid,
             values.defined() ? args.values("values", values) : item_valid.sym_size(0), "item");
-  ItemShape shape;
-  if (values.defined()) {
-    shape = {values.scalar_type(), {values.sym_sizes().begin() + 1, values.sym_sizes().end()}};
-  }
+  const ItemShape shape = values.defined() ? ItemShape::of(values) : ItemShape{};
   Expansion out(args, args.offsets("offsets", offsets), capacity, shape);
   if (args.is_meta()) {
     return out;

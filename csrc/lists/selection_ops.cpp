@@ -1,10 +1,10 @@
 // Operators that pick items, or say which to pick.
 #include "lists/selection_rules.h"
+#include "lists/sum_by_index.h"
 #include "op/autograd.h"
 #include "op/expansion.h"
 #include "op/operator.h"
 #include "torch_ops/lists.h"
-#include "torch_ops/reduce.h"
 
 namespace torch_ops {
 namespace {
@@ -33,12 +33,10 @@ TensorPair take_kernel(const Tensor& table, const Tensor& index, bool check) {
   return {out, found};
 }
 
-// Gradients are grouped by row and summed: no atomics, and no slowdown when one row is popular.
 Tensor take_backward(const Tensor& grad, const Saved& saved) {
   const int64_t rank = saved[0].dim();
-  const auto [order, groups] = group_index(saved[0].flatten(), saved.size);
   const Tensor per_item = rank == 0 ? grad.unsqueeze(0) : grad.flatten(0, rank - 1);
-  return sum(std::get<0>(take(per_item, order, false)), groups, {}, false, false);
+  return sum_by_index(per_item, saved[0].flatten(), saved.size);
 }
 const Formula kTakeGradient("take", take_backward);
 
@@ -124,28 +122,6 @@ Tensor locate_kernel(const Tensor& offsets, const Tensor& positions, const Tenso
   return out;
 }
 
-Tensor sort_kernel(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,
-                   bool descending, bool check) {
-  const Arguments args("sort_index", "values", values);
-  args.rank("values", values, 1);
-  if (values.is_complex() || !dtype_of(values.scalar_type()).has_value()) {
-    args.require(false, "values must be bool, an integer or a float of 16 bits or more, but is ",
-                 dtype_name(values.scalar_type()));
-  }
-  args.offsets("offsets", offsets);
-  args.mask("item_valid", item_valid, values.sym_size(0), "item");
-  Tensor out = args.empty(values.sym_sizes(), at::kLong);
-  if (!args.is_meta()) {
-    const Launcher run(args);
-    const Lists lists = lists_view(offsets, values.size(0));
-    check_offsets_now(args, run, lists, check);
-    run.sort_rows(lists.items,
-                  WithinListOrder{lists, values_view(values), mask_view(item_valid), descending},
-                  data_of(out));
-  }
-  return out;
-}
-
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
@@ -166,9 +142,6 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
                         "locate_items(Tensor offsets, Tensor positions, Tensor position_offsets, "
                         "Tensor? position_valid=None" +
                             check + "Tensor");
-  define<sort_kernel>(library,
-                      "sort_index(Tensor values, Tensor offsets, Tensor? item_valid=None, *, "
-                      "bool descending=False, bool check=True) -> Tensor");
 }
 
 TensorPair take(const Tensor& table, const Tensor& index, bool check) {
@@ -194,11 +167,6 @@ Tensor locate_items(const Tensor& offsets, const Tensor& positions, const Tensor
                     const OptionalTensor& position_valid, bool check) {
   return dispatch<locate_kernel>("locate_items", "", offsets, positions, position_offsets,
                                  position_valid, check);
-}
-
-Tensor sort_index(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,
-                  bool descending, bool check) {
-  return dispatch<sort_kernel>("sort_index", "", values, offsets, item_valid, descending, check);
 }
 
 }  // namespace torch_ops

@@ -1,7 +1,6 @@
 // Rules that pick items, or say which to pick.
 #pragma once
 
-#include "core/dtypes.h"
 #include "schedules/rules.h"
 
 namespace torch_ops {
@@ -117,54 +116,6 @@ struct CheckLocated {
     }
     const int64_t list = clamp<int64_t>(position_lists.owner(i), 0, position_lists.count - 1);
     return {Fault::kOutOfRange, i, rule.positions[i], rule.lists[list].size()};
-  }
-};
-
-// Sorting all items by (list, missing, value) sorts every list at once, whatever their lengths.
-struct WithinListOrder {
-  struct Key {
-    int64_t group;
-    uint64_t rank;
-    int64_t row;
-  };
-
-  Lists lists;
-  Values values;
-  MaskView valid;
-  bool descending;
-
-  TORCH_OPS_HD Key key(int64_t item) const {
-    const int64_t list = lists.owner(item);
-    if (list < 0 || list >= lists.count || !valid[item]) {
-      return {2 * list + 1, 0, list < 0 || list >= lists.count ? -1 : item};
-    }
-    uint64_t rank = 0;
-    visit_dtype(values.dtype, [&]<class T>(Tag<T>) {
-      rank = rank_of(static_cast<const T*>(values.data)[item * values.row_stride]);
-    });
-    return {2 * list, descending ? ~rank : rank, item};
-  }
-
-  TORCH_OPS_HD bool operator()(const Key& a, const Key& b) const {
-    return a.group != b.group ? a.group < b.group : a.rank < b.rank;
-  }
-
-  static bool in_one_run(const Key& a, const Key& b) { return a.group >> 1 == b.group >> 1; }
-
- private:
-  // An unsigned number in the order of the value.
-  template <class T>
-  static TORCH_OPS_HD uint64_t rank_of([[maybe_unused]] T value) {
-    constexpr uint64_t kSign = uint64_t{1} << 63;
-    if constexpr (kIsComplex<T>) {
-      return 0;  // refused by the operator
-    } else if constexpr (kHasNan<T>) {
-      const auto bits = bit_cast<uint64_t>(static_cast<Computed<T>>(value) + 0.0);  // -0 becomes 0
-      return is_nan(value) ? ~uint64_t{0} : (bits & kSign) != 0 ? ~bits : bits | kSign;
-    } else {
-      return std::is_signed_v<T> ? static_cast<uint64_t>(value) ^ kSign
-                                 : static_cast<uint64_t>(value);
-    }
   }
 };
 

@@ -89,6 +89,15 @@ SymInt Arguments::offsets(Name name, const Tensor& tensor) const {
   return entries - 1;
 }
 
+void Arguments::same_items(Name name, const Tensor& values, Name other_name,
+                           const Tensor& other) const {
+  rank(other_name, other, values.dim());
+  for (int64_t dim = 1; dim < values.dim(); ++dim) {
+    require(other.sym_size(dim).sym_eq(values.sym_size(dim)), other_name,
+            " must have the trailing sizes of ", name, ", but has shape ", other.sym_sizes());
+  }
+}
+
 void Arguments::signed_index(Name name, const Tensor& tensor) const {
   same_device(name, tensor);
   const at::ScalarType dtype = tensor.scalar_type();

@@ -57,6 +57,7 @@ class Arguments {
   SymInt offsets(Name name, const Tensor& tensor) const;
   SymInt same_lists(Name name, const Tensor& offsets, Name other_name, const Tensor& other) const;
 
+  void same_items(Name name, const Tensor& values, Name other_name, const Tensor& other) const;
   void signed_index(Name name, const Tensor& tensor) const;
   void mask(Name name, const OptionalTensor& tensor, const SymInt& length, const char* per) const;
 

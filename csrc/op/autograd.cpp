@@ -1,5 +1,6 @@
 #include "op/autograd.h"
 
+#include <ATen/TensorOperators.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <string_view>
@@ -31,15 +32,20 @@ struct Gradient : torch::autograd::Function<Gradient> {
   };
 
   // Compiled autograd keys its graphs on strings, bools and lists, and makes a number an input.
-  static Tensor forward(AutogradContext* context, const Tensor& /*input*/, Attachment attachment) {
+  // `earlier` is the result, if that already is a function of another input.
+  static Tensor forward(AutogradContext* context, const Tensor& /*input*/,
+                        const OptionalTensor& earlier, Attachment attachment) {
+    context->saved_data["passes_on"] = earlier.has_value();
     context->saved_data["formula"] = attachment.formula;
     context->saved_data["refuses"] = attachment.saved == nullptr;
     if (attachment.saved != nullptr) {
       context->save_for_backward(std::move(attachment.saved->tensors));
       context->saved_data["size"] = attachment.saved->size;
+      context->saved_data["result_rows"] = attachment.saved->result_rows;
       context->saved_data["options"] = attachment.saved->options;
     }
-    return *attachment.result;
+    // Autograd would make a view of an input that is returned, and forbid changing it in place.
+    return earlier.has_value() ? earlier->detach() : *attachment.result;
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& grads) {
@@ -48,11 +54,12 @@ struct Gradient : torch::autograd::Function<Gradient> {
     TORCH_CHECK_NOT_IMPLEMENTED(!data["refuses"].toBool(), "torch_ops::", formula.name,
                                 ": double backward is not supported");
     Saved saved{context->get_saved_variables(), data["size"].toSymInt(),
-                data["options"].toDoubleVector()};
+                data["options"].toDoubleVector(), data["result_rows"].toSymInt()};
+    const Tensor passed_on = data["passes_on"].toBool() ? grads[0] : Tensor();
     // Backward may run inside an autocast region, which must not change its dtypes.
     const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
     if (formula.differentiable == Differentiable::kRepeatedly || !at::GradMode::is_enabled()) {
-      return {formula.function(grads[0], saved), Tensor()};
+      return {formula.function(grads[0], saved), passed_on, Tensor()};
     }
     Tensor result;
     {
@@ -64,10 +71,11 @@ struct Gradient : torch::autograd::Function<Gradient> {
     for (const Tensor& input : saved.tensors) {
       if (input.defined() && input.requires_grad()) {
         const Tensor zero = result.new_zeros({});
-        result = result.add(apply(input, Attachment{formula.name, &zero, nullptr}));
+        result =
+            result.add(apply(input, OptionalTensor(), Attachment{formula.name, &zero, nullptr}));
       }
     }
-    return {result, Tensor()};
+    return {result, passed_on, Tensor()};
   }
 };
 
@@ -84,7 +92,17 @@ bool needs_gradient(const Tensor& input) {
 
 Tensor attach_gradient(const Formula& formula, const Tensor& input, const Tensor& result,
                        Saved saved) {
-  return Gradient::apply(input, Gradient::Attachment{formula.name, &result, &saved});
+  saved.result_rows = result.dim() > 0 ? result.sym_size(0) : 0;
+  const OptionalTensor earlier = result.requires_grad() ? OptionalTensor(result) : std::nullopt;
+  return Gradient::apply(input, earlier, Gradient::Attachment{formula.name, &result, &saved});
+}
+
+Tensor scatter_rows(const Tensor& rows, const Tensor& index, const SymInt& size) {
+  c10::SymDimVector shape(rows.sym_sizes());
+  shape[0] = size + 1;  // the last takes what is left out
+  const Tensor last = index.new_ones({}) * size;
+  const Tensor targets = index.where(index.ge(0).logical_and(index.lt(last)), last);
+  return rows.new_zeros_symint(shape).index_put_({targets}, rows).narrow_symint(0, 0, size);
 }
 
 void refuse_gradient(const char* op, const char* name, const Tensor& tensor) {

@@ -1,4 +1,4 @@
-// Gradients, each of one result with respect to one input.
+// Gradients, each of one result with respect to one of its inputs.
 #pragma once
 
 #include <ATen/core/LegacyTypeDispatch.h>
@@ -16,6 +16,9 @@ struct Saved {
   std::vector<Tensor> tensors;    // the result may be among them; an absent one is undefined
   SymInt size = 0;                // stays symbolic when compiled
   std::vector<double> options{};  // a compiled graph holds for these values only
+
+  // Set by attach_gradient. Tracing cannot take a size that depends on data from the gradient.
+  SymInt result_rows = 0;
 
   const Tensor& operator[](size_t i) const { return tensors[i]; }
 };
@@ -40,9 +43,13 @@ struct Formula {
 
 bool needs_gradient(const Tensor& input);
 
-// Returns `result`, now a function of `input`.
+// Returns `result`, now also a function of `input`.
 Tensor attach_gradient(const Formula& formula, const Tensor& input, const Tensor& result,
                        Saved saved);
+
+// `size` rows of zeros, but for row `index[i]`, which is `rows[i]`: the gradient of picking rows
+// that do not repeat. Entries out of range are left out.
+Tensor scatter_rows(const Tensor& rows, const Tensor& index, const SymInt& size);
 
 // Evaluates `call` as a kernel would: below autograd.
 template <class Call>

@@ -12,6 +12,10 @@ using Capacity = std::optional<SymInt>;
 struct ItemShape {
   at::ScalarType dtype = at::kLong;
   c10::SmallVector<SymInt, 3> trailing{};
+
+  static ItemShape of(const Tensor& values) {
+    return {values.scalar_type(), {values.sym_sizes().begin() + 1, values.sym_sizes().end()}};
+  }
 };
 
 // With a capacity, all its tensors exist from the start, which is all that Meta needs. Without one,

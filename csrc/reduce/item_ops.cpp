@@ -122,14 +122,9 @@ Tensor extreme_backward_kernel(const Tensor& grad, const Tensor& values, const T
       ReductionCall{values, some_offsets, item_valid, false}.arguments("extreme_backward");
   require_floating(args, values);
   for (const auto& [name, per_list] : {std::pair{"grad", &grad}, std::pair{"result", &result}}) {
-    args.rank(name, *per_list, values.dim());
+    args.same_items("values", values, name, *per_list);
     args.dtype(name, *per_list, values.scalar_type());
     args.length(name, *per_list, offsets.sym_size(0) - 1, "list");
-    for (int64_t dim = 1; dim < values.dim(); ++dim) {
-      args.require(per_list->sym_size(dim).sym_eq(values.sym_size(dim)), name,
-                   " must have the trailing sizes of values, but has shape ",
-                   per_list->sym_sizes());
-    }
   }
   if (args.is_meta()) {
     return args.empty(values.sym_sizes(), values.scalar_type());

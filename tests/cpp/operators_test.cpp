@@ -161,11 +161,27 @@ TEST_P(Operators, Selection) {
   EXPECT_HOLDS(get<2>(ops::expand_ranges_bounded(longs({5}), longs({7}), 1)), 2);
   EXPECT_HOLDS(ops::match_items(offsets, offsets.add(2), 4), 2, 3, 4, 5);
   EXPECT_HOLDS(ops::locate_items(offsets, longs({-1, 0}), longs({0, 1, 1, 2})), 2, 3);
-  EXPECT_HOLDS(ops::sort_index(values, offsets), 1, 2, 0, 3);
   EXPECT_HOLDS(get<0>(ops::argcombinations(offsets, 2)), 0, 1, 0, 2, 1, 2);
   EXPECT_HOLDS(get<0>(ops::argcombinations_bounded(offsets, 3, 2)), 0, 1, 2, -1, -1, -1);
   EXPECT_HOLDS(get<1>(ops::argcartesian({offsets, offsets})), 0, 9, 9, 10);
   EXPECT_HOLDS(get<2>(ops::argcartesian_bounded({offsets, offsets}, 0)), 10);
+}
+
+TEST_P(Operators, Sorting) {
+  EXPECT_HOLDS(get<0>(ops::sort(values, offsets, valid)), 2, 4, 0, 6);
+  EXPECT_HOLDS(ops::argsort(values, offsets), 1, 2, 0, 0);
+  EXPECT_HOLDS(ops::sort_index(values, offsets), 1, 2, 0, 3);
+}
+
+TEST_P(Operators, Copies) {
+  const Tensor starts = longs({2, 0});
+  const Tensor stops = longs({4, 3});
+  EXPECT_HOLDS(get<0>(ops::copy_ranges({valid, values}, starts, stops, 1))[1], 6, 0, 2);
+  EXPECT_HOLDS(get<1>(ops::copy_ranges_bounded({values}, starts, stops, 4)), 0, 2, 4);
+  const Tensor others = longs({0, 0, 1, 2});
+  EXPECT_HOLDS(get<0>(ops::concatenate_lists({values}, offsets, {values}, others))[0], 4, 0, 2, 4,
+               6, 0);
+  EXPECT_HOLDS(get<2>(ops::concatenate_lists_bounded({values}, offsets, {values}, others, 1)), 6);
 }
 
 TEST_P(Operators, Errors) {

@@ -38,6 +38,11 @@ class Inputs:
         self.table = ops.build_index(*self.vocab)
         self.counts = tensor(lengths, device)
         self.lists = (self.values, self.offsets, self.valid)
+        self.keys = self.values.detach().view(self.items, -1)[:, 0].requires_grad_(requires_grad)
+
+    def two_sets_of_lists(self):
+        others = self.values.detach().neg().requires_grad_(self.values.requires_grad)
+        return [self.values, self.valid], self.offsets, [others, ~self.valid], self.other_offsets
 
     def buffer(self, size):
         return torch.full((size,), 77, device=self.offsets.device)
@@ -118,7 +123,14 @@ SAMPLES = {
     "expand_ranges.capacity": lambda s: (s.other_offsets, s.offsets, 3 * s.rows),
     "match_items": lambda s: (s.offsets, s.other_offsets, s.items, s.list_valid),
     "locate_items": lambda s: (s.offsets, s.index.clamp_max(0), s.other_offsets, s.valid),
-    "sort_index": lambda s: (s.values.detach().view(s.items, -1)[:, 0], s.offsets, s.valid),
+    **dict.fromkeys(
+        ("sort", "argsort", "sort_index"),
+        lambda s: (s.keys, s.offsets, s.valid),
+    ),
+    "copy_ranges": lambda s: ([s.values, s.valid], s.other_offsets, s.offsets),
+    "copy_ranges.capacity": lambda s: ([s.values, s.valid], s.other_offsets, s.offsets, 3 * s.rows),
+    "concatenate_lists": lambda s: s.two_sets_of_lists(),
+    "concatenate_lists.capacity": lambda s: (*s.two_sets_of_lists(), 2 * s.items),
     "argcombinations": lambda s: (s.offsets, 2),
     "argcombinations.capacity": lambda s: (s.offsets, 2, 10 * s.rows),
     "argcartesian": lambda s: ([s.offsets, s.other_offsets],),
@@ -162,6 +174,11 @@ LINEAR = [
     "from_padded",
     "drop_none",
     "drop_none.capacity",
+    "sort",
+    "copy_ranges",
+    "copy_ranges.capacity",
+    "concatenate_lists",
+    "concatenate_lists.capacity",
 ]
 
 

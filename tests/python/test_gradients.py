@@ -6,6 +6,7 @@ from samples import DIFFERENTIABLE_ONCE, LINEAR, SAMPLES, Inputs, overload
 from support import INF, NAN, assert_same, offsets_of, ops, ragged, random_lists, tensor
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import gradcheck, gradgradcheck
+from torch.utils._pytree import tree_flatten, tree_leaves
 
 import torch_ops
 from torch_ops import Masked, Ragged
@@ -15,14 +16,20 @@ SKIPS_NAN = ["sum", "prod", "mean", "var", "std", "logsumexp", "min", "max", "pt
 
 def finite(result):
     """Empty lists give NaN and infinities, which have no numerical derivative."""
-    result = result[0] if isinstance(result, tuple) else result
+    result = tree_leaves(result)[0]
     return torch.where(result.isfinite(), result, 0)
 
 
 def as_function(name, device, columns=(), rows=6):
-    first, *rest = SAMPLES[name](Inputs(device, rows, requires_grad=True, columns=columns))
+    """The operator as a function of its first tensor."""
+    inputs = Inputs(device, rows, requires_grad=True, columns=columns)
+    (first, *rest), structure = tree_flatten(SAMPLES[name](inputs))
     options = {"correction": 0.5} if name in ("var", "std") else {}
-    return lambda values: finite(overload(name)(values, *rest, **options)), (first,)
+
+    def function(values):
+        return finite(overload(name)(*structure.unflatten([values, *rest]), **options))
+
+    return function, (first,)
 
 
 @pytest.mark.parametrize("columns", [(), (2,)], ids=str)

@@ -26,6 +26,25 @@ def test_reducing_more_than_2_31_items(device):
     assert ops.broadcast(values[-3:], offsets, size)[-502:-498].tolist() == [5, 5, 1, 1]
 
 
+@pytest.mark.gpu
+def test_moving_more_than_2_31_items():
+    """Sorting them takes 60 GB."""
+    size = 2**31 + 20_000
+    if torch.cuda.mem_get_info()[0] < 30 * size:
+        pytest.skip("needs more GPU memory")
+    values = torch.ones(size, device="cuda")
+    values[-3:] = 0
+    offsets = torch.arange(0, size + 10_000, 10_000, device="cuda").clamp_max(size)
+    offsets[-2] = offsets[-3]
+    start = int(offsets[-2])
+    index = ops.sort_index(values, offsets)
+    assert index[start:].tolist() == [*range(size - 3, size), *range(start, size - 3)]
+    del index
+    assert ops.cumsum(values, offsets)[-1] == size - 3 - start
+    (copy,), _ = ops.copy_ranges([values], offsets[:-1], offsets[1:], start=1)
+    assert copy[-5:].tolist() == [1, 1, 0, 0, 0]
+
+
 def test_padding_to_more_than_2_31_items(device):
     x = Ragged.from_counts(
         torch.full((65_537,), 9, dtype=torch.uint8, device=device),

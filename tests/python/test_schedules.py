@@ -122,6 +122,30 @@ def test_per_item_operators(device, shape, columns, scale):
     assert torch.equal(ops.cumsum(values, offsets, valid, reverse=True), only_kept(backwards))
 
 
+@pytest.mark.parametrize("columns", [(), (2,), (11,)], ids=str)
+@pytest.mark.parametrize("reverse", [False, True])
+def test_running_sums_pass_through_any_number_of_tiles(device, columns, reverse):
+    """On CUDA the longest list takes three levels of carries."""
+    longest = (9_000_000 if device == "cuda" else 300_000) // (columns or (1,))[0]
+    lengths = [5, longest // 9, 0, longest, 7934, longest // 30, 1]
+    offsets = offsets_of(lengths, device)
+    values = torch.rand(sum(lengths), *columns, device=device)
+
+    def in_order(rows):
+        return rows.flip(0) if reverse else rows
+
+    def reference(values):
+        return torch.cat([in_order(in_order(rows).cumsum(0)) for rows in values.split(lengths)])
+
+    integers = (values.square() * 2**39).long()  # each is exact as a float32
+    assert torch.equal(ops.cumsum(integers, offsets, reverse=reverse), reference(integers))
+    exact = reference(integers).double()
+    for dtype, tolerance in ((torch.float32, 6e-8), (torch.float64, 1e-15)):
+        result = ops.cumsum(integers.to(dtype), offsets, reverse=reverse)
+        assert_close(result.double(), exact, rtol=tolerance, atol=0)
+        assert torch.equal(ops.cumsum(integers.to(dtype), offsets, reverse=reverse), result)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("columns", "scale"), [((), 1), ((3,), 1), ((37,), 8)], ids=str)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)

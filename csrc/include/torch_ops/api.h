@@ -19,4 +19,8 @@ using OptionalTensor = std::optional<at::Tensor>;
 using TensorPair = std::tuple<at::Tensor, at::Tensor>;
 using TensorTriple = std::tuple<at::Tensor, at::Tensor, at::Tensor>;
 
+// (columns, offsets), and (columns, offsets, the size needed).
+using NewLists = std::tuple<std::vector<at::Tensor>, at::Tensor>;
+using BoundedLists = std::tuple<std::vector<at::Tensor>, at::Tensor, at::Tensor>;
+
 }  // namespace torch_ops

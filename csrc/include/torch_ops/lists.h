@@ -109,10 +109,40 @@ TORCH_OPS_API at::Tensor locate_items(const at::Tensor& offsets, const at::Tenso
                                       const at::Tensor& position_offsets,
                                       const OptionalTensor& position_valid = {}, bool check = true);
 
-// The index that sorts each list: stable, with NaN largest and missing items last.
+// Sorting each list: stable, with NaN largest and missing items last. `sort` gives (values, valid),
+// with 0 and false for missing and unused items. `argsort` gives positions within the lists and
+// `sort_index` an index of items, both with -1 for unused ones.
+TORCH_OPS_API TensorPair sort(const at::Tensor& values, const at::Tensor& offsets,
+                              const OptionalTensor& item_valid = {}, bool descending = false,
+                              bool check = true);
+TORCH_OPS_API at::Tensor argsort(const at::Tensor& values, const at::Tensor& offsets,
+                                 const OptionalTensor& item_valid = {}, bool descending = false,
+                                 bool check = true);
 TORCH_OPS_API at::Tensor sort_index(const at::Tensor& values, const at::Tensor& offsets,
                                     const OptionalTensor& item_valid = {}, bool descending = false,
                                     bool check = true);
+
+// List i holds each column's rows from starts[i] to stops[i], sliced as in Python by
+// `[start:stop]`. `disjoint` promises that no row is copied twice, which spares the gradient a
+// sort.
+TORCH_OPS_API NewLists copy_ranges(at::TensorList columns, const at::Tensor& starts,
+                                   const at::Tensor& stops, int64_t start = 0,
+                                   std::optional<int64_t> stop = {}, bool disjoint = false,
+                                   bool check = true);
+TORCH_OPS_API BoundedLists copy_ranges_bounded(at::TensorList columns, const at::Tensor& starts,
+                                               const at::Tensor& stops, c10::SymInt capacity,
+                                               int64_t start = 0, std::optional<int64_t> stop = {},
+                                               bool disjoint = false, bool check = true);
+
+// List i holds list i of each of `first`, and then that of its counterpart in `second`.
+TORCH_OPS_API NewLists concatenate_lists(at::TensorList first, const at::Tensor& first_offsets,
+                                         at::TensorList second, const at::Tensor& second_offsets,
+                                         bool check = true);
+TORCH_OPS_API BoundedLists concatenate_lists_bounded(at::TensorList first,
+                                                     const at::Tensor& first_offsets,
+                                                     at::TensorList second,
+                                                     const at::Tensor& second_offsets,
+                                                     c10::SymInt capacity, bool check = true);
 
 // (positions `[total, n]`, offsets) of each list's combinations of `n` items, in lexical order.
 TORCH_OPS_API TensorPair argcombinations(const at::Tensor& offsets, int64_t n, bool check = true);

@@ -2,7 +2,6 @@
 #include "schedules/cuda/find_fault.cuh"
 #include "schedules/cuda/for_each.cuh"
 #include "schedules/cuda/scan.cuh"
-#include "schedules/cuda/sort_rows.cuh"
 #include "schedules/cuda/transform_items.cuh"
 
 namespace torch_ops::cuda {
@@ -13,7 +12,6 @@ template void transform_items(const Lists&, const MatchItems&, const ItemOutput<
 template void transform_items(const Lists&, const LocateItems&, const ItemOutput<int64_t>&);
 template void find_fault(int64_t, const CheckSameLengths&, Fault*);
 template void find_fault(int64_t, const CheckLocated&, Fault*);
-template void sort_rows(int64_t, const WithinListOrder&, int64_t*);
 
 #define TORCH_OPS_INSTANTIATE(Word) \
   template void for_each_cell(int64_t, int64_t, const Take<Word>&);

@@ -1,67 +1,274 @@
-// The schedule of RunningSums. With few columns a warp takes each chunk, so that its lanes read
-// neighbouring rows.
+// Running sums on CUDA, in one pass. A block stages a few columns of a tile in the order of the
+// sums. Each thread takes a stretch of one column, and learns where to start from the threads and
+// the tiles before it.
+#include <bit>
+
+#include "reduce/cuda/tile_carries.cuh"
 #include "reduce/running_sums.h"
-#include "schedules/cuda/for_each.cuh"
+#include "schedules/cuda/tiles.cuh"
 
 namespace torch_ops::cuda {
 namespace {
 
-constexpr int kThreads = 256;
-constexpr int kChunksPerWarp = 4;  // whose loads overlap
-constexpr int64_t kFewestColumnsForThreads = 8;
+// Odd, so that threads meet different banks. Sized for sm_90.
+template <class Item>
+constexpr int kStretch = sizeof(Item) == 4 ? 31 : 15;
 
-template <class Item, class Sum>
-__global__ void __launch_bounds__(kThreads)
-    sum_chunks_kernel(const __grid_constant__ RunningSums<Item, Sum> pass) {
-  static_assert(RunningSums<Item, Sum>::kChunk == kWarp);
-  const int lane = threadIdx.x % kWarp;
-  const int64_t first = (int64_t{blockIdx.x} * kThreads + threadIdx.x) / kWarp * kChunksPerWarp;
-  const int64_t last_step = pass.lists.items - 1;
-  const Range visible = pass.lists.visible();
-#pragma unroll 1
-  for (int64_t column = 0; column < pass.columns; ++column) {
-    typename RunningSums<Item, Sum>::Step steps[kChunksPerWarp];
-    Item items[kChunksPerWarp];
-    uint8_t starts[kChunksPerWarp];
-    Sum carries[kChunksPerWarp];
-#pragma unroll
-    for (int j = 0; j < kChunksPerWarp; ++j) {
-      const int64_t at = lesser((first + j) * kWarp + lane, last_step);
-      steps[j] = pass.step(at, visible);
-      items[j] = pass.in(steps[j].row, column);
-      starts[j] = pass.starts[at];
-      carries[j] = pass.carry(at / kWarp, column);
+template <class Item>
+struct RunningSumsPlan {
+  RunningSums<Item> sums;
+  Tiling tiling;
+  const Cut* cuts;
+  TileCarries<typename RunningSums<Item>::Sum> carries;
+  int width_log2;  // columns per block, few enough for each to have whole warps
+  int blocks_per_tile;
+};
+
+// A step is a row of the tile, counted in the direction of the sums. The whole block takes part in
+// each function.
+template <class Item, bool kOneColumn>
+class SummedTile {
+  using Sum = typename RunningSums<Item>::Sum;
+  static constexpr int kSteps = kStretch<Item>;
+  static constexpr int kWords = kSteps * kTileWarps + 1;
+
+ public:
+  struct Shared {
+    Item cells[kSteps * kTileThreads + kWarp];
+    uint32_t starts[kWords];  // a bit for each step at which a list begins
+    Sum warp_sums[kTileWarps];
+    bool warp_closes[kTileWarps];
+    Sum carries[kTileWarps];
+    Tile tile;
+    Range visible;
+    unsigned tiles_before;  // that hold items of the list that enters this one
+  };
+
+  __device__ __forceinline__ SummedTile(const RunningSumsPlan<Item>& plan, Shared& shared)
+      : plan_(plan),
+        shared_(shared),
+        turn_(kOneColumn ? blockIdx.x : blockIdx.x / plan.blocks_per_tile),
+        first_column_(kOneColumn ? 0
+                                 : int64_t{blockIdx.x - turn_ * plan.blocks_per_tile}
+                                       << plan.width_log2) {}
+
+  __device__ __forceinline__ void run() const {
+    const RunningSums<Item>& sums = plan_.sums;
+    const Tiling& tiling = plan_.tiling;
+    const auto index_at = [&](int64_t turn) {
+      return sums.reverse ? tiling.tiles - 1 - turn : turn;
+    };
+    const int64_t index = index_at(turn_);
+    if (threadIdx.x < kWords) {
+      shared_.starts[threadIdx.x] = 0;
+    } else if (threadIdx.x == kTileThreads - 1) {
+      shared_.visible = tiling.visible();
+    }
+    const Tile& tile = begin_tile(tiling, plan_.cuts, index, shared_.tile);
+    if (kOneColumn && turn_ + kPrefetchedBlocks < tiling.tiles) {
+      prefetch_tile(tiling, plan_.cuts, index_at(turn_ + kPrefetchedBlocks), sums.values.data,
+                    sums.values.stride == 1 ? sizeof(Item) : 0);
+    }
+    const uint32_t present = stage(tile);
+    mark_starts(tile, index);
+    __syncthreads();
+    sum_stretches(tile.ends > 0);
+    __syncthreads();
+    store(tile, present);
+    for_each_cell_outside(tiling, index, shared_.visible, width(), [&](int64_t row, int column) {
+      sums.out[row * columns() + first_column_ + column] = 0;
+    });
+  }
+
+ private:
+  __device__ __forceinline__ int width_log2() const { return kOneColumn ? 0 : plan_.width_log2; }
+  __device__ __forceinline__ int64_t columns() const { return kOneColumn ? 1 : plan_.sums.columns; }
+  __device__ __forceinline__ int width() const {
+    return lesser<int64_t>(columns() - first_column_, 1 << width_log2());
+  }
+  __device__ __forceinline__ int threads_per_column() const { return kTileThreads >> width_log2(); }
+
+  // Columns are set apart so that a warp that goes across them meets every bank.
+  __device__ __forceinline__ Item* cells_of(int column) const {
+    return shared_.cells + column * (threads_per_column() * kSteps + (kWarp >> width_log2()));
+  }
+
+  // The cells that a thread moves to and from memory, where its neighbours take the next ones.
+  struct Walk {
+    Item* cells;  // `threads_per_column` apart
+    int count;
+    int64_t first_row;
+    int64_t row_step;
+    int64_t column;
+  };
+
+  __device__ __forceinline__ Walk walk(const Tile& tile) const {
+    const int column = threadIdx.x & ((1 << width_log2()) - 1);
+    const int step = threadIdx.x >> width_log2();
+    const int count =
+        ((tile.rows - step + threads_per_column() - 1) << width_log2()) / kTileThreads;
+    const bool reverse = plan_.sums.reverse;
+    return {cells_of(column) + step, column < width() ? count : 0,
+            tile.first.item + (reverse ? tile.rows - 1 - step : step),
+            reverse ? -threads_per_column() : threads_per_column(), first_column_ + column};
+  }
+
+  // Returns a bit for each cell of the thread's walk that is present.
+  __device__ __forceinline__ uint32_t stage(const Tile& tile) const {
+    constexpr int kBatch = (kSteps + 1) / 2;
+    const RunningSums<Item>& sums = plan_.sums;
+    const Walk own = walk(tile);
+    const Item* from = sums.values.data + own.first_row * sums.values.stride + own.column;
+    const int64_t stride = own.row_step * sums.values.stride;
+    uint32_t present = ~0U;
+    if (sums.valid.exists()) {
+#pragma unroll 8
+      for (int j = 0; j < own.count; ++j) {
+        present ^= sums.valid[own.first_row + j * own.row_step] ? 0 : 1U << j;
+      }
     }
 #pragma unroll
-    for (int j = 0; j < kChunksPerWarp; ++j) {
-      const int64_t at = (first + j) * kWarp + lane;
-      const unsigned starts_so_far = __ballot_sync(kAllLanes, starts[j] != 0) << (kWarp - 1 - lane);
-      Sum sum = sum_back<Sum>(steps[j].present ? items[j] : 0, lesser(__clz(starts_so_far), lane));
-      sum += starts_so_far == 0 ? carries[j] : 0;
-      if (pass.tails == nullptr && at <= last_step) {
-        pass.out[steps[j].row * pass.columns + column] =
-            steps[j].present ? static_cast<Item>(sum) : 0;
-      } else if (at == last_step || (at < last_step && lane == kWarp - 1)) {
-        pass.end_chunk(first + j, column, sum, starts_so_far != 0);
+    for (int first = 0; first < kSteps; first += kBatch) {
+      Item items[kBatch];
+#pragma unroll
+      for (int j = first; j < lesser(first + kBatch, kSteps); ++j, from += stride) {
+        items[j - first] = j < own.count && (present >> j & 1) != 0 ? *from : 0;
+      }
+#pragma unroll
+      for (int j = first; j < lesser(first + kBatch, kSteps); ++j) {
+        own.cells[j * threads_per_column()] = items[j - first];
+      }
+    }
+    return present;
+  }
+
+  __device__ __forceinline__ void store(const Tile& tile, uint32_t present) const {
+    const Walk own = walk(tile);
+    Item* to = plan_.sums.out + own.first_row * columns() + own.column;
+    const int64_t stride = own.row_step * columns();
+#pragma unroll
+    for (int j = 0; j < kSteps; ++j, to += stride) {
+      if (j < own.count) {
+        *to = (present >> j & 1) != 0 ? own.cells[j * threads_per_column()] : 0;
       }
     }
   }
+
+  __device__ __forceinline__ void mark_starts(const Tile& tile, int64_t index) const {
+    const Tiling& tiling = plan_.tiling;
+    const bool reverse = plan_.sums.reverse;
+    if (threadIdx.x == kTileThreads - 1) {
+      const int64_t open = tile.first.list + tile.ends;
+      const int64_t tiles = !reverse ? ceil_div<int64_t>(tile.first.carried, tiling.length)
+                            : open < tiling.lists.count ? tiling.tile_ending(open) - index
+                                                        : 0;
+      shared_.tiles_before = clamp<int64_t>(tiles, 0, turn_);
+    }
+    __syncwarp();
+    for_each_segment(
+        tiling, tile, [](int) { return 0; },
+        [&, rows = tile.rows](int row) { return reverse ? rows - row : row; },
+        [&, ends = tile.ends](int k, int begin, int end, int /*loaded*/) {
+          if (k < ends && (begin != end || k == 0)) {
+            atomicOr(&shared_.starts[end / kWarp], 1U << end % kWarp);
+          }
+        });
+  }
+
+  __device__ __forceinline__ void sum_stretches(bool tile_closes) const {
+    const int lane = threadIdx.x % kWarp;
+    const int warp = threadIdx.x / kWarp;
+    const int column = (threadIdx.x << width_log2()) / kTileThreads;
+    const unsigned first = (threadIdx.x & (threads_per_column() - 1)) * kSteps;
+    Item* const cells = cells_of(column) + first;
+    const uint32_t* const words = &shared_.starts[first / kWarp];
+    const uint32_t starts = __funnelshift_r(words[0], words[1], first) & ~(~0U << kSteps);
+    const auto add = [&](Sum sum, int j) { return ((starts >> j & 1) != 0 ? 0 : sum) + cells[j]; };
+
+    Sum open = 0;
+#pragma unroll
+    for (int j = 0; j < kSteps; ++j) {
+      open = add(open, j);
+    }
+    const unsigned closing = __ballot_sync(kAllLanes, starts != 0);
+    open = sum_back(open, lesser(__clz(closing << (kWarp - 1 - lane)), lane));
+    if (lane == kWarp - 1) {
+      shared_.warp_sums[warp] = open;
+      shared_.warp_closes[warp] = closing != 0;
+    }
+    const Sum of_lanes = shuffle_up(open, 1);
+    __syncthreads();
+
+    const int warps_per_column = kTileWarps >> width_log2();
+    Sum of_warps = 0;
+    bool reaches_back = true;
+#pragma unroll 1
+    for (int other = warp - 1; reaches_back && other >= column * warps_per_column; --other) {
+      of_warps += shared_.warp_sums[other];
+      reaches_back = !shared_.warp_closes[other];
+    }
+    if (warp + 1 == (column + 1) * warps_per_column && column < width()) {
+      const Sum leaving = shared_.warp_sums[warp] + (closing == 0 ? of_warps : 0);
+      const Sum carry = plan_.carries.exchange(turn_, turn_ - shared_.tiles_before,
+                                               first_column_ + column, leaving, tile_closes);
+      if (lane == 0) {
+        shared_.carries[column] = carry;
+      }
+    }
+    __syncthreads();
+
+    Sum sum = lane == 0 ? 0 : of_lanes;
+    if ((closing & ~(~0U << lane)) == 0) {
+      sum += reaches_back ? of_warps + shared_.carries[column] : of_warps;
+    }
+#pragma unroll
+    for (int j = 0; j < kSteps; ++j) {
+      sum = add(sum, j);
+      cells[j] = static_cast<Item>(sum);
+    }
+  }
+
+  const RunningSumsPlan<Item>& plan_;
+  Shared& shared_;
+  const unsigned turn_;  // the tile's place in the direction of the sums
+  const int64_t first_column_;
+};
+
+template <class Item, bool kOneColumn>
+__global__ void __launch_bounds__(kTileThreads, resident_blocks(kOneColumn ? 5 : 4))
+    running_sums_kernel(const __grid_constant__ RunningSumsPlan<Item> plan) {
+  __shared__ typename SummedTile<Item, kOneColumn>::Shared shared;
+  SummedTile<Item, kOneColumn>(plan, shared).run();
 }
 
 }  // namespace
 
-template <class Item, class Sum>
-void sum_chunks(const RunningSums<Item, Sum>& pass) {
-  if (pass.columns >= kFewestColumnsForThreads) {
-    return for_each(pass.chunks() * pass.columns, pass);
+template <class Item>
+void running_sums(const RunningSums<Item>& sums) {
+  using Carries = TileCarries<typename RunningSums<Item>::Sum>;
+  const int width_log2 = std::bit_width<uint64_t>(lesser<int64_t>(sums.columns, kTileWarps) - 1);
+  const int64_t blocks_per_tile = ceil_div<int64_t>(sums.columns, 1 << width_log2);
+  // One step is kept for the start of a list that has no rows in the tile.
+  const Tiling tiling =
+      Tiling::of(sums.lists, (kTileThreads >> width_log2) * kStretch<Item> - 1, 1);
+  const size_t bytes = tiling.tiles > 1 ? Carries::bytes(tiling.tiles, sums.columns) : 0;
+  const Scratch nodes(bytes);
+  if (bytes > 0) {
+    check(cudaMemsetAsync(nodes.as<void>(), 0, bytes, current_stream()));
   }
-  launch(sum_chunks_kernel<Item, Sum>, blocks_for(pass.chunks(), kThreads / kWarp * kChunksPerWarp),
-         kThreads, pass);
+  const CutsAhead cuts(tiling);
+  const RunningSumsPlan<Item> plan{
+      sums,       tiling,
+      cuts.get(), {nodes.as<typename Carries::Node>(), tiling.tiles, sums.columns},
+      width_log2, static_cast<int>(blocks_per_tile)};
+  launch_early_if(
+      plan.cuts != nullptr,
+      sums.columns == 1 ? running_sums_kernel<Item, true> : running_sums_kernel<Item, false>,
+      blocks_for(tiling.tiles * blocks_per_tile, 1), kTileThreads, plan);
 }
 
-template void for_each_cell(int64_t, int64_t, const MarkStarts&);
-template void sum_chunks(const RunningSums<float, double>&);
-template void sum_chunks(const RunningSums<double, double>&);
-template void sum_chunks(const RunningSums<uint64_t, uint64_t>&);
+template void running_sums(const RunningSums<float>&);
+template void running_sums(const RunningSums<double>&);
+template void running_sums(const RunningSums<uint64_t>&);
 
 }  // namespace torch_ops::cuda

@@ -132,16 +132,7 @@ void sort_rows(int64_t count, const Order& order, int64_t* rows) {
   for (int64_t i = 0; i < count; ++i) {
     keys[i] = order.key(i);
   }
-  if constexpr (requires { Order::in_one_run; }) {
-    for (auto first = keys.begin(); first != keys.end();) {
-      const auto last = std::find_if_not(
-          first, keys.end(), [&](const auto& key) { return Order::in_one_run(*first, key); });
-      std::stable_sort(first, last, order);
-      first = last;
-    }
-  } else {
-    std::stable_sort(keys.begin(), keys.end(), order);
-  }
+  std::stable_sort(keys.begin(), keys.end(), order);
   for (int64_t i = 0; i < count; ++i) {
     rows[i] = keys[i].row;
   }

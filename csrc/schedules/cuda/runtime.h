@@ -21,6 +21,7 @@ void check_launch();
 void synchronize();
 
 // Memory from PyTorch's allocator. It may be released while kernels on the current stream use it.
+// For no bytes it is null.
 class Scratch {
  public:
   explicit Scratch(size_t bytes);

@@ -19,6 +19,22 @@ inline bool cuts_ahead(const Tiling& tiling) {
 // Writes cuts[0 .. tiling.tiles].
 void find_cuts(const Tiling& tiling, Cut* cuts);
 
+// The cuts in scratch of their own, where `cuts_ahead`, and else null.
+class CutsAhead {
+ public:
+  explicit CutsAhead(const Tiling& tiling)
+      : cuts_(cuts_ahead(tiling) ? (tiling.tiles + 1) * sizeof(Cut) : 0) {
+    if (get() != nullptr) {
+      find_cuts(tiling, cuts_.as<Cut>());
+    }
+  }
+
+  const Cut* get() const { return cuts_.as<Cut>(); }
+
+ private:
+  Scratch cuts_;
+};
+
 // `cuts` is null unless they were found ahead.
 __device__ __forceinline__ bool needs_search(const Tiling& tiling, const Cut* cuts) {
   return cuts == nullptr && tiling.lists.count != 1;

@@ -134,19 +134,14 @@ void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& 
   const Tiling tiling =
       Tiling::of({lists.offsets, lists.count, out.size}, length,
                  ceil_div(length, TransformStorage<Rule>::kSegments - 1), out.packed);
-  const bool ahead = cuts_ahead(tiling);
-  const Scratch cuts(ahead ? (tiling.tiles + 1) * sizeof(Cut) : 0);
-  if (ahead) {
-    find_cuts(tiling, cuts.as<Cut>());
-  }
-  const TransformPlan plan{tiling, ahead ? cuts.as<Cut>() : nullptr, width,
-                           static_cast<int>(blocks_per_tile)};
+  const CutsAhead cuts(tiling);
+  const TransformPlan plan{tiling, cuts.get(), width, static_cast<int>(blocks_per_tile)};
   auto kernel = transform_items_kernel<true, Rule, T>;
   if constexpr (Rule::kTraits.has_columns) {
     kernel = out.columns == 1 ? kernel : transform_items_kernel<false, Rule, T>;
   }
-  launch_early_if(ahead, kernel, blocks_for(tiling.tiles * blocks_per_tile, 1), kTileThreads, plan,
-                  rule, out);
+  launch_early_if(plan.cuts != nullptr, kernel, blocks_for(tiling.tiles * blocks_per_tile, 1),
+                  kTileThreads, plan, rule, out);
 }
 
 }  // namespace torch_ops::cuda

@@ -1,0 +1,100 @@
+// What is sorted, in which order, and where it goes.
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include "core/views.h"
+
+namespace torch_ops {
+
+// Maps the bits of a value to an unsigned rank in the order wanted. Word is uint32_t or uint64_t.
+template <class Word>
+class Order {
+ public:
+  static constexpr Word kSign = Word{1} << (8 * sizeof(Word) - 1);
+
+  Order(bool is_float, bool is_signed, bool descending)
+      : sign_(is_signed ? kSign : 0),
+        float_sign_(is_float ? kSign : 0),
+        infinity_(is_float ? bit_cast<Word>(std::numeric_limits<Float>::infinity()) : ~Word{0}),
+        direction_(descending ? ~Word{0} : 0) {}
+
+  // Both zeros have one rank, and all NaNs the largest.
+  TORCH_OPS_HD Word rank(Word word) const {
+    const Word of_number = (word & float_sign_) != 0 ? Word{0} - word : word ^ sign_;
+    return ((word & ~kSign) > infinity_ ? ~Word{0} : of_number) ^ direction_;
+  }
+
+  // The value of a rank, unless that is shared.
+  TORCH_OPS_HD Word value(Word rank) const {
+    rank ^= direction_;
+    return (~rank & float_sign_) != 0 ? Word{0} - rank : rank ^ sign_;
+  }
+
+  // Whether values with other bits have the same rank.
+  TORCH_OPS_HD bool shares_rank(Word word) const {
+    const bool is_zero_or_nan = !(std::abs(bit_cast<Float>(word)) > 0);
+    return is_zero_or_nan && float_sign_ != 0;
+  }
+
+ private:
+  using Float = std::conditional_t<sizeof(Word) == 4, float, double>;
+
+  // Masks, so that one sequence of instructions serves every dtype.
+  Word sign_;
+  Word float_sign_;
+  Word infinity_;
+  Word direction_;
+};
+
+// Contiguous arrays with an entry per item. Those that are not wanted are null.
+template <class Word>
+struct SortedItems {
+  Word* values = nullptr;    // 0 for an item that is missing or in no list
+  bool* valid = nullptr;     // false for those
+  int64_t* index = nullptr;  // where each item came from; -1 for one in no list
+
+  TORCH_OPS_HD SortedItems from(int64_t item) const {
+    const auto moved = [item](auto* array) { return array == nullptr ? nullptr : array + item; };
+    return {moved(values), moved(valid), moved(index)};
+  }
+
+  TORCH_OPS_HD void store(int64_t item, Word value, bool present, int64_t source) const {
+    if (values != nullptr) {
+      values[item] = present ? value : 0;
+    }
+    if (valid != nullptr) {
+      valid[item] = present;
+    }
+    if (index != nullptr) {
+      index[item] = source;
+    }
+  }
+};
+
+// A stable sort within each list, with missing items last. Each device has a schedule for it.
+template <class Word>
+struct SortLists {
+  Lists lists;
+  const Word* values;
+  MaskView valid;
+  Order<Word> order;
+  bool positions;  // the index counts within each list, not through the buffer
+  SortedItems<Word> out;
+};
+
+namespace cpu {
+
+template <class Word>
+void sort_lists(const SortLists<Word>& sort);
+
+}  // namespace cpu
+
+namespace cuda {
+
+template <class Word>
+void sort_lists(const SortLists<Word>& sort);
+
+}  // namespace cuda
+}  // namespace torch_ops

@@ -1,0 +1,135 @@
+// Sorting within lists.
+#include "op/autograd.h"
+#include "op/operator.h"
+#include "op/readback.h"
+#include "op/tensor_views.h"
+#include "sort/order.h"
+#include "torch_ops/lists.h"
+
+namespace torch_ops {
+namespace {
+
+struct SortCall {
+  const Tensor& values;
+  const Tensor& offsets;
+  const OptionalTensor& item_valid;
+  bool descending;
+  bool check;
+
+  Arguments arguments(const char* op) const {
+    const Arguments args(op, "values", values);
+    args.rank("values", values, 1);
+    if (values.is_complex() || !dtype_of(values.scalar_type()).has_value()) {
+      args.require(false, "values must be bool, an integer or a float of 16 bits or more, but is ",
+                   dtype_name(values.scalar_type()));
+    }
+    args.offsets("offsets", offsets);
+    args.mask("item_valid", item_valid, values.sym_size(0), "item");
+    return args;
+  }
+
+  // Kernels are built for words of 32 and 64 bits, which hold the narrower dtypes exactly.
+  at::ScalarType sorted_dtype() const {
+    const at::ScalarType word = values.is_floating_point() ? at::kFloat : at::kInt;
+    return values.element_size() < 4 ? word : values.scalar_type();
+  }
+
+  // Outputs that are not wanted are undefined.
+  void run(const Arguments& args, const Tensor& sorted, const Tensor& valid, const Tensor& index,
+           bool positions) const {
+    const Launcher run(args);
+    const Lists lists = lists_view(offsets, values.size(0));
+    check_offsets_now(args, run, lists, check);
+    const Tensor words = values.to(sorted_dtype()).contiguous();
+    const auto sort_as = [&]<class Word>(Tag<Word>) {
+      const Order<Word> order(words.is_floating_point(), words.is_signed(), descending);
+      const SortedItems<Word> out{sorted.defined() ? data_of<Word>(sorted) : nullptr,
+                                  valid.defined() ? data_of<bool>(valid) : nullptr,
+                                  index.defined() ? data_of(index) : nullptr};
+      const SortLists<Word> sort{
+          lists, rows_view<Word>(words).data, mask_view(item_valid), order, positions, out};
+      TORCH_OPS_ON_DEVICE(run, sort_lists(sort));
+    };
+    if (lists.items > 0) {
+      words.element_size() == 4 ? sort_as(Tag<uint32_t>{}) : sort_as(Tag<uint64_t>{});
+    }
+  }
+};
+
+template <bool kPositions>
+Tensor index_kernel(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,
+                    bool descending, bool check) {
+  const SortCall call{values, offsets, item_valid, descending, check};
+  const Arguments args = call.arguments(kPositions ? "argsort" : "sort_index");
+  Tensor index = args.empty(values.sym_sizes(), at::kLong);
+  if (!args.is_meta()) {
+    call.run(args, {}, {}, index, kPositions);
+  }
+  return index;
+}
+
+TensorPair sort_kernel(const Tensor& values, const Tensor& offsets,
+                       const OptionalTensor& item_valid, bool descending, bool check) {
+  const SortCall call{values, offsets, item_valid, descending, check};
+  const Arguments args = call.arguments("sort");
+  const Tensor valid = args.empty(values.sym_sizes(), at::kBool);
+  if (args.is_meta()) {
+    return {args.empty(values.sym_sizes(), values.scalar_type()), valid};
+  }
+  const Tensor sorted = args.empty(values.sym_sizes(), call.sorted_dtype());
+  call.run(args, sorted, valid, {}, false);
+  return {sorted.to(values.scalar_type()), valid};
+}
+
+Tensor sort_backward(const Tensor& grad, const Saved& saved) {
+  return scatter_rows(grad, saved[0], saved[0].sym_size(0));
+}
+const Formula kSortGradient("sort", sort_backward);
+
+// The gradient needs the index, so the values are then taken by it.
+TensorPair sort_autograd(const Tensor& values, const Tensor& offsets,
+                         const OptionalTensor& item_valid, bool descending, bool check) {
+  if (!needs_gradient(values)) {
+    return below_autograd([&] { return sort(values, offsets, item_valid, descending, check); });
+  }
+  SortCall{values, offsets, item_valid, descending, check}.arguments("sort");
+  Tensor index;
+  const auto [sorted, valid] = below_autograd([&] {
+    index = sort_index(values, offsets, item_valid, descending, check);
+    if (item_valid.has_value()) {
+      index = index.masked_fill(std::get<0>(take(*item_valid, index, false)).logical_not(), -1);
+    }
+    return take(values, index, false);
+  });
+  return {attach_gradient(kSortGradient, values, sorted, {{index}}), valid};
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
+  const std::string lists =
+      "(Tensor values, Tensor offsets, Tensor? item_valid=None, *, bool descending=False, "
+      "bool check=True) -> ";
+  define<sort_kernel, sort_autograd>(library, "sort" + lists + "(Tensor values, Tensor valid)");
+  define<index_kernel<true>>(library, "argsort" + lists + "Tensor");
+  define<index_kernel<false>>(library, "sort_index" + lists + "Tensor");
+}
+
+TensorPair sort(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,
+                bool descending, bool check) {
+  return dispatch<sort_kernel>("sort", "", values, offsets, item_valid, descending, check);
+}
+
+Tensor argsort(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,
+               bool descending, bool check) {
+  return dispatch<index_kernel<true>>("argsort", "", values, offsets, item_valid, descending,
+                                      check);
+}
+
+Tensor sort_index(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,
+                  bool descending, bool check) {
+  return dispatch<index_kernel<false>>("sort_index", "", values, offsets, item_valid, descending,
+                                       check);
+}
+
+}  // namespace torch_ops

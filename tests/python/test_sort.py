@@ -1,0 +1,117 @@
+"""The sorting operators, on lengths that meet the edges of every way to sort a list."""
+
+import random
+
+import pytest
+import torch
+from support import INF, NAN, offsets_of, ops, tensor
+from test_reducers import FLOATS, INTEGERS
+from test_schedules import SHAPES, around
+
+LENGTHS = {
+    **SHAPES,
+    "short enough to count": random.Random(3).choices(range(33), k=2000),
+    "about a tile": around(255, 2048, 2304, 4096, 4352, 8192, 8448) * 3,
+    "a few tiles": random.Random(4).choices(range(14_000), k=40),
+    "ends near a cut": [length for past in around(0, 256) for length in (4000, 95 + past)] * 8,
+}
+SAME_WIDTH = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+def bits(values):
+    return values.view(SAME_WIDTH[values.element_size()])
+
+
+def random_values(count, dtype):
+    """With many ties, and the extremes of the dtype."""
+    if dtype == torch.bool:
+        return torch.rand(count) < 0.5
+    info = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
+    special = [info.min, info.max, 0, 1]
+    if dtype.is_floating_point:
+        special += [NAN, -NAN, INF, -INF, -0.0, info.tiny / 2, -info.tiny / 2]
+        values = torch.randn(count, dtype=torch.float64).to(dtype)
+    else:
+        values = torch.randint(256, (count * dtype.itemsize,), dtype=torch.uint8).view(dtype)
+    ties = bits(torch.tensor(special, dtype=dtype))[torch.randint(len(special), (count,))]
+    return torch.where(torch.rand(count) < 0.3, ties, bits(values)).view(dtype)
+
+
+def reference(values, offsets, valid, descending):
+    """The index, by stable sorts from the least significant key on."""
+    first, last = int(offsets[0]), int(offsets[-1])
+    if values.dtype == torch.uint64:
+        keys = bits(values) ^ -(2**63)
+    else:
+        keys = values.double() if values.is_floating_point() else values.long()
+    order = keys.masked_fill(~valid, 0)[first:last].argsort(descending=descending, stable=True)
+    groups = 2 * torch.repeat_interleave(offsets.diff()) + ~valid[first:last]
+    order = order[groups[order].argsort(stable=True)]
+    return torch.nn.functional.pad(order + first, (first, len(values) - last), value=-1)
+
+
+def assert_sorts(device, lengths, dtype, masked, descending):
+    offsets = offsets_of(lengths, origin=3)
+    values = random_values(int(offsets[-1]) + 5, dtype)
+    valid = torch.rand(len(values)) < (0.7 if masked else 2)
+    index = reference(values, offsets, valid, descending)
+    starts = ops.broadcast(offsets[:-1], offsets, len(values))
+    present = valid[index] & (index >= 0)
+    expected = (bits(values)[index] * present).view(dtype)
+
+    lists = (values.to(device), offsets.to(device), valid.to(device) if masked else None)
+    assert torch.equal(ops.sort_index(*lists, descending=descending).cpu(), index)
+    assert torch.equal(ops.argsort(*lists, descending=descending).cpu(), index - starts)
+    result, result_valid = (part.cpu() for part in ops.sort(*lists, descending=descending))
+    assert result.dtype == dtype
+    assert torch.equal(result_valid, present)
+    same = bits(result) == bits(expected)
+    # The half types pass through float32, which may change a NaN's bits.
+    assert (same | (result.isnan() & expected.isnan()) if dtype in FLOATS[:2] else same).all()
+
+
+@pytest.mark.parametrize("shape", LENGTHS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=str)
+@pytest.mark.parametrize("masked", [False, True])
+def test_any_lengths(device, shape, dtype, masked):
+    assert_sorts(device, LENGTHS[shape], dtype, masked, descending=masked)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS, *FLOATS], ids=str)
+@pytest.mark.parametrize("descending", [False, True])
+def test_every_dtype(device, dtype, descending):
+    for lengths in ([0, 1, 5, 32] * 9, [70, 9000, 129]):
+        assert_sorts(device, lengths, dtype, masked=not descending, descending=descending)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_more_tiles_than_the_device_runs_at_once(dtype):
+    rng = random.Random(5)
+    lengths = [int(rng.random() ** -1.1) % 100_000 for _ in range(200_000)]
+    assert_sorts("cuda", [*lengths, 3_000_000], dtype, masked=True, descending=False)
+
+
+def test_known_answer(device):
+    values = tensor([9, 2, NAN, 7, -0.0, 0.0, 1, 9], device)
+    lists = (values, tensor([1, 6, 6, 7], device), values != 7)
+    assert ops.argsort(*lists).tolist() == [-1, 3, 4, 0, 1, 2, 0, -1]
+    assert ops.argsort(*lists, descending=True).tolist() == [-1, 1, 0, 3, 4, 2, 0, -1]
+
+
+def test_the_gradient_goes_back_to_where_items_came_from(device):
+    values = tensor([NAN, 3, 1, NAN, 1, NAN], device).requires_grad_()
+    lists = (tensor([1, 5], device), ~values.isnan())
+    result, valid = ops.sort(values, *lists)
+    torch.testing.assert_close((result, valid), ops.sort(values.detach(), *lists))
+    result.backward(tensor([NAN, 10, 20, 30, NAN, NAN], device))
+    assert values.grad.tolist() == [0, 30, 10, 0, 20, 0]
+
+
+@pytest.mark.parametrize("name", ["sort", "argsort", "sort_index"])
+def test_what_has_no_order_is_refused(device, name):
+    offsets = tensor([0, 1], device)
+    with pytest.raises(RuntimeError, match=f"{name}: values must be bool, .* but is complex64"):
+        getattr(ops, name)(tensor([1j], device).requires_grad_(), offsets)
+    with pytest.raises(RuntimeError, match=f"{name}: values must be 1-D"):
+        getattr(ops, name)(tensor([[1]], device), offsets)
