@@ -303,6 +303,11 @@ def sort(rng, m):
         items = list(stacked(present(entry)).sort(descending=descending, stable=True).values)
         return items + [None] * (len(entry) - len(items))
 
+    if rng.random() < 0.3:
+        best = within(m, lambda entry: ordered(entry)[:2])
+        if rng.random() < 0.5:
+            return lambda x: x[x.topk(2, descending)[1]], best
+        return lambda x: x.topk(2, descending)[0], best
     if rng.random() < 0.5:
         return lambda x: x[x.argsort(descending=descending)], within(m, ordered)
     return lambda x: x.sort(descending=descending), within(m, ordered)

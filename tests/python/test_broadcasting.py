@@ -57,7 +57,9 @@ def test_where_on_masked_values(device):
     assert torch.where(condition=flags, input=m, other=0).tolist() == [0, None, 0]
     assert tensor([4, 5, 6], device).where(flags, m).tolist() == [1, 5, None]
     vectors = Masked.from_list([[1, -2], None], device=device)
-    assert torch.where(vectors > 0, vectors.compact(), 0).sum().tolist() == [1, 0]
+    assert torch.where(vectors > 0, vectors * 2, 0).sum().tolist() == [2, 0]
+    assert torch.where(vectors.is_none()[:, None], 5, vectors).sum().tolist() == [6, 3]
+    assert torch.where(tensor([True, False], device), vectors, 0).tolist() == [[1, 0], [None, 0]]
 
 
 def test_what_keepdims_left_broadcasts(device, rng, R):
@@ -73,8 +75,15 @@ def test_what_keepdims_left_broadcasts(device, rng, R):
     nested = R([[[1, 2], [3, 4]], [[5]]])
     assert (nested - nested.min(1, keepdims=True)).tolist() == [[[0, 0], [2, 2]], [[0]]]
     assert (nested - nested.min(2, keepdims=True)).tolist() == [[[0, 1], [0, 1]], [[0]]]
-    with pytest.raises(RuntimeError, match="same length"):
-        square + R([[1], [2]])
+    sums = R([None, [3, 4]]).sum(-1, keepdims=True)
+    for not_kept in (
+        R([[1], [2]]),
+        sums.fill_none([], axis=0),
+        torch.where(sums.is_none(), 1, sums),
+        Ragged.from_offsets(sums.content, sums.offsets),
+    ):
+        with pytest.raises(RuntimeError, match="same length"):
+            square + not_kept
 
 
 def test_a_tensor_with_one_row_broadcasts(device):
@@ -118,6 +127,7 @@ def test_lists_still_iterate_and_stack():
     x = Ragged.from_list([[1, 2], [3, 4]])
     assert [row.tolist() for row in reversed(x)] == [[3, 4], [1, 2]]
     assert np.array(x).tolist() == x.tolist()
+    assert np.array(x[x > 1]).shape == np.array(x.max(-1)).shape == (2,)
 
 
 @pytest.mark.parametrize("name", [name for name in REDUCERS if name[:3] not in "arg cou any all"])

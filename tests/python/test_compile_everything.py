@@ -136,7 +136,7 @@ LISTS = {
     **{name: attribute(name) for name in ("starts", "stops")},
     **{name: call(name) for name in ("softmax", "cumsum", "sort", "argsort", "local_index")},
     **{name: call(name) for name in ("num", "firsts", "flatten", "to_padded")},
-    **{name: call(name, 2) for name in ("pad_none", "combinations", "argcombinations")},
+    **{name: call(name, 2) for name in ("topk", "pad_none", "combinations", "argcombinations")},
     "depth": lambda x, s: s.per_row * x.depth,
     "fields": lambda x, s: [s.jets[name] for name in s.jets.fields],
     "with_field": lambda x, s: s.jets.with_field("run", s.per_row).with_field("x", s.jets["tag"]),

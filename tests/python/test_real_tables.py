@@ -192,3 +192,10 @@ def test_nested_tensors_pad_to_the_longest_list_and_combine(device):
         assert x.to_nested().to_padded_tensor(0).tolist() == [[1, 2], [3, 0]]
         assert (x.to_nested() - x.to_nested()).values().tolist() == [0, 0, 0]
         assert ((x * 3).to_nested() - x.to_nested()).values().tolist() == [2, 4, 6]
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.string_view()], ids=str)
+def test_a_column_large_enough_to_go_in_pieces(device, kind):
+    words = pa.array(["a", None, "a string of more than twelve bytes"] * 300_001, kind)
+    for source in (words, pa.chunked_array([words[:700_000], words[700_000:]])):
+        assert from_arrow(source, device=device).to_arrow().equals(words.cast(pa.large_string()))

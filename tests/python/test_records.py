@@ -45,6 +45,7 @@ def test_fields(device, jets):
     assert jets[:1, "hits"].tolist() == [[[1, 2], None, None]]
     assert jets["pt"].offsets is jets["tag"].offsets is jets.offsets
     assert (jets[0][0]["tag"], jets[0][2], jets.count(-1).tolist()) == ("b", None, [2, None, 0, 1])
+    assert ("pt" in jets.content, "mass" in jets.content) == (True, False)
     assert repr(jets[["pt"]][3:].cpu()) == "Ragged([[{'pt': 40}]])"
 
 
@@ -79,6 +80,9 @@ def test_one_index_moves_every_field(device, jets):
 
 
 def test_dense_forms(jets):
+    for call in (jets.to_padded, jets.to_regular):
+        with pytest.raises(TypeError, match="the field 'tag' holds strings"):
+            call()
     numbers = jets[["pt", "vertex"]][::3]
     padded = numbers.to_padded(2, {"pt": -1, "vertex": 9})
     assert padded["pt"].tolist() == [[50, 20], [40, -1]]
@@ -108,6 +112,7 @@ def test_with_field_keeps_every_record(device):
         (Ragged.from_list([None, [], [[7]]], device=device), [[None, None], [], [[7]]]),
         (Strings.from_list(["a", "b", None], device=device), [["a", "a"], [], [None]]),
         (2, [[2, 2], [], [2]]),
+        ("a", [["a", "a"], [], ["a"]]),
     ):
         result = jets.with_field("new", column)
         assert (result["new"].tolist(), result["pt"].tolist()) == (expected, [[1, 3], [], [5]])

@@ -1,7 +1,9 @@
 """With a schema every batch has one structure, so one graph and one program serve a stream."""
 
+import datetime as dt
 import random
 
+import numpy as np
 import pytest
 import torch
 from support import compile_counting, run_python
@@ -184,6 +186,29 @@ def test_collate_casts_tensors_and_keeps_their_gradients(device):
     assert lists.tolist() == from_arrow(lists.to_arrow(), schema=image).tolist()
 
 
+def test_collate_reads_each_value_as_the_schema_says():
+    for kind, samples, expected in (
+        (pa.list_(pa.int64()), [torch.tensor([2**24 + 1]), torch.ones(1)], [[2**24 + 1], [1]]),
+        (pa.list_(pa.string()), [np.array([]), np.nan, ("a",)], [[], None, ["a"]]),
+        (pa.string(), [np.nan], [None]),
+        (pa.uint64(), [2**63 + 5, None], [2**63 + 5, None]),
+        (pa.timestamp("s"), [dt.datetime(1970, 1, 1, 0, 1)], [60]),
+        (pa.list_(CLICK), [[{"item": 1}]], [[{"item": 1, "time": None}]]),
+        (pa.map_(pa.string(), pa.int8()), [{"a": 1}, [("a", 1)]], [[{"key": "a", "value": 1}]] * 2),
+    ):
+        assert collate(samples, schema=kind).tolist() == expected
+    with pytest.raises(ValueError, match="cannot cast these values to int64"):
+        collate([2**53 + 1, 1.0], schema=pa.int64())
+
+
+def test_collate_agrees_with_from_arrow_on_real_files(real_data):
+    for path in sorted(real_data.glob("*.parquet")):
+        table = pq.read_table(path)[:50]
+        collated = Record.from_fields(collate(table.to_pylist(), schema=table.schema))
+        loaded = from_arrow(table, schema=table.schema, records=True)
+        assert (structure(collated), collated.tolist()) == (structure(loaded), loaded.tolist())
+
+
 def test_units_of_time_are_converted():
     seconds = pa.array([[2], None], pa.list_(pa.timestamp("s")))
     assert from_arrow(seconds, schema=pa.list_(pa.timestamp("ms"))).tolist() == [[2000], None]
@@ -203,10 +228,10 @@ def required(kind):
         (required(pa.int64()), [0.5], "the value 0.5 does not fit"),
         (required(pa.float32()), [2**24 + 1], "the value 16777217 does not fit"),
         (required(pa.int64()), ["a"], "cannot cast strings? to int64"),
-        (required(pa.list_(pa.int64())), [1], "cannot cast numbers to list"),
+        (required(pa.list_(pa.int64())), [1], "cannot cast (numbers|int) to list"),
         (required(pa.list_(pa.int64(), 2)), [[1]], "must have 2 items"),
         (required(pa.fixed_shape_tensor(pa.int64(), [2])), [[1, None]], "a null cannot stand"),
-        (required(pa.list_(CLICK)), [[{"time": 1.0}]], r"field.*'item'.*only \['time'\]"),
+        (required(pa.list_(CLICK)), [[{"time": 1.0}]], "'item'|'x.item'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader
 from torch_ops import (
     Masked,
     Ragged,
+    Record,
     Strings,
     Vocabulary,
     collate,
@@ -42,6 +43,7 @@ SOURCES = {
     "saved": saved,
     "arrow": lambda lists: from_arrow(pa.array(lists)),
     "awkward": lambda lists: from_awkward(pytest.importorskip("awkward").Array(lists)),
+    "through awkward": lambda lists: from_awkward(SOURCES["awkward"](lists).to_awkward()),
 }
 
 
@@ -56,12 +58,17 @@ def test_takes_the_type_that_it_meets(device, source, lists):
             assert concatenate([other, x], axis=1).tolist() == [items + lists[0], []]
     ids, words = tensor([ID, 2], device), Strings.from_list(["a", "b"], device=device)
     assert (blank + ids).dtype == torch.where(blank > 0, blank, ids).dtype == torch.int64
+    padded = blank.pad_none(1).to_regular()
+    assert concatenate([padded, ids[None, :1]]).tolist() == [[None], [None], [ID]]
+    spare = blank.flatten(None, capacity=2) + Masked.from_list([1, None], device=device)
+    assert concatenate([spare, ids[1:]]).tolist() == [1, None, 2]
     for result in (take(ids, blank), take(words, blank), blank == "a", ~blank, ids[blank]):
         assert result.tolist() == lists
     for value in ("n/a", ID, True, []):
         assert blank.fill_none(value).tolist() == [[value] * len(lists[0]), []]
     assert blank.to_padded(1, ID).tolist() == [[ID], [ID]]
-    assert blank["id"].tolist() == lists
+    assert blank["id"].tolist() == blank.with_field("id", 1).tolist() == lists
+    assert blank.fill_none({"id": ID}).tolist() == [[{"id": ID}] * len(lists[0]), []]
 
 
 def test_a_column_of_nulls(device):
@@ -77,6 +84,20 @@ def test_a_column_of_nulls(device):
 def test_alone_it_computes_as_floats(device):
     blank = Ragged.from_list([[], []], device=device)
     assert blank.fill_none(0).softmax().sum(-1).dtype == blank.to_padded(2).dtype == torch.float32
+    for x in (
+        torch.where(blank > 0, blank, 0),
+        blank * (blank > 0),
+        blank * tensor([1, 2], device),
+    ):
+        assert x.softmax().dtype == x.logsumexp(-1).dtype == torch.float32
+
+
+def test_other_ways_to_have_no_type():
+    ids = Ragged.from_list([[ID]])
+    for blank in (collate([torch.tensor([])]), from_arrow(Ragged.from_list([[]]).to_arrow())):
+        assert concatenate([blank, ids]).tolist() == [[], [ID]]
+    records = [Record.from_list(rows) for rows in ([], [None], [{"id": ID}])]
+    assert concatenate(records).tolist() == [None, {"id": ID}]
 
 
 def test_a_type_that_was_told_is_kept(device):

@@ -45,7 +45,7 @@ def combinations(x: Any, n: int, axis: int, capacity: int | None, check: bool, i
     lists = lists_at(x, axis)
     positions, offsets, needed = sized(ops.argcombinations, (lists.offsets, n), capacity)
     result = tuple(
-        replace_at(x, axis, RaggedKind.new(member, offsets, lists.valid))
+        replace_at(x, axis, RaggedKind._new(member, offsets, lists.valid))
         for member in _members([lists] * n, positions, offsets, items)
     )
     return bounded(result, needed, capacity, check)
@@ -83,8 +83,8 @@ def cartesian(
 
     def wrap(member: Any) -> Any:
         for level in reversed(levels[1:]):
-            member = RaggedKind.new(member, level)
-        return within(outer, RaggedKind.new(member, levels[0], valid))
+            member = RaggedKind._new(member, level)
+        return within(outer, RaggedKind._new(member, levels[0], valid))
 
     result = tuple(wrap(member) for member in _members(lists, positions, offsets, items))
     return bounded(result, needed, capacity, check)

@@ -11,6 +11,7 @@ from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind, visible_content
 from .._columns.record import RecordKind, field_of
 from .._columns.rows import (
+    family_of,
     item_mask,
     map_tensors,
     narrowed,
@@ -47,11 +48,21 @@ def _regular_layout(offsets: Tensor, first: str = "list 0") -> tuple[int, int]:
     return origin, size
 
 
+def _require_dense(operation: str, fields: dict[str, Any]) -> None:
+    for name, column in fields.items():
+        if family_of(column) not in ("numbers", "records"):
+            raise TypeError(
+                f"{operation} needs numbers, but the field {name!r} holds {family_of(column)}: "
+                f"first choose from the fields {list(fields)}"
+            )
+
+
 def _to_dense(x: Any) -> Any:
     leaf = leaf_of(x)
     if isinstance(leaf, RecordKind):
+        _require_dense("to_regular", {name: leaf_of(part) for name, part in leaf.columns.items()})
         fields = {name: _to_dense(with_leaf(x, field_of(leaf, name))) for name in leaf.fields}
-        return RecordKind.new(fields, x.valid)
+        return RecordKind._new(fields, x.valid)
     values_of(leaf, "to_regular")
     if x is leaf:
         return x
@@ -71,7 +82,7 @@ def _to_dense(x: Any) -> Any:
     if x.valid is None:
         return take_rows(content, index)
     dense = take_rows(content, torch.where(x.valid.unsqueeze(1), index, -1))
-    return dense if isinstance(dense, MaskedKind) else MaskedKind.new(dense, x.valid)
+    return dense if isinstance(dense, MaskedKind) else MaskedKind._new(dense, x.valid)
 
 
 def to_regular(x: Any, axis: int) -> Any:
@@ -79,17 +90,16 @@ def to_regular(x: Any, axis: int) -> Any:
     if axis == 1:
         return _to_dense(x)
     content = to_regular(visible_content(x), axis - 1)
-    return RaggedKind.new(content, x.offsets - x.offsets[0], x.valid)
+    return RaggedKind._new(content, x.offsets - x.offsets[0], x.valid)
 
 
 def _padded(content: Any, offsets: Tensor, width: int, fill: Any) -> Any:
     if isinstance(content, RecordKind):
         fills = fill if isinstance(fill, dict) else dict.fromkeys(content.fields, fill)
-        return RecordKind.new(
-            {
-                name: _padded(field_of(content, name), offsets, width, fills.get(name, 0))
-                for name in (*content.fields, *fills)
-            }
+        fields = {name: field_of(content, name) for name in (*content.fields, *fills)}
+        _require_dense("to_padded", fields)
+        return RecordKind._new(
+            {name: _padded(x, offsets, width, fills.get(name, 0)) for name, x in fields.items()}
         )
     # The default fill says nothing of a type, and must not turn a float model's batch to integers.
     content = content if isinstance(fill, int) and fill == 0 else typed_for(content, fill)
@@ -118,4 +128,4 @@ def from_padded(padded: Tensor, counts: Any, capacity: int | None, check: bool) 
     else:
         size, offsets = capacity, offsets.clamp_max(capacity)
     content = ops.from_padded.default(padded, offsets, size, check=check)
-    return bounded(with_valid(RaggedKind.new(content, offsets), valid), needed, capacity, check)
+    return bounded(with_valid(RaggedKind._new(content, offsets), valid), needed, capacity, check)

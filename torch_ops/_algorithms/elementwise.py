@@ -65,7 +65,8 @@ def settle_types(operands: Sequence[Any], otherwise: torch.dtype | None) -> Sequ
     dtype = otherwise
     for leaf, is_open in zip(leaves, untyped, strict=True):
         if not is_open and isinstance(leaf, (Tensor, Kind)):
-            dtype = numbers_of(leaf).dtype
+            # A mask, as in `x * mask`, goes with numbers of any type.
+            dtype = dtype if numbers_of(leaf).dtype == torch.bool else numbers_of(leaf).dtype
     if dtype is None:
         return operands
     return [astype(x, dtype) if cast else x for x, cast in zip(operands, untyped, strict=True)]
@@ -131,7 +132,7 @@ def _within_lists(
     else:
         contents = trim_operands(contents, lead.offsets, guard)
         content = _within_lists(on_items, function, contents, leader(contents), guard)
-    return lead.new(content, lead.offsets, lead.valid)
+    return lead._new(content, lead.offsets, lead.valid)
 
 
 def broadcast_masks(operands: Sequence[Any]) -> tuple[torch.Size, list[Tensor | None]]:
@@ -145,7 +146,10 @@ def broadcast_masks(operands: Sequence[Any]) -> tuple[torch.Size, list[Tensor | 
         if not isinstance(x, MaskedKind):
             masks.append(None)
             continue
-        masks.append(x.valid.expand(shape[: len(shape) - x.values.dim() + x.valid.dim()]))
+        wanted = shape[: len(shape) - x.values.dim() + x.valid.dim()]
+        # A mask that fits stays the same tensor, by which it is known again.
+        fits = len(wanted) == x.valid.dim() and all(map(surely_equal, wanted, x.valid.shape))
+        masks.append(x.valid if fits else x.valid.expand(wanted))
     return shape, masks
 
 
@@ -199,21 +203,19 @@ def pointwise(
             any_untyped = any_untyped or is_untyped(leaf)
     if any_untyped:
         operands = settle_types(operands, torch.bool if bitwise else None)
-        if any(is_untyped(leaf_of(x)) for x in operands):
-            function = _staying_untyped(function)
     operands = prepared(operands)
     lead = leader(operands)
     if lead is None:
-        return _pointwise_on_masked(function, operands, guard)
-    return _within_lists(_pointwise_on_items, function, operands, lead, guard)
+        result = _pointwise_on_masked(function, operands, guard)
+    else:
+        result = _within_lists(_pointwise_on_items, function, operands, lead, guard)
+    return left_untyped(result) if any_untyped else result
 
 
-def _staying_untyped(function: Function) -> Function:
-    def call(*arguments: Any) -> Tensor:
-        result = function(*arguments)
-        return mark(result, UNTYPED if result.is_floating_point() else 0)
-
-    return call
+def left_untyped(x: Any) -> Any:
+    """For a new result that has no values, so that it can still take the next type it meets."""
+    leaf = leaf_of(x)
+    return with_leaf(x, with_valid(mark(numbers_of(leaf), UNTYPED), valid_of(leaf)))
 
 
 def map_items(x: Any, function: Function, others: Sequence[Any]) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,9 +23,11 @@ from .._columns.rows import (
     nesting,
     require_column,
     row_count,
+    take_rows,
     with_valid,
 )
 from .._columns.sizes import is_one, require_same_size
+from .._columns.strings import one_string
 from .factories import record_from_fields
 from .levels import depth_of, leaf_of, with_leaf
 from .line_up import (
@@ -63,7 +66,9 @@ def select_fields(x: Any, names: Sequence[str]) -> Any:
         return x
     record = _records_of(x, names)
     raw = with_valid(record, None)
-    return with_leaf(x, RecordKind.new({name: field_of(raw, name) for name in names}, record.valid))
+    return with_leaf(
+        x, RecordKind._new({name: field_of(raw, name) for name in names}, record.valid)
+    )
 
 
 def _naming(subject: str, call: Callable[..., Any], *arguments: Any) -> Any:
@@ -91,12 +96,15 @@ def _zip(names: list[str], columns: Sequence[Any], depth: int) -> Any:
     ]
     if depth > 1:
         contents = trim_operands(contents, layout.offsets)
-    return RaggedKind.new(_zip(names, contents, depth - 1), layout.offsets, layout.valid)
+    return RaggedKind._new(_zip(names, contents, depth - 1), layout.offsets, layout.valid)
 
 
 def zip_columns(fields: Mapping[str, Any], depth: int | None) -> Any:
     if not isinstance(fields, Mapping) or len(fields) == 0:
         raise TypeError(f"fields must be a dict of at least one column, but is {fields!r}")
+    fields = {
+        name: zip_columns(x, depth) if isinstance(x, dict) else x for name, x in fields.items()
+    }
     for name, column in fields.items():
         require_column(f"field {name!r}", column)
     deepest = max([depth_of(column) for column in fields.values()])
@@ -116,7 +124,7 @@ def _with_column(x: Any, name: str, column: Any) -> Any:
         contents = [x.content, _naming(subject, content_or_missing, x, column)]
         if isinstance(x.content, RaggedKind):
             contents = trim_operands(contents, x.offsets)
-        return RaggedKind.new(_with_column(contents[0], name, contents[1]), x.offsets, x.valid)
+        return RaggedKind._new(_with_column(contents[0], name, contents[1]), x.offsets, x.valid)
     if isinstance(column, (Tensor, MaskedKind)) and is_one(row_count(column)):
         column = map_tensors(column, lambda part: part.expand(x.rows, *part.shape[1:]))
     subject = f"the field {name!r} and the fields {x.fields}"
@@ -126,16 +134,22 @@ def _with_column(x: Any, name: str, column: Any) -> Any:
             f"{subject} must be on one device, but are on {column.device} and {x.device}"
         )
     column = column if x.valid is None else emptied(column, x.valid)
-    return RecordKind.new(
+    return RecordKind._new(
         {**x.columns, name: column}, x.valid, x.role if name in x.columns else None
     )
 
 
 def with_field(x: Any, name: str, column: Any) -> Any:
+    if is_untyped(leaf_of(x)):
+        return x
     _records_of(x, name)
     if not isinstance(name, str):
         raise TypeError(f"field names must be strings, but one is {name!r}")
-    if isinstance(column, (bool, int, float, complex)):
+    column = column.item() if isinstance(column, np.generic) else column
+    if isinstance(column, (str, bytes)):
+        every_row = torch.zeros(x.rows, dtype=torch.int64, device=x.device)
+        column = take_rows(one_string(column, x.device), every_row)
+    elif isinstance(column, (bool, int, float, complex)):
         column = torch.full((1,), column, device=x.device)
     elif isinstance(column, (Tensor, MaskedKind)) and not has_rows(column):
         column = map_tensors(column, lambda part: part.unsqueeze(0))

@@ -48,7 +48,7 @@ def trimmed(inner: RaggedKind, outer_offsets: Tensor) -> RaggedKind:
     """`inner`, with the lists that no outer list holds made empty."""
     ends = ops.flatten_offsets.default(span(outer_offsets), inner.offsets, check=False)
     offsets = inner.offsets.long().clamp(ends[0], ends[1])
-    return RaggedKind.new(inner.content, carry_marks(inner.offsets, offsets), inner.valid)
+    return RaggedKind._new(inner.content, carry_marks(inner.offsets, offsets), inner.valid)
 
 
 def lists_at(x: Any, axis: int) -> RaggedKind:
@@ -69,7 +69,7 @@ def replace_at(x: Any, axis: int, column: Any) -> Any:
     """`x` with the level that `lists_at` names replaced by a column of as many rows."""
     if axis == 1:
         return column
-    return RaggedKind.new(replace_at(x.content, axis - 1, column), x.offsets, x.valid)
+    return RaggedKind._new(replace_at(x.content, axis - 1, column), x.offsets, x.valid)
 
 
 def leaf_of(x: Any) -> Any:
@@ -81,13 +81,17 @@ def leaf_of(x: Any) -> Any:
 def with_leaf(x: Any, leaf: Any) -> Any:
     if not isinstance(x, RaggedKind):
         return leaf
-    return RaggedKind.new(with_leaf(x.content, leaf), x.offsets, x.valid)
+    return RaggedKind._new(with_leaf(x.content, leaf), x.offsets, x.valid)
 
 
 def as_one_list(x: AnyColumn) -> RaggedKind:
-    offsets = torch.arange(2, device=x.device) * row_count(x)
-    return RaggedKind.new(with_valid(x, row_mask(x)), offsets)
+    rows = row_count(x)
+    if torch.compiler.is_compiling() or rows == 0:
+        offsets = torch.arange(2, device=x.device) * rows
+    else:
+        offsets = torch.arange(0, rows + 1, rows, device=x.device)  # in one launch
+    return RaggedKind._new(with_valid(x, row_mask(x)), offsets)
 
 
 def in_lists_of_one(x: AnyColumn) -> RaggedKind:
-    return RaggedKind.new(x, torch.arange(row_count(x) + 1, device=x.device))
+    return RaggedKind._new(x, torch.arange(row_count(x) + 1, device=x.device))

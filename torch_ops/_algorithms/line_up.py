@@ -169,7 +169,7 @@ def trim_operands(operands: Sequence[Any], offsets: Tensor, always: bool = False
         # Operands that shared their offsets go on doing so.
         twins = [y for y, z in zip(results, operands, strict=False) if _same_offsets(x, z)]
         offsets_of_x = twins[0].offsets if twins else trimmed(x, offsets).offsets
-        results.append(RaggedKind.new(x.content, offsets_of_x, x.valid))
+        results.append(RaggedKind._new(x.content, offsets_of_x, x.valid))
     return results
 
 
@@ -189,5 +189,5 @@ def share_outer_levels(columns: Sequence[Any], axis: int) -> tuple[list[RaggedKi
 
 def within(outer: Sequence[RaggedKind], column: Any) -> Any:
     for level in reversed(outer):
-        column = RaggedKind.new(column, level.offsets, level.valid)
+        column = RaggedKind._new(column, level.offsets, level.valid)
     return column

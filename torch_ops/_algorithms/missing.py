@@ -17,6 +17,7 @@ from .._columns.rows import (
     narrowed,
     row_count,
     take_rows,
+    untyped,
     valid_of,
     with_valid,
 )
@@ -49,7 +50,7 @@ def is_none(x: Any, axis: int) -> Any:
 def _filled_strings(strings: StringsKind, valid: Tensor, value: Any) -> StringsKind:
     filler = one_string(value, strings.device).data
     start = strings.data.shape[0]
-    return StringsKind.new(
+    return StringsKind._new(
         torch.cat((strings.data, filler)),
         torch.where(valid, strings.starts.long(), start),
         None,
@@ -81,7 +82,7 @@ def _filled_records(x: Any, record: RecordKind, values: Any) -> RecordKind:
     columns = {name: field_of(record, name) for name in (*record.fields, *values)}
     for name, value in values.items():
         columns[name] = _filled(with_leaf(x, columns[name]), columns[name], value)
-    return with_valid(RecordKind.new(columns, record.valid, record.role), None)
+    return with_valid(RecordKind._new(columns, record.valid, record.role), None)
 
 
 def typed_for(column: Any, value: Any) -> Any:
@@ -91,10 +92,13 @@ def typed_for(column: Any, value: Any) -> Any:
     rows, valid = row_count(column), valid_of(column)
     if isinstance(value, (str, bytes)):
         return empty_strings(rows, valid, column.device)
+    if isinstance(value, dict):
+        fields = {name: untyped(rows, column.device) for name in value}
+        return RecordKind._new(fields, all_true(rows, column.device) if valid is None else valid)
     if isinstance(value, (list, tuple)):
         offsets = torch.zeros(rows + 1, dtype=torch.int64, device=column.device)
         values = column if isinstance(column, Tensor) else column.values
-        return RaggedKind.new(carry_marks(values, values[:0]), offsets, valid)
+        return RaggedKind._new(carry_marks(values, values[:0]), offsets, valid)
     if isinstance(value, (Tensor, MaskedKind, int)):
         is_flag = isinstance(value, bool)
         dtype = (torch.bool if is_flag else torch.int64) if isinstance(value, int) else value.dtype
@@ -135,7 +139,7 @@ def keep_items(x: RaggedKind, keep: Tensor, capacity: int | None) -> tuple[Any, 
         # Where a size is read back anyway, the levels below get exact sizes too: later work on all
         # their items would otherwise cost as much as before the selection.
         content = take_rows(x.content, index, distinct=capacity is not None)
-    return RaggedKind.new(content, offsets, x.valid), needed
+    return RaggedKind._new(content, offsets, x.valid), needed
 
 
 def drop_items(x: RaggedKind, capacity: int | None) -> tuple[Any, Tensor | None]:
@@ -144,7 +148,7 @@ def drop_items(x: RaggedKind, capacity: int | None) -> tuple[Any, Tensor | None]
         return x, None
     if valid is None:
         valid = all_true(row_count(x.content), x.device)
-    present = RaggedKind.new(with_valid(x.content, None), x.offsets, x.valid)
+    present = RaggedKind._new(with_valid(x.content, None), x.offsets, x.valid)
     return keep_items(present, valid, capacity)
 
 
@@ -157,7 +161,7 @@ def _drop_within_fields(x: Any) -> Any:
     for name, column in record.columns.items():
         column = _drop_levels(column, list(range(1, depth_of(column) + 1)), None)[0]
         columns[name] = _drop_within_fields(column)
-    return with_leaf(x, RecordKind.new(columns, record.valid, record.role))
+    return with_leaf(x, RecordKind._new(columns, record.valid, record.role))
 
 
 def _drop_levels(x: Any, levels: list[int], capacity: int | None) -> tuple[Any, Tensor | None]:

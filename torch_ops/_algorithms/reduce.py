@@ -14,6 +14,7 @@ from .._columns.ragged import RaggedKind
 from .._columns.rows import (
     family_of,
     hide,
+    is_untyped,
     item_mask,
     map_tensors,
     masked_by,
@@ -41,6 +42,7 @@ from .line_up import parents, spread
 
 _WITH_FOUND = ("min", "max", "ptp")
 _POSITIONS = ("argmin", "argmax")
+_ONLY_OF_FLOATS = ("softmax", "logsumexp")
 _CAN_FIND_NOTHING = (*_WITH_FOUND, *_POSITIONS)
 
 Options = dict[str, Any]
@@ -85,14 +87,21 @@ def reduce(
 
 
 def _kept(lists: RaggedKind, marks: int) -> RaggedKind:
-    return RaggedKind.new(lists.content, mark(lists.offsets, marks))
+    return RaggedKind._new(lists.content, mark(lists.offsets, marks))
+
+
+def _values_for(name: str, leaf: AnyColumn) -> Tensor:
+    values = values_of(leaf, name)
+    if name in _ONLY_OF_FLOATS and is_untyped(leaf) and not values.is_floating_point():
+        return carry_marks(values, values.to(torch.get_default_dtype()))
+    return values
 
 
 def _reduce_lists(leaf: AnyColumn, offsets: Tensor, name: str, options: Options) -> Any:
     """One result per list: a tensor, or `Masked` for the reducers that can find nothing."""
     if name == "count" and family_of(leaf) != "numbers":
         leaf = with_valid(offsets.new_zeros(()).expand(row_count(leaf)), valid_of(leaf))
-    values = values_of(leaf, name)
+    values = _values_for(name, leaf)
     if "initial" in options:
         options = {**options, "initial": scalar_like("initial", options["initial"], values)}
     result = getattr(ops, name).default(values, offsets, item_mask(leaf), **options, check=False)
@@ -106,7 +115,7 @@ def _reduce_lists(leaf: AnyColumn, offsets: Tensor, name: str, options: Options)
     if values.dim() > 1 and "skip_nan" not in options:
         # Only NaN can differ between an item's columns.
         found = found.flatten(1)[:, 0] if 0 not in values.shape[1:] else _has_items(leaf, offsets)
-    return MaskedKind.new(result, found)
+    return MaskedKind._new(result, found)
 
 
 def _has_items(leaf: AnyColumn, offsets: Tensor) -> Tensor:
@@ -207,10 +216,10 @@ def _reduce_outer(
         local = result.values
         starts = align_left(offsets.narrow(0, 0, slot_count), local.dim())
         picked = pick(row_numbers, pick(order, torch.where(local >= 0, starts + local, -1)))
-        result = MaskedKind.new(torch.where(local >= 0, picked, -1), result.valid)
+        result = MaskedKind._new(torch.where(local >= 0, picked, -1), result.valid)
 
     for merged in reversed(levels[1:] if axis == 0 and not keepdims else levels):
-        result = RaggedKind.new(result, merged)
+        result = RaggedKind._new(result, merged)
     if axis > 0:
         result = _kept(in_lists_of_one(result), KEPT_ITEM) if keepdims else result
         result = replace_at(x, axis, hide(result, groups.valid))
@@ -225,7 +234,7 @@ def along_last(x: Any, axis: int, name: str, **options: bool) -> Any:
         raise ValueError(f"{name} works along the last axis only, but axis is {axis}")
     x = narrowed(x)
     lists = lists_at(x, x.depth)
-    values, valid = values_of(lists.content, name), item_mask(lists.content)
+    values, valid = _values_for(name, lists.content), item_mask(lists.content)
     result = getattr(ops, name).default(values, lists.offsets, valid, **options, check=False)
     return with_leaf(x, with_valid(carry_marks(values, result), valid))
 
@@ -236,4 +245,4 @@ def broadcast(x: Any, per_list: AnyColumn) -> Any:
     content = spread(x, per_list)
     if isinstance(x.content, RaggedKind):
         content = broadcast(x.content, content)
-    return RaggedKind.new(content, x.offsets, x.valid)
+    return RaggedKind._new(content, x.offsets, x.valid)

@@ -39,7 +39,9 @@ from .missing import keep_items
 
 
 def _as_index(index: Any) -> Any:
-    return astype(index, torch.int64) if is_untyped(leaf_of(index)) else narrowed(index)
+    leaf = leaf_of(index)
+    is_open = is_untyped(leaf) and leaf.dtype != torch.bool
+    return astype(index, torch.int64) if is_open else narrowed(index)
 
 
 def _present_entries(index: Any) -> Tensor | None:
@@ -60,7 +62,7 @@ def take(table: AnyColumn, index: Any, check: bool) -> Any:
     if present is not None:
         codes = torch.where(align_left(present, codes.dim()), codes, -1)
     if isinstance(table, Tensor):
-        return with_leaf(index, MaskedKind.new(*ops.take.default(table, codes, check=check)))
+        return with_leaf(index, MaskedKind._new(*ops.take.default(table, codes, check=check)))
     if codes.dim() != 1 and not isinstance(table, MaskedKind):
         raise ValueError(
             f"an index into {type(table).__name__} must be 1-D, but is {codes.dim()}-D"
@@ -100,7 +102,7 @@ def _select_items(x: Any, chooser: Any, capacity: int | None) -> tuple[Any, Tens
         x, contents = line_up(x, [x, chooser])
         content, inner = trim_operands(contents, x.offsets, always=True)
         content, needed = _select_items(content, inner, capacity)
-        return RaggedKind.new(content, x.offsets, x.valid), needed
+        return RaggedKind._new(content, x.offsets, x.valid), needed
     if values_of(chooser.content, "an index").dtype == torch.bool:
         return _filter_items(x, chooser, capacity)
 
@@ -109,7 +111,7 @@ def _select_items(x: Any, chooser: Any, capacity: int | None) -> tuple[Any, Tens
     positions, present = values_of(chooser.content, "an index"), valid_of(chooser.content)
     index = ops.locate_items.default(x.offsets, positions, chooser.offsets, present)
     content, needed = take_sized(x.content, index, present is not None, False, capacity)
-    return RaggedKind.new(content, chooser.offsets, chooser.valid), needed
+    return RaggedKind._new(content, chooser.offsets, chooser.valid), needed
 
 
 def _filter_items(x: Any, mask: Any, capacity: int | None) -> tuple[Any, Tensor | None]:
@@ -117,7 +119,7 @@ def _filter_items(x: Any, mask: Any, capacity: int | None) -> tuple[Any, Tensor 
         raise IndexError("a mask must have one entry per item, with no trailing dimensions")
     x, (keep,) = line_up(x, [mask])
     if isinstance(keep, MaskedKind):
-        x = RaggedKind.new(hide(x.content, keep.valid), x.offsets, x.valid)
+        x = RaggedKind._new(hide(x.content, keep.valid), x.offsets, x.valid)
         keep = keep.values | ~keep.valid
     return keep_items(x, keep, capacity)
 
@@ -139,7 +141,7 @@ def select(x: Any, chooser: Any, capacity: int | None, check: bool) -> Any:
             require_same_size(
                 entries.shape[0], row_count(x), "a row mask must have one entry per row", IndexError
             )
-            result, needed = _filter_items(rows, RaggedKind.new(chooser, rows.offsets), capacity)
+            result, needed = _filter_items(rows, RaggedKind._new(chooser, rows.offsets), capacity)
         else:
             result, needed = _select_items(rows, as_one_list(chooser), capacity)
         result = result.content
@@ -183,14 +185,26 @@ def _item_of_each(x: RaggedKind, position: int, used: Tensor | None) -> Any:
 def _slice_of_each(x: RaggedKind, key: slice) -> RaggedKind:
     if key.step not in (None, 1):
         raise IndexError(f"a slice within lists must have step 1, but has {key.step}")
-    counts = lengths(x)
+    start, stop, room = 0 if key.start is None else key.start, key.stop, row_count(x.content)
+    # Ends that count from the same side bound each list's length, with no need to read it back.
+    if (start < 0 and stop is None) or (stop is not None and (start < 0) == (stop < 0)):
+        room = min(room, x.rows * max((0 if stop is None else stop) - start, 0))
+    if not torch.compiler.is_compiling():
+        ends = {"start": _as_int64(start), "stop": None if stop is None else _as_int64(stop)}
+        content, offsets, _ = copy_ranges(x.content, x.starts, x.stops, True, int(room), **ends)
+        return RaggedKind._new(content, offsets, x.valid)
 
+    # The operator takes plain integers, which would fix ends that are symbolic.
     def end(at: int) -> Tensor:
-        return (counts + at).clamp_min(0) if at < 0 else counts.clamp_max(at)
+        return x.starts + ((counts + at).clamp_min(0) if at < 0 else counts.clamp_max(at))
 
-    starts = x.starts if key.start is None else x.starts + end(key.start)
-    stops = x.stops if key.stop is None else x.starts + end(key.stop)
-    return RaggedKind.new(*copy_ranges(x.content, starts, stops, True)[:2], x.valid)
+    counts = lengths(x)
+    stops = x.stops if stop is None else end(stop)
+    return RaggedKind._new(*copy_ranges(x.content, end(start), stops, True, room)[:2], x.valid)
+
+
+def _as_int64(end: int) -> int:
+    return max(min(operator.index(end), 2**63 - 1), -(2**63))
 
 
 def _within_lists(x: RaggedKind, axis: int, key: Any) -> Any:

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from .._columns.kind import AnyColumn
-from .._columns.ragged import RaggedKind
+from .._columns.marks import carry_marks
+from .._columns.ragged import RaggedKind, copy_ranges
 from .._columns.rows import narrowed, take_rows, valid_of, values_of, with_valid
 from .._columns.strings import StringsKind
 from .._columns.tensors import pick
 from .._library import ops
-from .levels import lists_at, resolve_axis, with_leaf
+from .levels import lists_at, replace_at, resolve_axis, with_leaf
 
 
 def unique_strings(x: StringsKind, capacity: int | None) -> tuple[Any, Tensor, Tensor, Any]:
@@ -40,24 +41,45 @@ def _sort_keys(leaf: AnyColumn) -> Tensor:
     return pick(torch.argsort(argsort_strings(strings)), inverse)
 
 
-def _sort_index(x: RaggedKind, axis: int, descending: bool) -> tuple[RaggedKind, Tensor]:
+def _innermost(x: RaggedKind, axis: int) -> RaggedKind:
     if resolve_axis(x, axis) != x.depth:
         raise ValueError(f"lists are sorted along the last axis only, but axis is {axis}")
-    lists = lists_at(x, x.depth)
+    return lists_at(x, x.depth)
+
+
+def _order(operator: Any, lists: RaggedKind, descending: bool) -> Any:
     keys, valid = _sort_keys(lists.content), valid_of(lists.content)
-    return lists, ops.sort_index.default(
-        keys, lists.offsets, valid, descending=descending, check=False
-    )
+    return operator.default(keys, lists.offsets, valid, descending=descending, check=False)
 
 
 def sort(x: Any, axis: int, descending: bool) -> Any:
     x = narrowed(x)
-    lists, index = _sort_index(x, axis, descending)
-    return with_leaf(x, take_rows(lists.content, index))
+    lists = _innermost(x, axis)
+    leaf: Any = lists.content
+    if isinstance(leaf, StringsKind):
+        return with_leaf(x, take_rows(leaf, _order(ops.sort_index, lists, descending)))
+    values, valid = _order(ops.sort, lists, descending)
+    values = carry_marks(values_of(leaf, "sort"), values)
+    return with_leaf(x, values if valid_of(leaf) is None else with_valid(values, valid))
 
 
 def argsort(x: Any, axis: int, descending: bool) -> Any:
     x = narrowed(x)
-    lists, index = _sort_index(x, axis, descending)
-    starts = ops.broadcast.default(lists.starts, lists.offsets, index.shape[0], check=False)
-    return with_leaf(x, index - starts)
+    return with_leaf(x, _order(ops.argsort, _innermost(x, axis), descending))
+
+
+def topk(x: Any, k: int, largest: bool) -> tuple[Any, Any]:
+    if k < 0:
+        raise ValueError(f"k must not be negative, but is {k}")
+    x = narrowed(x)
+    lists = lists_at(x, x.depth)
+    order = _order(ops.argsort, lists, largest)
+    room = min(order.shape[0], lists.rows * k)
+    stops = torch.minimum(lists.starts.long() + k, lists.stops)
+    positions, offsets, _ = copy_ranges(order, lists.starts, stops, True, room)
+    index = ops.locate_items.default(lists.offsets, positions, offsets, check=False)
+    values, positions = (
+        replace_at(x, x.depth, RaggedKind._new(content, offsets, lists.valid))
+        for content in (take_rows(lists.content, index), positions)
+    )
+    return values, positions

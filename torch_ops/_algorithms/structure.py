@@ -8,20 +8,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._columns.kind import Kind
+from .._columns.kind import Kind, Move
 from .._columns.ragged import RaggedKind, copy_ranges, join_lists, visible_content
+from .._columns.record import RecordKind
 from .._columns.rows import (
     compacted,
+    family_of,
+    from_row_parts,
     is_untyped,
     join_rows,
     narrowed,
     row_count,
+    row_parts,
     take_rows,
     typed_like,
     valid_of,
     with_valid,
 )
-from .._columns.sizes import bounded, require_same_size
+from .._columns.sizes import bounded, require_same_size, sized
 from .._columns.strings import StringsKind
 from .._columns.tensors import arange, pick, span, used_items
 from .._library import ops
@@ -79,12 +83,12 @@ def compact(x: Any, capacity: int | None, check: bool) -> Any:
         x.data, x.starts, x.stops, capacity, x.valid, check=False
     )
     valid = None if x.valid is None else x.valid.clone()
-    return bounded(StringsKind.new(data, offsets, valid), needed, capacity, check)
+    return bounded(StringsKind._new(data, offsets, valid), needed, capacity, check)
 
 
 def _merge_levels(x: Any) -> RaggedKind:
     offsets = ops.flatten_offsets.default(x.offsets, x.content.offsets, check=False)
-    return RaggedKind.new(x.content.content, offsets, x.valid)
+    return RaggedKind._new(x.content.content, offsets, x.valid)
 
 
 def flatten(x: Any, axis: int | None, capacity: int | None, check: bool) -> Any:
@@ -93,7 +97,7 @@ def flatten(x: Any, axis: int | None, capacity: int | None, check: bool) -> Any:
         while x.depth > 1:
             x = _merge_levels(x)
         if valid_of(x.content) is not None:
-            kept, needed = drop_items(RaggedKind.new(x.content, span(x.offsets)), capacity)
+            kept, needed = drop_items(RaggedKind._new(x.content, span(x.offsets)), capacity)
             return bounded(kept.content, needed, capacity, check)
         axis = 1
     axis = resolve_axis(x, axis)
@@ -129,7 +133,7 @@ def pad_none(x: Any, target: int, axis: int, clip: bool, capacity: int | None, c
             lists.offsets, target, room, padded_lists, clip=clip, check=False
         )
     content = take_rows(lists.content, index, missing=True, distinct=True)
-    result = replace_at(x, axis, RaggedKind.new(content, offsets, lists.valid))
+    result = replace_at(x, axis, RaggedKind._new(content, offsets, lists.valid))
     return bounded(result, needed, capacity, check)
 
 
@@ -146,13 +150,35 @@ def _deepen_untyped(columns: Sequence[Any]) -> list[Any]:
     ]
 
 
+def _flat_type(x: Any) -> Any:
+    """Equal for columns whose row parts pair up and point into no buffer; else None."""
+    if isinstance(x, RecordKind):
+        fields = [(name, _flat_type(column)) for name, column in x.columns.items()]
+        return None if any(own is None for _, own in fields) else (fields, x.valid is None)
+    if family_of(x) != "numbers" or is_untyped(x):
+        return None
+    return [(part.dtype, tuple(part.shape[1:])) for part in row_parts(x)]
+
+
+def _join_within(lists: Sequence[RaggedKind]) -> RaggedKind:
+    types = [_flat_type(x.content) for x in lists]
+    if len(lists) == 2 and types[0] is not None and types[0] == types[1]:
+        a, b = lists  # in one pass, straight from both
+        arguments = (row_parts(a.content), a.offsets, row_parts(b.content), b.offsets)
+        room = row_count(a.content) + row_count(b.content)
+        parts, offsets, _ = sized(ops.concatenate_lists, arguments, room)
+        return RaggedKind._new(from_row_parts(a.content, iter(parts), Move(distinct=True)), offsets)
+    content, offsets = join_lists(lists, interleave=True)
+    return RaggedKind._new(content, pick(offsets, arange(lists[0].rows + 1, offsets) * len(lists)))
+
+
 def concatenate(columns: Sequence[Any], axis: int) -> Any:
+    columns = [narrowed(x) for x in columns]
     for x in columns:
         if not isinstance(x, (Tensor, Kind)):
             raise TypeError(
                 f"only tensors and containers can be concatenated, but got {type(x).__name__}"
             )
-    columns = [narrowed(x) for x in columns]
     columns = _deepen_untyped(columns) if axis != 0 and len(columns) > 0 else columns
     axis = common_axis(columns, axis, 0)
     if axis == 0:
@@ -160,6 +186,4 @@ def concatenate(columns: Sequence[Any], axis: int) -> Any:
     outer, lists = share_outer_levels(columns, axis)
     for x in lists:
         require_same_size(x.rows, lists[0].rows, "columns must have as many rows")
-    content, offsets = join_lists(lists, interleave=True)
-    per_row = pick(offsets, arange(lists[0].rows + 1, offsets) * len(lists))
-    return within(outer, RaggedKind.new(content, per_row))
+    return within(outer, _join_within(lists))

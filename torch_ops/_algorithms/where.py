@@ -14,9 +14,17 @@ from torch import Tensor
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.rows import emptied, is_untyped, row_count, valid_of, with_valid
+from .._columns.sizes import is_one
 from .._columns.tensors import align_left, both
 from .._library import ops
-from .elementwise import aligned_numbers, astype, broadcast_masks, numbers_of, settle_types
+from .elementwise import (
+    aligned_numbers,
+    astype,
+    broadcast_masks,
+    left_untyped,
+    numbers_of,
+    settle_types,
+)
 from .levels import leaf_of, lengths
 from .line_up import (
     content_like,
@@ -30,10 +38,14 @@ from .line_up import (
 
 
 def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    if is_untyped(leaf_of(condition)):
-        condition = astype(condition, torch.bool)
     branches = (chosen, otherwise)
-    branches = tuple(settle_types(branches, _dtype_of_scalar(branches)))
+    if is_untyped(leaf_of(condition)):  # so the result has no values either
+        result = _where(astype(condition, torch.bool), *settle_types(branches, None))
+        return left_untyped(result) if any(is_untyped(leaf_of(x)) for x in branches) else result
+    return _where(condition, *settle_types(branches, _dtype_for_untyped(branches)))
+
+
+def _where(condition: Any, *branches: Any) -> Any:
     operands = prepared((condition, *branches))
     for operand in operands:
         numbers_of(leaf_of(operand))  # refuses strings and records before any work
@@ -41,13 +53,17 @@ def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
         return _in_lists(*operands)
     shape, masks = broadcast_masks(operands)
     flags, *values = [numbers_of(operand) for operand in operands]
-    return _select(flags.expand(shape), values, masks)
+    for _ in range(len(shape) - flags.dim()):
+        flags = flags.unsqueeze(0)
+    return _select(flags, values, masks)
 
 
-def _dtype_of_scalar(branches: Sequence[Any]) -> torch.dtype | None:
+def _dtype_for_untyped(branches: Sequence[Any]) -> torch.dtype | None:
     for branch in branches:
         if isinstance(branch, int):
             return torch.bool if isinstance(branch, bool) else torch.int64
+        if getattr(leaf_of(branch), "dtype", None) == torch.bool:
+            return torch.bool
     return None
 
 
@@ -66,10 +82,11 @@ def _select(flags: Tensor, values: Sequence[Any], masks: Sequence[Tensor | None]
     branch_masks = [None if mask is own else mask for mask in masks[1:]]
     present = _chosen_mask(align_left(flags, result.dim()), *branch_masks)
     if present is not None:
-        # Items that were missing as a whole stay so, and get no mask per cell.
+        # The mask has an entry per cell only where the condition can differ between cells.
         rank = max([mask.dim() for mask in masks if mask is not None])
-        present = present.expand(result.shape)
-        present = present if rank == result.dim() else present.flatten(rank).all(-1)
+        while present.dim() > rank and is_one(present.shape[-1]):
+            present = present.squeeze(-1)
+        present = present.expand(result.shape[: present.dim()])
     return with_valid(result, both(own, present))
 
 
@@ -90,7 +107,7 @@ def _layout(condition: Any, branches: Sequence[Any]) -> RaggedKind:
         return with_valid(emptied(lead, valid), valid)
     counts = torch.maximum(lengths(lead), lengths(other)) * valid
     room = counts.new_empty((row_count(lead.content) + row_count(other.content), 0))
-    return RaggedKind.new(room, ops.counts_to_offsets.default(counts, check=False), valid)
+    return RaggedKind._new(room, ops.counts_to_offsets.default(counts, check=False), valid)
 
 
 def _in_lists(condition: Any, *branches: Any) -> RaggedKind:
@@ -104,4 +121,4 @@ def _in_lists(condition: Any, *branches: Any) -> RaggedKind:
     else:
         flags, *values = aligned_numbers(contents)
         content = _select(flags, values, [valid_of(x) for x in contents])
-    return RaggedKind.new(content, lead.offsets, lead.valid)
+    return RaggedKind._new(content, lead.offsets, lead.valid)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
 import torch
 from torch import Tensor
 
-from .tensors import both, pick
+from .tensors import both
 
 MAX_DEPTH = 32
 """The most levels of lists and records that a column can have."""
@@ -17,6 +18,18 @@ MAX_DEPTH = 32
 def check_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
         raise ValueError(f"lists and records can be nested at most {MAX_DEPTH} deep")
+
+
+@dataclass
+class Move:
+    """What the lists within some moved rows must know to move their own items."""
+
+    distinct: bool
+    """No row was taken twice. The items then fit in a buffer of the input's size."""
+    capacity: int | None = None
+    """For the items of the outermost lists. With it, or if `distinct`, no size is read back."""
+    needed: Tensor | None = None
+    """Set by the move, if there is a capacity: the most room that any such lists need."""
 
 
 class Kind:
@@ -29,7 +42,7 @@ class Kind:
     Every kind keeps one invariant: whatever lists lie in a missing row are empty.
     """
 
-    new: ClassVar[Callable[..., Any]]
+    _new: ClassVar[Callable[..., Any]]
     """The kind's public class, which adds the methods and sets this. All columns are made by it."""
 
     _family: ClassVar[str]
@@ -68,10 +81,10 @@ class Kind:
     def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
         raise NotImplementedError
 
-    def _take(
-        self, index: Tensor, valid: Tensor | None, distinct: bool, capacity: int | None
-    ) -> tuple[Any, Tensor | None]:
-        """`valid` is the result's mask."""
+    def _row_parts(self) -> list[Tensor]:
+        raise NotImplementedError
+
+    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> Any:
         raise NotImplementedError
 
     def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
@@ -104,12 +117,6 @@ class Kind:
 
     def _masked_by(self, valid: Tensor) -> Any:
         return self._with_valid(both(self.valid, valid))
-
-    def _taken_mask(self, index: Tensor, missing: bool) -> Tensor | None:
-        valid = self._row_mask()
-        if valid is not None:
-            return pick(valid, index)
-        return (index >= 0) & (index < self.rows) if missing else None
 
 
 AnyColumn: TypeAlias = Tensor | Kind

@@ -36,6 +36,10 @@ def mark(tensor: Tensor, marks: int) -> Tensor:
     return tensor
 
 
+def unmarked(tensor: Tensor) -> Tensor:
+    return tensor.view_as(tensor) if marks_of(tensor) != 0 else tensor
+
+
 def has_mark(tensor: object, which: int) -> bool:
     return getattr(tensor, _ATTRIBUTE, 0) & which != 0
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,17 +10,25 @@ import torch
 from torch import Tensor
 
 from .checks import check_mask, require_tensor
-from .kind import Kind
-from .marks import carry_marks
-from .tensors import pick
+from .kind import Kind, Move
+from .marks import UNTYPED, carry_marks, has_mark
 
 
 def masked_if(values: Tensor, valid: Tensor | None) -> Any:
-    return values if valid is None else MaskedKind.new(values, valid)
+    return values if valid is None else MaskedKind._new(values, valid)
 
 
 def join_numbers(columns: Sequence[Any], valid: Tensor | None) -> Any:
     parts = [x if isinstance(x, Tensor) else x.values for x in columns]
+    # Missing dense rows may have a shape but no dtype.
+    is_open = [
+        part is not x and has_mark(part, UNTYPED) for part, x in zip(parts, columns, strict=True)
+    ]
+    if any(is_open) and not all(is_open):
+        dtype = parts[is_open.index(False)].dtype
+        parts = [
+            part.to(dtype) if cast else part for part, cast in zip(parts, is_open, strict=True)
+        ]
     return masked_if(torch.cat(parts), valid)
 
 
@@ -69,19 +77,20 @@ class MaskedKind(Kind):
         return masked_if(self.values, valid)
 
     def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
-        return MaskedKind.new(function(self.values), function(self.valid))
+        return MaskedKind._new(function(self.values), function(self.valid))
 
-    def _take(
-        self, index: Tensor, valid: Tensor | None, distinct: bool, capacity: int | None
-    ) -> tuple[Any, None]:
-        return MaskedKind.new(carry_marks(self.values, pick(self.values, index)), valid), None
+    def _row_parts(self) -> list[Tensor]:
+        return [self.values, self._row_mask()]
+
+    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> Any:
+        return MaskedKind._new(carry_marks(self.values, next(parts)), next(parts))
 
     def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
-        return MaskedKind.new(carry_marks(self.values, self.values[start:stop]), valid)
+        return MaskedKind._new(carry_marks(self.values, self.values[start:stop]), valid)
 
     def _stepped(self, step: int) -> Any:
         values = carry_marks(self.values, self.values[::step])
-        return MaskedKind.new(values, self._row_mask()[::step])
+        return MaskedKind._new(values, self._row_mask()[::step])
 
     def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
         return join_numbers(columns, valid)
@@ -90,10 +99,10 @@ class MaskedKind(Kind):
         return self.values.new_zeros((count, *self.shape[1:]))
 
     def _compact(self) -> Any:
-        return MaskedKind.new(carry_marks(self.values, self.values.clone()), self.valid.clone())
+        return MaskedKind._new(carry_marks(self.values, self.values.clone()), self.valid.clone())
 
     def _entry(self, row: int) -> Any:
-        return MaskedKind.new(carry_marks(self.values, self.values[row]), self._row_mask()[row])
+        return MaskedKind._new(carry_marks(self.values, self.values[row]), self._row_mask()[row])
 
     def _to_python(self, as_bytes: bool) -> Any:
         return self.values.tolist()

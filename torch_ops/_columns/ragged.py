@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -12,11 +12,12 @@ from torch import Tensor
 
 from .._library import ops
 from .checks import check_mask, require_device
-from .kind import AnyColumn, Kind, check_depth
-from .marks import carry_marks, is_false_only_if_empty, mark, marks_of
+from .kind import AnyColumn, Kind, Move, check_depth
+from .marks import carry_marks, is_false_only_if_empty, mark, marks_of, unmarked
 from .rows import (
     blank_rows,
     compacted,
+    from_row_parts,
     join_rows,
     largest_buffer,
     map_parts,
@@ -24,33 +25,41 @@ from .rows import (
     nesting,
     require_column,
     row_count,
+    row_parts,
     slice_rows,
-    take_rows,
     to_python,
 )
 from .sizes import sized
-from .tensors import joined_offsets, pick, shifted, span
+from .tensors import both, joined_offsets, shifted, span
 from .windows import is_slice, sliced_offsets, window_of
 
 
 def copy_ranges(
-    content: AnyColumn, starts: Tensor, stops: Tensor, distinct: bool, capacity: int | None = None
-) -> tuple[Any, Tensor, Tensor | None]:
+    content: AnyColumn,
+    starts: Tensor,
+    stops: Tensor,
+    distinct: bool,
+    capacity: int | None = None,
+    **within: int | None,
+) -> tuple[Any, Tensor, Any]:
     """The lists `content[starts[i]:stops[i]]`: their content, their offsets and the room needed.
 
     `distinct` promises that they do not overlap. With that or a capacity, nothing is read back.
+    A `start` and a `stop` slice each of them further.
     """
     room = row_count(content) if distinct and capacity is None else capacity
-    index, offsets, needed = sized(ops.expand_ranges, (starts, stops), room)
-    return take_rows(content, index, distinct=distinct), offsets, needed
+    arguments = (row_parts(content), starts, stops)
+    parts, offsets, needed = sized(ops.copy_ranges, arguments, room, disjoint=distinct, **within)
+    return from_row_parts(content, iter(parts), Move(distinct)), offsets, needed
 
 
 def visible_content(x: RaggedKind) -> Any:
     """The rows of the content that the lists hold: a view in eager, and a copy when traced."""
-    if torch.compiler.is_compiling():
-        index, _ = ops.expand_ranges.default(*span(x.offsets).split(1), check=False)
-        return take_rows(x.content, index, distinct=True)
-    return slice_rows(x.content, *span(x.offsets).tolist())
+    if not torch.compiler.is_compiling():
+        return slice_rows(x.content, *span(x.offsets).tolist())
+    arguments = (row_parts(x.content), *span(x.offsets).split(1))
+    parts, _, _ = sized(ops.copy_ranges, arguments, None, disjoint=True)
+    return from_row_parts(x.content, iter(parts), Move(distinct=True))
 
 
 def join_lists(columns: Sequence[RaggedKind], interleave: bool) -> tuple[Any, Tensor]:
@@ -112,7 +121,13 @@ class RaggedKind(Kind):
             check_mask("list_valid", self.valid, (self.rows,), self.device)
 
     def _with_valid(self, valid: Tensor | None) -> Any:
-        return RaggedKind.new(self.content, self.offsets, valid)
+        offsets = self.offsets
+        if self.valid is not None and valid is not self.valid:
+            offsets = unmarked(offsets)  # a list that was missing has no kept item
+        return RaggedKind._new(self.content, offsets, valid)
+
+    def _masked_by(self, valid: Tensor) -> Any:
+        return RaggedKind._new(self.content, self.offsets, both(self.valid, valid))
 
     def _emptied(self, keep: Tensor) -> Any:
         if is_false_only_if_empty(keep, self.offsets):
@@ -120,32 +135,43 @@ class RaggedKind(Kind):
         starts = self.starts
         stops = torch.where(keep, self.stops, starts)
         content, offsets, _ = copy_ranges(self.content, starts, stops, True)
-        return RaggedKind.new(content, carry_marks(self.offsets, offsets), self.valid)
+        return RaggedKind._new(content, carry_marks(self.offsets, offsets), self.valid)
 
     def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
         valid = None if self.valid is None else function(self.valid)
-        return RaggedKind.new(map_parts(self.content, function), function(self.offsets), valid)
+        return RaggedKind._new(map_parts(self.content, function), function(self.offsets), valid)
 
-    def _take(
-        self, index: Tensor, valid: Tensor | None, distinct: bool, capacity: int | None
-    ) -> tuple[Any, Tensor | None]:
-        starts, stops = pick(self.starts, index), pick(self.stops, index)
-        content, offsets, needed = copy_ranges(self.content, starts, stops, distinct, capacity)
-        return RaggedKind.new(content, carry_marks(self.offsets, offsets), valid), needed
+    def _row_parts(self) -> list[Tensor]:
+        # Side by side, so that both bounds of a row come in one read.
+        if torch.compiler.is_compiling() or self.rows == 0:
+            bounds = torch.stack((self.starts, self.stops), 1)
+        else:
+            bounds = self.offsets.unfold(0, 2, 1)
+        return [bounds] if self.valid is None else [bounds, self.valid]
+
+    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> Any:
+        starts, stops = next(parts).unbind(1)
+        content, offsets, needed = copy_ranges(
+            self.content, starts, stops, move.distinct, move.capacity
+        )
+        if move.capacity is not None:
+            move.needed = needed if move.needed is None else torch.maximum(move.needed, needed)
+        valid = None if self.valid is None else next(parts)
+        return RaggedKind._new(content, carry_marks(self.offsets, offsets), valid)
 
     def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
         offsets = carry_marks(self.offsets, sliced_offsets(self.offsets, start, stop))
-        return RaggedKind.new(self.content, offsets, valid)
+        return RaggedKind._new(self.content, offsets, valid)
 
     def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
         if not packed:
-            return RaggedKind.new(*join_lists(columns, interleave=False), valid)
+            return RaggedKind._new(*join_lists(columns, interleave=False), valid)
         sizes = [row_count(x.content) for x in columns]
         content = join_rows([x.content for x in columns], packed=True)
-        return RaggedKind.new(content, joined_offsets([x.offsets for x in columns], sizes), valid)
+        return RaggedKind._new(content, joined_offsets([x.offsets for x in columns], sizes), valid)
 
     def _blank(self, count: int) -> Any:
-        return RaggedKind.new(blank_rows(self.content, 0), self.offsets.new_zeros(count + 1))
+        return RaggedKind._new(blank_rows(self.content, 0), self.offsets.new_zeros(count + 1))
 
     def _narrowed(self) -> Any:
         if not is_slice(self.offsets):
@@ -157,14 +183,14 @@ class RaggedKind(Kind):
         if isinstance(self.content, RaggedKind):
             whole = self.content.offsets
             _, offsets = window.inner.setdefault(id(whole), (whole, content.offsets))
-            content = RaggedKind.new(content.content, offsets, content.valid)
+            content = RaggedKind._new(content.content, offsets, content.valid)
         offsets = mark(window.offsets, marks_of(self.offsets))
-        return RaggedKind.new(narrowed(content), offsets, self.valid)
+        return RaggedKind._new(narrowed(content), offsets, self.valid)
 
     def _compact(self) -> Any:
-        offsets = carry_marks(self.offsets, self.offsets - self.offsets[0])
+        offsets = mark(self.offsets - self.offsets[0], marks_of(self.offsets))
         valid = None if self.valid is None else self.valid.clone()
-        return RaggedKind.new(compacted(visible_content(self)), offsets, valid)
+        return RaggedKind._new(compacted(visible_content(self)), offsets, valid)
 
     def _entry(self, row: int) -> Any:
         return visible_content(self._slice(row, row + 1, None))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from .checks import check_mask
-from .kind import AnyColumn, Kind, check_depth
+from .kind import AnyColumn, Kind, Move, check_depth
 from .rows import (
     blank_rows,
     compacted,
     emptied,
     entry_at,
+    from_row_parts,
     join_rows,
     map_parts,
     masked_by,
@@ -23,9 +24,10 @@ from .rows import (
     nesting,
     require_column,
     row_count,
+    row_parts,
     slice_rows,
-    take_sized,
     to_python,
+    untyped,
 )
 from .sizes import require_same_size
 from .tensors import all_true
@@ -66,7 +68,7 @@ class RecordKind(Kind):
 
     def _map_columns(self, function: Callable[[Any], Any], valid: Tensor | None) -> Any:
         columns = {name: function(column) for name, column in self.columns.items()}
-        return RecordKind.new(columns, valid, self.role)
+        return RecordKind._new(columns, valid, self.role)
 
     def _children(self) -> Iterable[AnyColumn]:
         return self.columns.values()
@@ -95,7 +97,7 @@ class RecordKind(Kind):
     def _with_valid(self, valid: Tensor | None) -> Any:
         if valid is None and len(self.columns) == 0:
             valid = torch.ones_like(self._first())
-        return RecordKind.new(self.columns, valid, self.role)
+        return RecordKind._new(self.columns, valid, self.role)
 
     def _emptied(self, keep: Tensor) -> Any:
         return self._map_columns(lambda column: emptied(column, keep), self.valid)
@@ -104,30 +106,33 @@ class RecordKind(Kind):
         valid = None if self.valid is None else function(self.valid)
         return self._map_columns(lambda column: map_parts(column, function), valid)
 
-    def _take(
-        self, index: Tensor, valid: Tensor | None, distinct: bool, capacity: int | None
-    ) -> tuple[Any, Tensor | None]:
-        columns, most = {}, None
-        for name, column in self.columns.items():
-            columns[name], needed = take_sized(column, index, False, distinct, capacity)
-            if needed is not None and capacity is not None:
-                most = needed if most is None else torch.maximum(most, needed)
-        return RecordKind.new(columns, valid, self.role), most
+    def _row_parts(self) -> list[Tensor]:
+        parts = [part for column in self.columns.values() for part in row_parts(column)]
+        return parts if self.valid is None else [*parts, self.valid]
+
+    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> Any:
+        columns = {name: from_row_parts(x, parts, move) for name, x in self.columns.items()}
+        return RecordKind._new(columns, None if self.valid is None else next(parts), self.role)
 
     def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
         return self._map_columns(lambda column: slice_rows(column, start, stop), valid)
 
     def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
+        # Data with no record present cannot show its fields, and so has none.
+        first = ([x for x in columns if len(x.columns) > 0] or [self])[0]
         for other in columns:
-            if sorted(other.fields) != sorted(self.fields):
+            if len(other.columns) > 0 and sorted(other.fields) != sorted(first.fields):
                 raise TypeError(
-                    f"cannot concatenate records of the fields {self.fields} and {other.fields}"
+                    f"cannot concatenate records of the fields {first.fields} and {other.fields}"
                 )
         joined = {
-            name: join_rows([x.columns[name] for x in columns], packed=packed)
-            for name in self.columns
+            name: join_rows(
+                [x.columns[name] if x.columns else untyped(x.rows, x.device) for x in columns],
+                packed=packed,
+            )
+            for name in first.columns
         }
-        return RecordKind.new(joined, valid, self.role)
+        return RecordKind._new(joined, valid, first.role)
 
     def _blank(self, count: int) -> Any:
         valid = None if len(self.columns) > 0 else all_true(count, self.device)

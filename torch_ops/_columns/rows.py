@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._library import ops
-from .kind import AnyColumn, Kind
+from .kind import AnyColumn, Kind, Move
 from .marks import UNTYPED, carry_marks, has_mark, mark, marks_of
 from .masked import MaskedKind, join_numbers, masked_if
+from .sizes import surely_positive
 from .tensors import align_left
 
 
@@ -95,7 +96,7 @@ def masked_by(x: AnyColumn, valid: Tensor | None) -> Any:
     """Adds to the mask, under the same condition."""
     if valid is None:
         return x
-    return MaskedKind.new(x, valid) if isinstance(x, Tensor) else x._masked_by(valid)
+    return MaskedKind._new(x, valid) if isinstance(x, Tensor) else x._masked_by(valid)
 
 
 def emptied(x: AnyColumn, keep: Tensor) -> Any:
@@ -120,15 +121,33 @@ def map_tensors(x: AnyColumn, function: Callable[[Tensor], Tensor]) -> Any:
     return map_parts(x, lambda part: mark(function(part), marks_of(part)))
 
 
+def row_parts(x: AnyColumn) -> list[Tensor]:
+    """Tensors with a row for each of the column's, which say all that there is to say of it.
+
+    Rows are moved by moving those of the parts. A row of zeros is a blank, and missing if there is
+    a mask.
+    """
+    return [x] if isinstance(x, Tensor) else x._row_parts()
+
+
+def from_row_parts(like: AnyColumn, parts: Iterator[Tensor], move: Move) -> Any:
+    """The column of rows that were moved out of `like`. It takes its parts from the iterator."""
+    if isinstance(like, Tensor):
+        return carry_marks(like, next(parts))
+    return like._from_row_parts(parts, move)
+
+
 def take_sized(
     x: AnyColumn, index: Tensor, missing: bool, distinct: bool, capacity: int | None
 ) -> tuple[Any, Tensor | None]:
     """`take_rows`, and the room needed by the items of the lists that it takes."""
     if isinstance(x, Tensor):
         values, found = ops.take.default(x, index, check=False)
-        values = carry_marks(x, values)
-        return MaskedKind.new(values, found) if missing else values, None
-    return x._take(index, x._taken_mask(index, missing), distinct, capacity)
+        return masked_if(carry_marks(x, values), found if missing else None), None
+    taken = [ops.take.default(part, index, check=False) for part in x._row_parts()]
+    move = Move(distinct, capacity)
+    rows = x._from_row_parts(iter([part for part, _ in taken]), move)
+    return rows._masked_by(taken[0][1]) if missing and x.valid is None else rows, move.needed
 
 
 def take_rows(x: AnyColumn, index: Tensor, *, missing: bool = False, distinct: bool = False) -> Any:
@@ -197,16 +216,21 @@ def _with_none(items: Any, valid: Any) -> Any:
     return [_with_none(item, present) for item, present in zip(items, valid, strict=True)]
 
 
-def untyped(count: int | None, dtype: torch.dtype | None = None) -> Any:
-    """`count` missing rows of no type, on the CPU; for None, no rows and no mask."""
-    values = mark(torch.zeros(count or 0, dtype=dtype, device="cpu"), UNTYPED)
-    return values if count is None else MaskedKind.new(values, values.bool())
+def untyped(
+    count: int | None, device: torch.device | str = "cpu", dtype: torch.dtype | None = None
+) -> Any:
+    """`count` missing rows of no type; for None, no rows and no mask."""
+    values = mark(torch.zeros(0 if count is None else count, dtype=dtype, device=device), UNTYPED)
+    return values if count is None else MaskedKind._new(values, values.bool())
 
 
 def is_untyped(x: object) -> bool:
     """Whether the column has no values, and nothing told its type: it takes the one it meets."""
     values: Any = x.values if isinstance(x, MaskedKind) else x
-    return has_mark(values, UNTYPED) and values.dim() == 1
+    if not has_mark(values, UNTYPED) or values.dim() != 1:
+        return False
+    # Rows without a mask, such as the zeros of spare room, can go on to hold real values.
+    return isinstance(x, MaskedKind) or not surely_positive(values.shape[0])
 
 
 def blank_rows(like: AnyColumn, count: int) -> Any:

@@ -30,6 +30,15 @@ def surely_equal(a: int, b: int) -> bool:
     return guard_or_false(a == b)
 
 
+def surely_positive(size: int) -> bool:
+    """False where it depends on data while tracing."""
+    if not torch.compiler.is_compiling():
+        return size > 0
+    from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+    return guard_or_false(size > 0)
+
+
 def is_one(size: int) -> bool:
     """Whether a size broadcasts. A symbolic one never does, as in torch."""
     if not torch.compiler.is_compiling():
@@ -46,11 +55,11 @@ def size_from(tensor: Tensor) -> int:
     return size
 
 
-def sized(operator: Any, arguments: tuple[Any, ...], capacity: int | None) -> Any:
+def sized(operator: Any, arguments: tuple[Any, ...], capacity: int | None, **options: Any) -> Any:
     """Calls an operator whose size depends on data. `needed` comes last: None if it read back."""
     if capacity is None:
-        return (*operator.default(*arguments, check=False), None)
-    return operator.capacity(*arguments, capacity, check=False)
+        return (*operator.default(*arguments, **options, check=False), None)
+    return operator.capacity(*arguments, capacity, **options, check=False)
 
 
 def bounded(result: Any, needed: Tensor | None, capacity: int | None, check: bool) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -12,8 +12,8 @@ from torch import Tensor
 
 from .._library import ops
 from .checks import check_mask, require_device, require_tensor
-from .kind import Kind
-from .tensors import joined_offsets, pick, shifted
+from .kind import Kind, Move
+from .tensors import joined_offsets, shifted
 from .windows import is_slice, sliced_offsets, window_of
 
 
@@ -38,12 +38,12 @@ def one_string(item: str | bytes, device: torch.device) -> StringsKind:
     """A column of one constant, made in a way that traces."""
     encoded = encode(item)
     data = torch.tensor(list(encoded), dtype=torch.uint8, device=device)
-    return StringsKind.new(data, torch.arange(2, device=device) * len(encoded))
+    return StringsKind._new(data, torch.arange(2, device=device) * len(encoded))
 
 
 def empty_strings(count: int, valid: Tensor | None, device: torch.device) -> StringsKind:
     offsets = torch.zeros(count + 1, dtype=torch.int64, device=device)
-    return StringsKind.new(offsets.new_empty(0, dtype=torch.uint8), offsets, valid)
+    return StringsKind._new(offsets.new_empty(0, dtype=torch.uint8), offsets, valid)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,34 +95,37 @@ class StringsKind(Kind):
         check_mask("valid", self.valid, (self.rows,), self.device)
 
     def _with_valid(self, valid: Tensor | None) -> Any:
-        return StringsKind.new(self.data, self.bounds, valid, self.ends)
+        return StringsKind._new(self.data, self.bounds, valid, self.ends)
 
     def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
         parts = (self.data, self.bounds, self.valid, self.ends)
-        return StringsKind.new(*[None if part is None else function(part) for part in parts])
+        return StringsKind._new(*[None if part is None else function(part) for part in parts])
 
-    def _take(
-        self, index: Tensor, valid: Tensor | None, distinct: bool, capacity: int | None
-    ) -> tuple[Any, None]:
-        starts, stops = pick(self.starts, index), pick(self.stops, index)
-        return StringsKind.new(self.data, starts, valid, stops), None
+    def _row_parts(self) -> list[Tensor]:
+        return [self.starts, self.stops] + ([] if self.valid is None else [self.valid])
+
+    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> Any:
+        starts, stops = next(parts), next(parts)
+        return StringsKind._new(
+            self.data, starts, None if self.valid is None else next(parts), stops
+        )
 
     def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
         if self.ends is None:
-            return StringsKind.new(self.data, sliced_offsets(self.bounds, start, stop), valid)
-        return StringsKind.new(self.data, self.bounds[start:stop], valid, self.ends[start:stop])
+            return StringsKind._new(self.data, sliced_offsets(self.bounds, start, stop), valid)
+        return StringsKind._new(self.data, self.bounds[start:stop], valid, self.ends[start:stop])
 
     def _stepped(self, step: int) -> Any:
         valid = None if self.valid is None else self.valid[::step]
-        return StringsKind.new(self.data, self.starts[::step], valid, self.stops[::step])
+        return StringsKind._new(self.data, self.starts[::step], valid, self.stops[::step])
 
     def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
         data, sizes = torch.cat([x.data for x in columns]), [x.data.shape[0] for x in columns]
         if packed and all(x.ends is None for x in columns):
-            return StringsKind.new(data, joined_offsets([x.bounds for x in columns], sizes), valid)
+            return StringsKind._new(data, joined_offsets([x.bounds for x in columns], sizes), valid)
         starts = torch.cat(shifted([x.starts for x in columns], sizes))
         stops = torch.cat(shifted([x.stops for x in columns], sizes))
-        return StringsKind.new(data, starts, valid, stops)
+        return StringsKind._new(data, starts, valid, stops)
 
     def _blank(self, count: int) -> Any:
         return empty_strings(count, None, self.device)
@@ -131,13 +134,13 @@ class StringsKind(Kind):
         window = window_of(self.bounds, self.data.shape[0]) if is_slice(self.bounds) else None
         if window is None:
             return self
-        return StringsKind.new(self.data[window.start : window.stop], window.offsets, self.valid)
+        return StringsKind._new(self.data[window.start : window.stop], window.offsets, self.valid)
 
     def _compact(self) -> Any:
         data, offsets = ops.compact_strings.default(
             self.data, self.starts, self.stops, self.valid, check=False
         )
-        return StringsKind.new(data, offsets, None if self.valid is None else self.valid.clone())
+        return StringsKind._new(data, offsets, None if self.valid is None else self.valid.clone())
 
     def _entry(self, row: int) -> str | bytes:
         return self._slice(row, row + 1, None)._to_python(False)[0]

@@ -10,6 +10,8 @@ from torch import Tensor
 from torch.export import ShapesCollection
 from torch.utils import _pytree as pytree
 
+from .._columns.marks import marks_of
+
 _T = TypeVar("_T")
 
 
@@ -46,6 +48,12 @@ def dynamic_shapes(inputs: object) -> ShapesCollection:
             "one tensor, such as shared offsets, stands twice in these inputs, so the exported "
             "program will take it from one place and assume that the other equals it. Join such "
             "columns with zip_fields, or compact() one of them.",
+            stacklevel=2,
+        )
+    if any(marks_of(tensor) for tensor in tensors):
+        warnings.warn(
+            "one of these inputs has no type yet, or comes from keepdims=True, which an exported "
+            "program cannot see in its inputs. Export with an ordinary batch.",
             stacklevel=2,
         )
     shapes = ShapesCollection()

@@ -13,7 +13,7 @@ from .._columns.kind import check_depth
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind, visible_content
 from .._columns.record import TUPLE, RecordKind
-from .._columns.rows import compacted, take_rows, untyped, valid_of, validate, values_of
+from .._columns.rows import compacted, is_untyped, take_rows, untyped, valid_of, validate, values_of
 from .._columns.strings import StringsKind
 from .._columns.tensors import all_true
 from .host import host_array, is_utf8, optional_module, shared_tensor
@@ -39,7 +39,7 @@ def _convert(ak: Any, layout: Any, level: int) -> Any:
             return strings_from_offsets(shared_tensor(np.asarray(lists.content.data)), offsets)
         return ragged_from_offsets(_convert(ak, lists.content, level + 1), offsets)
     if isinstance(layout, contents.EmptyArray):
-        return untyped(None, torch.float64)
+        return untyped(None, dtype=torch.float64)
     if isinstance(layout, contents.NumpyArray) and layout.dtype.kind in "biufc":
         return shared_tensor(np.asarray(layout.data))
     if isinstance(layout, contents.NumpyArray) and layout.dtype.kind in "mM":
@@ -70,7 +70,7 @@ def _export(ak: Any, x: Any) -> Any:
     contents, valid = ak.contents, valid_of(x)
     match x:
         case MaskedKind() if x.valid.dim() > 1:
-            cells = _export(ak, MaskedKind.new(x.values.flatten(0, 1), x.valid.flatten(0, 1)))
+            cells = _export(ak, MaskedKind._new(x.values.flatten(0, 1), x.valid.flatten(0, 1)))
             return contents.RegularArray(cells, x.values.shape[1], x.rows)
         case StringsKind():
             layout = _strings(ak, x)
@@ -80,6 +80,10 @@ def _export(ak: Any, x: Any) -> Any:
         case RecordKind():
             fields = [_export(ak, column) for column in x.columns.values()]
             layout = contents.RecordArray(fields, None if x.role == TUPLE else x.fields, x.rows)
+        case _ if is_untyped(x) and (valid is not None or len(x) == 0):
+            nowhere = ak.index.Index64(np.full(len(x), -1))
+            empty = contents.EmptyArray()
+            return empty if valid is None else contents.IndexedOptionArray(nowhere, empty)
         case _:
             layout = contents.NumpyArray(host_array(values_of(x, "to_awkward")))
     if valid is None:

@@ -12,16 +12,13 @@ from torch import Tensor
 from torch.utils.data import default_collate
 
 from .._columns.kind import Kind, check_depth
+from .._columns.marks import UNTYPED, mark
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
-from .._columns.record import RecordKind
 from .._columns.rows import compacted, join_rows, map_tensors, nesting, row_count, take_rows
-from .._columns.tensors import all_true
-from .arrow_types import in_column, is_any, plain_type, subpath
-from .host import optional_module
+from .collate_by_schema import collate_by_schema
 from .numpy_arrays import from_numpy
 from .python_lists import column_from_list
-from .schema import as_field, conform
 
 
 def _is_entry(sample: Any) -> bool:
@@ -41,6 +38,11 @@ def _present_mask(samples: Sequence[Any], device: torch.device) -> Tensor | None
     return None if all(present) else torch.tensor(present, device=device)
 
 
+def _untyped_if_default(empty: Any) -> Any:
+    is_default = isinstance(empty, Tensor) and empty.dtype in (torch.float32, torch.float64)
+    return mark(empty.view_as(empty), UNTYPED) if is_default and empty.dim() == 1 else empty
+
+
 def _stack_columns(samples: Sequence[Any]) -> Any:
     """Each sample is a column of one list's items, or a single entry."""
     present = [sample for sample in samples if sample is not None]
@@ -56,11 +58,11 @@ def _stack_columns(samples: Sequence[Any]) -> Any:
         return take_rows(entries, valid.cumsum(0) * valid - 1, missing=True)
     check_depth(1 + max(map(nesting, present)))
     # An empty sample often has a default dtype, which must not promote the others.
-    filled = [x for x in present if row_count(x) > 0] or present[:1]
+    filled = [x for x in present if row_count(x) > 0] or [_untyped_if_default(present[0])]
     content = join_rows([x if isinstance(x, Tensor) else compacted(x) for x in filled], packed=True)
     lengths = (0 if sample is None else row_count(sample) for sample in samples)
     offsets = torch.tensor(list(accumulate(lengths, initial=0)), device=device)
-    return RaggedKind.new(content, offsets, valid)
+    return RaggedKind._new(content, offsets, valid)
 
 
 def _column(samples: Sequence[Any]) -> Any:
@@ -97,39 +99,6 @@ def _like_samples(samples: Sequence[Any], dense: Sequence[str | int], level: int
     return type(first)(*fields) if hasattr(first, "_fields") else tuple(fields)
 
 
-def _like_type(samples: Sequence[Any], kind: Any, path: str) -> Any:
-    """Records where the type has them, field by field. A field that a sample lacks is missing."""
-    kind = plain_type(kind)
-    if not is_any(kind, "struct"):
-        return _column(samples)
-    names = [field.name for field in kind]
-    dicts = []
-    for sample in samples:
-        if isinstance(sample, tuple) and len(sample) == len(names):
-            sample = (
-                sample._asdict()
-                if hasattr(sample, "_asdict")
-                else dict(zip(names, sample, strict=True))
-            )
-        if sample is not None and not isinstance(sample, Mapping):
-            raise TypeError(
-                f"expected a dict of the fields {names}, but got {sample!r}{in_column(path)}"
-            )
-        dicts.append(sample or {})
-    columns = {
-        field.name: _like_type(
-            [x.get(field.name) for x in dicts], field.type, subpath(path, field.name)
-        )
-        for field in kind
-    }
-    # Python values come on the CPU, and follow any tensors beside them.
-    devices = [x.device for x in columns.values() if x.device.type != "cpu"]
-    device = devices[0] if devices else torch.device("cpu")
-    columns = {name: map_tensors(x, lambda part: part.to(device)) for name, x in columns.items()}
-    valid = _present_mask(samples, device)
-    return RecordKind.new(columns, all_true(len(samples), device) if valid is None else valid)
-
-
 def collate(samples: Sequence[Any], dense: Sequence[str | int], schema: Any) -> Any:
     if isinstance(dense, str):
         raise TypeError(f"dense must be a list of keys, but is the string {dense!r}")
@@ -137,7 +106,4 @@ def collate(samples: Sequence[Any], dense: Sequence[str | int], schema: Any) -> 
         return _like_samples(samples, dense, 0)
     if len(dense) > 0:
         raise ValueError("with a schema, give a dense field the type fixed_shape_tensor instead")
-    pa = optional_module("pyarrow")
-    field = as_field(schema)
-    batch = conform(_like_type(samples, field.type, ""), field)
-    return batch if isinstance(schema, (pa.DataType, pa.Field)) else dict(batch.columns)
+    return collate_by_schema(samples, schema)

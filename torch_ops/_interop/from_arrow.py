@@ -7,6 +7,7 @@ and codes are checked by our operators, whose cost follows a slice and not the a
 from __future__ import annotations
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ from .host import Device, is_pandas, moved, optional_module, shared_tensor
 from .schema import as_field, conform
 
 _PANDAS_COLUMNS = ("Series", "Categorical", "Index")
+_FEWEST_STRINGS_PER_THREAD = 1 << 16
 
 
 def is_arrow(source: object) -> bool:
@@ -113,16 +115,31 @@ def _numbers(array: Any) -> Any:
 
 
 def _strings(array: Any, path: str) -> StringsKind:
-    pa = optional_module("pyarrow")
     large = is_any(array.type, "large_string", "large_binary")
     if not large and not is_any(array.type, "string", "binary"):
-        # As bytes, since text that is not UTF-8 is no error here.
-        array = array.view(pa.binary_view()) if is_any(array.type, "string_view") else array
-        _validate(array, path, full=True)
-        array, large = array.cast(pa.large_binary()), True
+        return _strings_without_offsets(array, path)
     offsets, first, last = _offsets(array, large)
     data = shared_tensor(np.frombuffer(array.buffers()[2] or b"", np.uint8))[first:last]
     return strings_from_offsets(data, offsets, _mask(array))
+
+
+def _strings_without_offsets(array: Any, path: str) -> StringsKind:
+    """Arrow checks and packs them on one thread, so a long array is dealt out in pieces."""
+    pa = optional_module("pyarrow")
+    # As bytes, since text that is not UTF-8 is no error here.
+    array = array.view(pa.binary_view()) if is_any(array.type, "string_view") else array
+
+    def pack(piece: Any) -> StringsKind:
+        _validate(piece, path, full=True)
+        return _strings(piece.cast(pa.large_binary()), path)
+
+    threads = min(torch.get_num_threads(), len(array) // _FEWEST_STRINGS_PER_THREAD)
+    if threads < 2:
+        return pack(array)
+    step = -(-len(array) // threads)
+    with ThreadPoolExecutor(threads) as pool:
+        pieces = pool.map(pack, (array.slice(at, step) for at in range(0, len(array), step)))
+        return join_rows(list(pieces), packed=True)
 
 
 def _packed(x: Any, parts: Any) -> Any:
@@ -152,9 +169,9 @@ def _lists(array: Any, target: Any, path: str, level: int) -> RaggedKind:
         offsets, first, last = _offsets(array, is_any(kind, "large_list"))
         values = values.slice(first, last - first)
     wants_lists = target is not None and family_of_type(target, path) == "lists"
-    content = _convert(values, item_field(target).type if wants_lists else None, path, level + 1)
+    content = convert(values, item_field(target).type if wants_lists else None, path, level + 1)
     if is_any(kind, "map"):
-        content = RecordKind.new(content.columns, content.valid, MAP_ENTRY)
+        content = RecordKind._new(content.columns, content.valid, MAP_ENTRY)
     content = content if index is None else take_rows(content, index)
     return _packed(ragged_from_offsets(content, offsets, valid), (content, offsets, valid))
 
@@ -184,7 +201,7 @@ def _records(array: Any, target: Any, path: str, level: int) -> RecordKind:
             f"the schema has the fields {absent}, but the data has only {names}{in_column(path)}"
         )
     fields = {
-        name: _convert(array.field(names.index(name)), kind, subpath(path, name), level + 1)
+        name: convert(array.field(names.index(name)), kind, subpath(path, name), level + 1)
         for name, kind in wanted.items()
     }
     valid = _mask(array)
@@ -230,21 +247,23 @@ def _cast_leaf(array: Any, target: Any, path: str) -> Any:
         ) from None
 
 
-def _convert(array: Any, target: Any, path: str, level: int) -> Any:
+def convert(array: Any, target: Any, path: str, level: int) -> Any:
     """A column whose offsets run from 0 to the end of their content.
 
     `target` is the type that the schema has here, if there is a schema.
     """
     check_depth(level)
     if target is not None:
+        if array.null_count == len(array):  # whatever type its writer guessed
+            return untyped(len(array))
         target = plain_type(target)
         array = _cast_leaf(array, target, path)
     family = family_of_type(array.type, path)
     if family == "extension":
-        return _convert(array.storage, target, path, level)
+        return convert(array.storage, target, path, level)
     if family == "dictionary":
         codes = _dictionary_codes(array, path)
-        entries = _convert(array.dictionary, target, path, level)
+        entries = convert(array.dictionary, target, path, level)
         return take_rows(entries, codes, missing=array.null_count > 0)
     if family in ("lists", "records"):
         return (_lists if family == "lists" else _records)(array, target, path, level)
@@ -258,7 +277,7 @@ def from_arrow(source: Any, device: Device = None, schema: Any = None) -> Any:
     columns = []
     for chunk in _chunks(source):
         _validate(chunk, "", full=False)
-        column = _convert(chunk, None if field is None else field.type, "", 0)
+        column = convert(chunk, None if field is None else field.type, "", 0)
         columns.append(moved(column if field is None else conform(column, field), device))
     return columns[0] if len(columns) == 1 else join_rows(columns, packed=True)
 
@@ -274,7 +293,7 @@ def codes_and_dictionary(source: Any) -> tuple[Tensor, StringsKind]:
         if labels.null_count == len(labels):  # with no labels, the type is unknown
             own, dictionary = torch.full_like(own, -1), empty_strings(0, None, own.device)
         else:
-            dictionary = _convert(labels, None, "", 0)
+            dictionary = convert(labels, None, "", 0)
         if not isinstance(dictionary, StringsKind):
             raise TypeError(f"categories must be strings, but are {labels.type}")
         codes.append(own if size == 0 else torch.where(own < 0, own, own + size))

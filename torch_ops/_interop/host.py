@@ -17,6 +17,8 @@ from .._columns.rows import map_tensors
 
 Device: TypeAlias = torch.device | str | None
 
+_STAGED_BYTES = 1 << 23
+
 
 def optional_module(name: str) -> Any:
     try:
@@ -70,8 +72,27 @@ def is_utf8(data: np.ndarray, offsets: np.ndarray) -> bool:
     return not np.any(data[offsets[offsets < len(data)]] & 0xC0 == 0x80)
 
 
+def _uploaded(source: Tensor, device: torch.device) -> Tensor:
+    """By way of pinned memory, a piece at a time, so that staging one overlaps sending the last."""
+    target = torch.empty_like(source, device=device)
+    step = _STAGED_BYTES // source.element_size()
+    for piece, place in zip(source.view(-1).split(step), target.view(-1).split(step), strict=True):
+        place.copy_(piece.pin_memory(), non_blocking=True)
+    torch.cuda.current_stream(device).synchronize()  # as a plain `to` does
+    return target
+
+
 def moved(x: Any, device: Device) -> Any:
-    return x if device is None else map_tensors(x, lambda part: part.to(device))
+    if device is None:
+        return x
+    target = torch.device(device)
+
+    def move(part: Tensor) -> Tensor:
+        is_large = part.is_cpu and part.nbytes >= _STAGED_BYTES // 8 and part.is_contiguous()
+        stages = target.type == "cuda" and is_large and not part.requires_grad
+        return _uploaded(part, target) if stages else part.to(target)
+
+    return map_tensors(x, move)
 
 
 def records_as_dicts(x: Any) -> Any:

@@ -1,13 +1,14 @@
-"""Columns from NumPy arrays."""
+"""To and from NumPy arrays."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from .._columns.rows import with_valid
-from .host import is_blank, shared_tensor
+from .host import host_array, is_blank, shared_tensor
 from .python_lists import column_from_list
 
 
@@ -24,3 +25,11 @@ def from_numpy(array: np.ndarray) -> Any:
     return column_from_list(
         cells.tolist(), float if array.dtype.kind == "O" else str, array.ndim - 1
     )
+
+
+def rows_as_array(x: Any, dtype: Any) -> np.ndarray:
+    """What NumPy makes of a sequence, for a container that it does not take for one."""
+    rows = list(x)
+    if all(isinstance(row, Tensor) and row.shape == rows[0].shape for row in rows):
+        return np.array([host_array(row) for row in rows], dtype)
+    return np.fromiter(rows, object, len(rows))

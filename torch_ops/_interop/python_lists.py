@@ -14,7 +14,7 @@ from .._columns.kind import Kind, check_depth
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
-from .._columns.rows import take_rows, untyped
+from .._columns.rows import is_untyped, take_rows, untyped
 from .._columns.strings import StringsKind, encode
 from .._columns.tensors import all_true
 from .host import Device, is_blank, moved, shared_tensor
@@ -53,7 +53,7 @@ def _strings(items: Sequence[Any]) -> StringsKind:
     except TypeError:
         encoded = list(map(encode, items))
     data = shared_tensor(np.frombuffer(bytearray().join(encoded), dtype=np.uint8))
-    return StringsKind.new(data, _offsets(encoded), valid)
+    return StringsKind._new(data, _offsets(encoded), valid)
 
 
 def strings_from_list(items: Iterable[Any], device: Device) -> Any:
@@ -110,7 +110,7 @@ def masked_from_list(items: Iterable[Any], dtype: torch.dtype | None, device: De
     _require_shallow(listed)
     column = _numbers(listed, dtype)
     if isinstance(column, Tensor):
-        column = MaskedKind.new(column, all_true(len(column), column.device))
+        column = MaskedKind._new(column, all_true(len(column), column.device))
     return placed(column, device)
 
 
@@ -160,10 +160,12 @@ def _records(items: Sequence[Any], dtype: Any, level: int) -> RecordKind:
             raise TypeError(f"field names must be strings, but one is {name!r}")
         own = dtypes.get(name, float if dtype is float else None)
         column = _column([item.get(name) for item in present], own, 0, level + 1)
-        columns[name] = column if valid is None else take_rows(column, valid.cumsum(0) * valid - 1)
+        if valid is not None:
+            column = take_rows(column, valid.cumsum(0) * valid - 1, missing=is_untyped(column))
+        columns[name] = column
     if valid is None and not columns:
         valid = all_true(len(items), torch.device("cpu"))
-    return RecordKind.new(columns, valid)
+    return RecordKind._new(columns, valid)
 
 
 def _column(items: Sequence[Any], dtype: Any, depth: int, level: int) -> Any:
@@ -183,7 +185,7 @@ def _column(items: Sequence[Any], dtype: Any, depth: int, level: int) -> Any:
             if not _is_list(item):
                 raise TypeError(f"expected a list or None, but got {type(item).__name__}")
     content = _column(list(chain.from_iterable(lists)), dtype, depth - 1, level + 1)
-    return RaggedKind.new(content, _offsets(lists), valid)
+    return RaggedKind._new(content, _offsets(lists), valid)
 
 
 def column_from_list(items: Sequence[Any], dtype: Any = None, depth: int = 0) -> Any:

@@ -18,7 +18,6 @@ from .._columns.rows import (
     family_of,
     is_untyped,
     item_mask,
-    map_tensors,
     row_count,
     untyped,
     valid_of,
@@ -75,19 +74,15 @@ def conform(x: Any, field: Any, path: str = "", used: Tensor | None = None, leve
     return with_valid(result, all_true(rows, x.device) if valid is None else valid)
 
 
-def _nulls(rows: int, device: torch.device) -> Any:
-    return map_tensors(untyped(rows), lambda part: part.to(device))
-
-
 def _blank(kind: Any, family: str, rows: int, device: torch.device) -> Any:
     """Rows of the right family, whose own content is untyped in turn."""
     if family == "strings":
         return empty_strings(rows, None, device)
     if family == "lists":
         offsets = torch.zeros(rows + 1, dtype=torch.int64, device=device)
-        return RaggedKind.new(_nulls(0, device), offsets)
+        return RaggedKind._new(untyped(0, device), offsets)
     if family == "records":
-        return RecordKind.new({}, all_true(rows, device))
+        return RecordKind._new({}, all_true(rows, device))
     if family == "tensors":
         dtype = torch_dtype(kind.value_type)
         return torch.zeros(rows, *tensor_shape(kind), dtype=dtype, device=device)
@@ -154,7 +149,7 @@ def _stacked(x: Any, shape: list[int], kind: Any, path: str, present: Tensor | N
 def _strings(x: Any, kind: Any, path: str, present: Tensor | None, level: int) -> Any:
     _require(isinstance(x, StringsKind), x, kind, path)
     x = x if x.ends is None else compacted(with_valid(x, present))
-    return StringsKind.new(x.data, x.bounds.long())
+    return StringsKind._new(x.data, x.bounds.long())
 
 
 def _used_content(x: RaggedKind, present: Tensor | None) -> Tensor:
@@ -167,7 +162,7 @@ def _used_content(x: RaggedKind, present: Tensor | None) -> Tensor:
 def _lists(x: Any, kind: Any, path: str, present: Tensor | None, level: int) -> Any:
     if isinstance(x, Tensor) and x.dim() > 1:
         offsets = torch.arange(len(x) + 1, device=x.device) * x.shape[1]
-        x = RaggedKind.new(x.flatten(0, 1), offsets)
+        x = RaggedKind._new(x.flatten(0, 1), offsets)
     _require(isinstance(x, RaggedKind), x, kind, path)
     if is_any(kind, "fixed_size_list"):
         _require_length(x, kind.list_size, kind, path, present)
@@ -175,8 +170,8 @@ def _lists(x: Any, kind: Any, path: str, present: Tensor | None, level: int) -> 
     used = _used_content(x, present) if _needs_used(x.content, items) else None
     content = conform(x.content, items, path, used, level + 1)
     if is_any(kind, "map"):
-        content = RecordKind.new(content.columns, content.valid, MAP_ENTRY)
-    return RaggedKind.new(content, x.offsets.long())
+        content = RecordKind._new(content.columns, content.valid, MAP_ENTRY)
+    return RaggedKind._new(content, x.offsets.long())
 
 
 def _needs_used(content: Any, field: Any) -> bool:
@@ -202,9 +197,9 @@ def _records(x: Any, kind: Any, path: str, present: Tensor | None, level: int) -
                     f"the schema has the field {field.name!r}, but the data has only {x.fields}"
                     f"{in_column(path)}"
                 )
-            column = _nulls(x.rows, x.device)
+            column = untyped(x.rows, x.device)
         columns[field.name] = conform(column, field, subpath(path, field.name), present, level + 1)
-    return RecordKind.new(columns, None if columns else all_true(x.rows, x.device))
+    return RecordKind._new(columns, None if columns else all_true(x.rows, x.device))
 
 
 _CONFORMERS = {

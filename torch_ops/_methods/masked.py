@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .._algorithms import factories, missing, select
 from .._columns.masked import MaskedKind
-from .._interop import python_lists
+from .._interop import numpy_arrays, python_lists
 from .._interop.host import Device
 from .arithmetic import Arithmetic
 from .container import Container
@@ -55,6 +55,10 @@ class Masked(
     def __getitem__(self, key: int | Rows) -> Masked:
         """Rows by number, slice, mask or index. A missing entry of a key gives a missing row."""
         return select.getitem(self, python_lists.as_key(key, self))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """The rows, as objects. For numbers, use `fill_none`."""
+        return numpy_arrays.rows_as_array(self, dtype)
 
     @overload
     def select(

@@ -15,7 +15,7 @@ from .._algorithms.levels import leaf_of
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
 from .._columns.rows import family_of
-from .._interop import nested_tensors, python_lists
+from .._interop import nested_tensors, numpy_arrays, python_lists
 from .._interop.host import Device
 from .arithmetic import Arithmetic
 from .masked import Masked, Rows
@@ -117,7 +117,7 @@ class Ragged(
         """The names of the fields, if the items are records."""
         return fields.field_names(self)
 
-    def with_field(self, name: str, column: Column | complex) -> Ragged:
+    def with_field(self, name: str, column: Column | complex | str) -> Ragged:
         """The same lists of records, with the field `name` added or replaced.
 
         `column` has an entry per record, or one per list, which is repeated. Where one of its lists
@@ -152,8 +152,8 @@ class Ragged(
         return select.getitem(self, python_lists.as_key(key, self))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        """The rows as NumPy stacks them, if they are equally long."""
-        return np.array(list(self), dtype)
+        """The rows as NumPy stacks them if they are equally long tensors, and else as objects."""
+        return numpy_arrays.rows_as_array(self, dtype)
 
     @overload
     def num(self, axis: Literal[0]) -> int: ...
@@ -252,7 +252,7 @@ class Ragged(
         """The innermost lists as dense rows, cut or padded to `width`: by default the longest's.
 
         `fill`, a number or a tensor like one item, stands for padding and for whatever is missing.
-        Lists of records give records of such rows, and `fill` may then be a dict by field.
+        Records of numbers give records of such rows, and `fill` may then be a dict by field.
 
         >>> Ragged.from_list([[1, 2, 3], [None]]).to_padded(2, fill=-1).tolist()
         [[1, 2], [-1, -1]]
@@ -326,7 +326,11 @@ class Record(Selectable[Tensor | Masked], RecordKind):
         """
         return select.getitem(self, python_lists.as_key(key, self))
 
-    def with_field(self, name: str, column: Column | complex) -> Record:
+    def __contains__(self, name: object) -> bool:
+        """Whether there is a field of that name."""
+        return name in self.columns
+
+    def with_field(self, name: str, column: Column | complex | str) -> Record:
         """The same records, with the field `name` added or replaced.
 
         >>> Record.from_list([{"a": 1}]).with_field("b", torch.tensor([2])).tolist()

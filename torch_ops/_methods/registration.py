@@ -79,7 +79,7 @@ def register() -> None:
         Record: RecordKind,
     }
     for cls, kind in kinds.items():
-        kind.new = cls
+        kind._new = cls
         publish(cls)
         ForkingPickler.register(cls, _reduce_for_process)
     for cls in (Masked, Strings, Ragged):

@@ -52,6 +52,17 @@ class WithinLists:
         """
         return sort.argsort(self, axis, descending)
 
+    def topk(self, k: int, largest: bool = True) -> tuple[Self, Self]:
+        """The first `k` items of each sorted innermost list, and their positions in it.
+
+        A short list gives what it has, and missing items come last.
+
+        >>> values, positions = Ragged.from_list([[4, None, 9, 1], [None, 5], []]).topk(2)
+        >>> values.tolist(), positions.tolist()
+        ([[9, 4], [5, None], []], [[2, 0], [1, 0], []])
+        """
+        return sort.topk(self, k, largest)
+
     @overload
     def pad_none(
         self,
