@@ -8,52 +8,82 @@
 #include <algorithm>
 
 #include "op/autograd.h"
+#include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
 
 namespace torch_ops::gradients {
 
 namespace {
 
+// A group is what one result was made from: a list, or across lists the items at one position.
 struct Context {
+  using Reducer = Tensor (*)(const Tensor&, const OptionalTensor&, const OptionalTensor&, bool,
+                             bool);
+
   Tensor values;
   Tensor result;
   Tensor offsets;
   OptionalTensor item_valid;
   SymInt size;
+  SymInt groups;
   bool skip_nan;
   double correction;
+  Tensor positions{};  // across lists only: of each item, or -1 if it takes no part
 
-  Tensor spread(const Tensor& per_list) const {
-    return broadcast(per_list, offsets, size, item_valid, false);
+  bool is_across() const { return positions.defined(); }
+
+  Tensor spread(const Tensor& per_group) const {
+    return is_across() ? std::get<0>(take(per_group, positions, false))
+                       : broadcast(per_group, offsets, size, item_valid, false);
+  }
+
+  // `along` is the function of that name.
+  Tensor reduce(const char* name, Reducer along, const Tensor& items, bool skips_nan) const {
+    return is_across() ? across(name, items, skips_nan)
+                       : along(items, offsets, item_valid, skips_nan, false);
+  }
+
+  Tensor sums(const Tensor& items) const { return reduce("sum", sum, items, false); }
+
+  Tensor extremes(bool largest, const Tensor& items) const {
+    if (is_across()) {
+      return across(largest ? "max" : "min", items, skip_nan);
+    }
+    return std::get<0>((largest ? max : min)(items, offsets, item_valid, {}, skip_nan, false));
   }
 
   // Zero at every cell that the forward pass skipped. It selects, so a NaN there cannot leak.
   Tensor masked(const Tensor& per_item) const {
-    const Tensor every_list = offsets.new_ones_symint({lists()}, at::kBool);
-    const Tensor present = as_column(spread(every_list), per_item);
+    const Tensor every_group = offsets.new_ones_symint({groups}, at::kBool);
+    const Tensor present = as_column(spread(every_group), per_item);
     return at::where(skip_nan ? present & ~values.isnan() : present, per_item, 0);
   }
 
-  // How many items each cell of `per_list` stands for.
-  Tensor counts(const Tensor& per_list) const {
+  // How many items each cell of `per_group` stands for.
+  Tensor counts(const Tensor& per_group) const {
     if (skip_nan) {
-      return count(values, offsets, item_valid, true, false);
+      return reduce("count", count, values, true);
     }
-    if (item_valid.has_value()) {
-      return as_column(sum(*item_valid, offsets, {}, false, false), per_list);
+    if (is_across() || item_valid.has_value()) {
+      const Tensor any_items = is_across() ? positions : *item_valid;
+      return as_column(reduce("count", count, any_items, false), per_group);
     }
     const Tensor wide = offsets.to(at::kLong);
-    return as_column(wide.narrow_symint(0, 1, lists()) - wide.narrow_symint(0, 0, lists()),
-                     per_list);
+    return as_column(wide.narrow_symint(0, 1, groups) - wide.narrow_symint(0, 0, groups),
+                     per_group);
   }
-
-  SymInt lists() const { return offsets.sym_size(0) - 1; }
 
   static Tensor as_column(Tensor vector, const Tensor& like) {
     while (vector.dim() < like.dim()) {
       vector = vector.unsqueeze(-1);
     }
     return vector;
+  }
+
+ private:
+  Tensor across(const char* name, const Tensor& items, bool skips_nan) const {
+    return std::get<0>(
+        reduce_across(items, offsets, groups, name, item_valid, {}, 1, skips_nan, false));
   }
 };
 
@@ -66,28 +96,28 @@ Tensor of_mean(const Tensor& grad, const Context& in) {
   return of_sum((at_least_float32(grad) / in.counts(grad).clamp_min(1)).to(grad.scalar_type()), in);
 }
 
-// The product of the other items. With one zero in a list only that item matters; with more, none.
+// The product of the other items. With one zero in a group only that item matters; with more, none.
 Tensor of_prod(const Tensor& grad, const Context& in) {
   const Tensor is_zero = in.values == 0;
   const Tensor factors = at::where(is_zero, 1, at_least_float32(in.values));
-  const Tensor product = in.spread(prod(factors, in.offsets, in.item_valid, in.skip_nan, false));
-  const Tensor zeros = in.spread(sum(is_zero, in.offsets, in.item_valid, false, false));
+  const Tensor product = in.spread(in.reduce("prod", prod, factors, in.skip_nan));
+  const Tensor zeros = in.spread(in.sums(is_zero));
   const Tensor others = at::where(zeros == is_zero, product / factors, 0);
   return in.masked(in.spread(grad) * others.conj());
 }
 
-// Where a list's sum overflows, its mean comes from items scaled down.
+// Where a group's sum overflows, its mean comes from items scaled down.
 Tensor means_of_any_magnitude(const Tensor& values, const Context& in) {
   constexpr double kScale = 0x1p64;
   const auto mean_of = [&](const Tensor& items) {
-    return mean(items, in.offsets, in.item_valid, in.skip_nan, false);
+    return in.reduce("mean", mean, items, in.skip_nan);
   };
   const Tensor means = mean_of(values);
   return at::where(means.isfinite(), means, mean_of(values / kScale) * kScale);
 }
 
-// Each item's deviation from its list's mean, times `scale` over the degrees of freedom. A scale of
-// zero gives zero, even for a deviation that overflows or a list too short to have a variance.
+// Each item's deviation from its group's mean, times `scale` over the degrees of freedom. A scale
+// of zero gives zero, even for a deviation that overflows or a group too small to have a variance.
 Tensor scaled_deviations(const Tensor& scale, const Context& in) {
   const Tensor values = at_least_float32(in.values);
   const Tensor freedom = (in.counts(scale).to(scale.scalar_type()) - in.correction).clamp_min(0);
@@ -112,19 +142,31 @@ Tensor of_logsumexp(const Tensor& grad, const Context& in) {
   if (in.skip_nan) {
     values = values.masked_fill(values.isnan(), -kInfinity);
   }
+  const Tensor peaks = in.spread(in.extremes(true, values));
+  Tensor shares;
+  if (in.is_across()) {
+    const Tensor weights = (values - peaks).exp();
+    shares = weights / in.spread(in.sums(weights));
+  } else {
+    shares = softmax(values, in.offsets, in.item_valid, false);
+  }
   // As in torch, what stands beside an infinity has no share, though its softmax is NaN.
-  const Tensor peaks = std::get<0>(max(values, in.offsets, in.item_valid, {}, false, false));
-  const Tensor shares = softmax(values, in.offsets, in.item_valid, false)
-                            .masked_fill(in.spread(peaks == kInfinity) & (values < kInfinity), 0);
-  return in.masked(in.spread(grad) * shares);
+  return in.masked(in.spread(grad) *
+                   shares.masked_fill((peaks == kInfinity) & (values < kInfinity), 0));
 }
 
 template <bool kLargest>
 Tensor shared_by_extremes(const Tensor& grad, const Tensor& extremes, const Context& in) {
   TORCH_CHECK_NOT_IMPLEMENTED(!grad.is_complex(), "torch_ops::", kLargest ? "max" : "min",
                               ": complex values have no gradient");
-  return extreme_backward(grad, in.values, extremes, in.offsets, in.item_valid, kLargest,
-                          in.skip_nan);
+  if (!in.is_across()) {
+    return extreme_backward(grad, in.values, extremes, in.offsets, in.item_valid, kLargest,
+                            in.skip_nan);
+  }
+  const Tensor own_extremes = in.spread(extremes);
+  const Tensor ties = in.values == own_extremes;
+  const Tensor shares = in.spread(at_least_float32(grad) / in.sums(ties).clamp_min(1));
+  return in.masked(at::where(own_extremes.isnan(), own_extremes, at::where(ties, shares, 0)));
 }
 
 template <bool kLargest>
@@ -133,15 +175,13 @@ Tensor of_extreme(const Tensor& grad, const Context& in) {
 }
 
 Tensor of_ptp(const Tensor& grad, const Context& in) {
-  const Tensor high =
-      std::get<0>(max(in.values, in.offsets, in.item_valid, {}, in.skip_nan, false));
-  const Tensor low = std::get<0>(min(in.values, in.offsets, in.item_valid, {}, in.skip_nan, false));
-  return shared_by_extremes<true>(grad, high, in) - shared_by_extremes<false>(grad, low, in);
+  return shared_by_extremes<true>(grad, in.extremes(true, in.values), in) -
+         shared_by_extremes<false>(grad, in.extremes(false, in.values), in);
 }
 
 Tensor of_softmax(const Tensor& grad, const Context& in) {
   const Tensor weighted = at_least_float32(grad) * in.result;
-  const Tensor totals = sum(weighted, in.offsets, in.item_valid, false, false);
+  const Tensor totals = in.sums(weighted);
   return in.masked(weighted - in.result * in.spread(totals));
 }
 
@@ -153,13 +193,27 @@ Tensor of_cumsum(const Tensor& grad, const Context& in) {
 // What a formula reads besides the gradient. One that reads any values refuses double backward.
 enum Traits : uint8_t { kLinear = 0, kUsesValues = 1, kUsesResult = 2, kPerItem = 4 };
 
+// The places of the saved options.
+enum Option : uint8_t { kSkipsNan, kCorrection, kIsAcross };
+
 using Backward = Tensor (*)(const Tensor& grad, const Context& in);
 
 Tensor evaluate(Backward backward, int traits, Tensor grad, const Saved& saved) {
-  Context in{
-      saved[0],        saved[1], saved[2], if_defined(saved[3]), saved.size, saved.options[0] != 0,
-      saved.options[1]};
-  if (!in.offsets.defined()) {
+  Context in{saved[0],
+             saved[1],
+             saved[2],
+             if_defined(saved[3]),
+             saved.size,
+             /*groups=*/1,
+             saved.options[kSkipsNan] != 0,
+             saved.options[kCorrection]};
+  if (saved.options[kIsAcross] != 0) {
+    const Tensor positions = local_index(in.offsets, in.size, false);
+    in.positions = in.item_valid.has_value() ? at::where(*in.item_valid, positions, -1) : positions;
+    in.groups = saved.result_rows;
+  } else if (in.offsets.defined()) {
+    in.groups = in.offsets.sym_size(0) - 1;
+  } else {
     in.offsets = at::arange(2, grad.options().dtype(at::kLong)) * in.size;
     if ((traits & kPerItem) == 0) {
       grad = grad.unsqueeze(0);
@@ -202,11 +256,12 @@ Tensor attach(std::string_view name, const ReductionCall& call, const Tensor& re
   TORCH_INTERNAL_ASSERT(formula != std::end(kFormulas), "no gradient formula is named ", name);
   const bool uses_values = (formula->traits & kUsesValues) != 0 || call.skip_nan;
   const bool uses_result = (formula->traits & kUsesResult) != 0;
-  return attach_gradient(*formula, call.values, result,
-                         {{uses_values ? call.values : Tensor(), uses_result ? result : Tensor(),
-                           or_undefined(call.offsets), or_undefined(call.item_valid)},
-                          call.values.sym_size(0),
-                          {call.skip_nan ? 1.0 : 0.0, call.correction}});
+  return attach_gradient(
+      *formula, call.values, result,
+      {{uses_values ? call.values : Tensor(), uses_result ? result : Tensor(),
+        or_undefined(call.offsets), or_undefined(call.item_valid)},
+       call.values.sym_size(0),
+       {call.skip_nan ? 1.0 : 0.0, call.correction, call.width.has_value() ? 1.0 : 0.0}});
 }
 
 }  // namespace torch_ops::gradients

@@ -1,4 +1,4 @@
-// Rules that go with the reducers: from lists back to their items, and across lists.
+// Rules that go with the reducers: from lists back to their items.
 #pragma once
 
 #include "reduce/statistics.h"
@@ -79,40 +79,6 @@ struct ShareAmongTies {
   }
   TORCH_OPS_HD T operator()(Share share, T item) const {
     return is_nan(share.result) ? share.result : item == share.result ? share.grad : 0;
-  }
-};
-
-// Sums the items at one position over a chunk of lists, which is short enough for float32 accuracy.
-template <class T>
-struct SumAcrossChunks {
-  static constexpr int kChunk = 32;
-
-  Lists lists;
-  Rows<T> values;  // at least one
-  MaskView valid;
-  int64_t columns;
-  int64_t cells;  // positions times columns
-  T* sums;        // [chunks, cells]
-
-  TORCH_OPS_HD void operator()(int64_t task) const {
-    const int64_t chunk = task / cells;
-    const int64_t position = (task - chunk * cells) / columns;
-    const int64_t column = task - chunk * cells - position * columns;
-    const auto bound = [&](int k) {
-      return clamp<int64_t>(lists.offsets[lesser(chunk * kChunk + k, lists.count)], 0, lists.items);
-    };
-    T sum = 0;
-    int64_t item = bound(0) + position;
-    TORCH_OPS_UNROLL
-    for (int k = 1; k <= kChunk; ++k) {
-      const int64_t end = bound(k);
-      const int64_t row = item < end ? item : 0;
-      const T value = values(row, column);
-      const bool present = valid[row];
-      sum += item < end && present ? value : 0;
-      item = end + position;
-    }
-    sums[task] = sum;
   }
 };
 

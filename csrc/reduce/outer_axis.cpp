@@ -1,5 +1,6 @@
 // Turns a reduction along an outer axis into one along the last: items get the slot of the result
-// that they belong to, and are sorted by it. Every reducer and gradient then works unchanged.
+// that they belong to, and are sorted by it. Every reducer and gradient then works unchanged,
+// at any depth. One level of lists needs no sort (across.h).
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/searchsorted.h>

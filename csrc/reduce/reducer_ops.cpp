@@ -1,6 +1,7 @@
 // The reducers as operators. Each is one line of the table below, in one of four signatures.
 #include "op/autograd.h"
 #include "op/operator.h"
+#include "reduce/cpu/reduce_across.h"
 #include "reduce/cpu/vector_fold.h"
 #include "reduce/gradients.h"
 #include "reduce/run_reducer.h"
@@ -10,26 +11,50 @@
 namespace torch_ops {
 namespace {
 
-struct Spec {
-  const char* name;
-  const ErasedReducer& reducer;
-  Returns returns;
-};
+template <class Reducer>
+constexpr ErasedReducer kErased{
+    [](Dtype dtype) {
+      ErasedReducer::Dtypes dtypes;
+      visit_reader(typename Reducer::Items{}, dtype, [&]<class Item>(Tag<Item>) {
+        using Functor = typename Reducer::template Of<Item>;
+        dtypes = {std::is_same_v<Item, Truth> ? at::kBool : kScalarType<Item>,
+                  kScalarType<typename Functor::Result>,
+                  sizeof(typename OnCpu<Functor>::type::State), sizeof(typename Functor::State)};
+      });
+      return dtypes;
+    },
+    [](const Launcher& run, const ReduceInput& in, const ReduceOutput& out) {
+      run.segmented_reduce<Reducer>(in, out);
+    },
+    [](const Launcher& run, const AcrossPass& pass) {
+      TORCH_OPS_ON_DEVICE(run, reduce_across<Reducer>(pass));
+    }};
 
-constexpr Spec kSum{"sum", kErased<reducers::Sum>, Returns::kTotal};
-constexpr Spec kProd{"prod", kErased<reducers::Prod>, Returns::kTotal};
+using Spec = ReducerSpec;
+constexpr bool kWritesFound = true;
+
+// clang-format off
+constexpr Spec kSum{"sum", kErased<reducers::Sum>, Returns::kTotal, Autocast::kFloat32};
+constexpr Spec kProd{"prod", kErased<reducers::Prod>, Returns::kTotal, Autocast::kFloat32};
 constexpr Spec kMean{"mean", kErased<reducers::Mean>, Returns::kFloat};
 constexpr Spec kVar{"var", kErased<reducers::Var>, Returns::kRealFloat};
 constexpr Spec kStd{"std", kErased<reducers::Std>, Returns::kRealFloat};
-constexpr Spec kLogSumExp{"logsumexp", kErased<reducers::LogSumExp>, Returns::kSameFloat};
-constexpr Spec kMin{"min", kErased<reducers::Min>, Returns::kSame};
-constexpr Spec kMax{"max", kErased<reducers::Max>, Returns::kSame};
-constexpr Spec kPtp{"ptp", kErased<reducers::PeakToPeak>, Returns::kTotal};
-constexpr Spec kArgMin{"argmin", kErased<reducers::ArgMin>, Returns::kInt64};
-constexpr Spec kArgMax{"argmax", kErased<reducers::ArgMax>, Returns::kInt64};
+constexpr Spec kLogSumExp{"logsumexp", kErased<reducers::LogSumExp>, Returns::kSameFloat, Autocast::kFloat32};
+constexpr Spec kMin{"min", kErased<reducers::Min>, Returns::kSame, Autocast::kKeep, kWritesFound};
+constexpr Spec kMax{"max", kErased<reducers::Max>, Returns::kSame, Autocast::kKeep, kWritesFound};
+constexpr Spec kPtp{"ptp", kErased<reducers::PeakToPeak>, Returns::kTotal, Autocast::kKeep, kWritesFound};
+constexpr Spec kArgMin{"argmin", kErased<reducers::ArgMin>, Returns::kPosition};
+constexpr Spec kArgMax{"argmax", kErased<reducers::ArgMax>, Returns::kPosition};
 constexpr Spec kCountNonzero{"count_nonzero", kErased<reducers::CountNonzero>, Returns::kInt64};
 constexpr Spec kAny{"any", kErased<reducers::Any>, Returns::kBool};
 constexpr Spec kAll{"all", kErased<reducers::All>, Returns::kBool};
+// clang-format on
+
+// Written only while the library loads.
+std::vector<const Spec*>& defined_reducers() {
+  static std::vector<const Spec*> specs;
+  return specs;
+}
 
 // A signature is a schema's tail, and a function from its options to a ReductionCall.
 
@@ -58,19 +83,16 @@ ReductionCall seeded(const Tensor& values, const OptionalTensor& offsets,
 }
 constexpr const char* kSeeded = "Tensor? initial=None, *, bool skip_nan=False, bool check=True)";
 
-// Result is Tensor, or TensorPair for a reducer that also returns `found`.
-template <const Spec& kSpec, auto kSignature, class Result = Tensor>
+template <const Spec& kSpec, auto kSignature>
 struct Op;
 
-template <const Spec& kSpec, class... Parameters, ReductionCall (*kSignature)(Parameters...),
-          class Result>
-struct Op<kSpec, kSignature, Result> {
-  static constexpr bool kWithFound = std::is_same_v<Result, TensorPair>;
+template <const Spec& kSpec, class... Parameters, ReductionCall (*kSignature)(Parameters...)>
+struct Op<kSpec, kSignature> {
+  using Result = std::conditional_t<kSpec.writes_found, TensorPair, Tensor>;
 
   static Result kernel(Parameters... parameters) {
-    TensorPair result = run_reducer(kSpec.name, kSpec.reducer, kSpec.returns,
-                                    kSignature(parameters...), kWithFound);
-    if constexpr (kWithFound) {
+    TensorPair result = run_reducer(kSpec.name, kSpec, kSignature(parameters...));
+    if constexpr (kSpec.writes_found) {
       return result;
     } else {
       return std::get<0>(std::move(result));
@@ -92,15 +114,20 @@ struct Op<kSpec, kSignature, Result> {
     return result;
   }
 
-  static std::string define(torch::Library& library, const char* options) {
+  static void define(torch::Library& library, const char* options) {
     const std::string schema =
         c10::str(kSpec.name, "(Tensor values, Tensor? offsets, Tensor? item_valid=None, ", options,
-                 kWithFound ? " -> (Tensor values, Tensor found)" : " -> Tensor");
-    if constexpr (kSpec.returns == Returns::kInt64 || kSpec.returns == Returns::kBool) {
-      return torch_ops::define<kernel>(library, schema);
+                 kSpec.writes_found ? " -> (Tensor values, Tensor found)" : " -> Tensor");
+    if constexpr (kSpec.returns == Returns::kInt64 || kSpec.returns == Returns::kPosition ||
+                  kSpec.returns == Returns::kBool) {
+      torch_ops::define<kernel>(library, schema);
     } else {
-      return torch_ops::define<kernel, autograd>(library, schema);
+      torch_ops::define<kernel, autograd>(library, schema);
     }
+    if (kSpec.autocast == Autocast::kFloat32) {
+      autocast_to_float32(library, kSpec.name);
+    }
+    defined_reducers().push_back(&kSpec);
   }
 
  private:
@@ -110,16 +137,25 @@ struct Op<kSpec, kSignature, Result> {
 
 }  // namespace
 
+const ReducerSpec* find_reducer(std::string_view name) {
+  for (const Spec* spec : defined_reducers()) {
+    if (spec->name == name) {
+      return spec;
+    }
+  }
+  return nullptr;
+}
+
 TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
-  autocast_to_float32(library, Op<kSum, skipping>::define(library, kSkipping));
-  autocast_to_float32(library, Op<kProd, skipping>::define(library, kSkipping));
-  autocast_to_float32(library, Op<kLogSumExp, skipping>::define(library, kSkipping));
+  Op<kSum, skipping>::define(library, kSkipping);
+  Op<kProd, skipping>::define(library, kSkipping);
+  Op<kLogSumExp, skipping>::define(library, kSkipping);
   Op<kMean, skipping>::define(library, kSkipping);
   Op<kVar, corrected>::define(library, kCorrected);
   Op<kStd, corrected>::define(library, kCorrected);
-  Op<kMin, seeded, TensorPair>::define(library, kSeeded);
-  Op<kMax, seeded, TensorPair>::define(library, kSeeded);
-  Op<kPtp, skipping, TensorPair>::define(library, kSkipping);
+  Op<kMin, seeded>::define(library, kSeeded);
+  Op<kMax, seeded>::define(library, kSeeded);
+  Op<kPtp, skipping>::define(library, kSkipping);
   Op<kArgMin, skipping>::define(library, kSkipping);
   Op<kArgMax, skipping>::define(library, kSkipping);
   Op<kCountNonzero, plain>::define(library, kPlain);
@@ -160,18 +196,18 @@ Tensor std_dev(const Tensor& values, const OptionalTensor& offsets,
 TensorPair min(const Tensor& values, const OptionalTensor& offsets,
                const OptionalTensor& item_valid, const OptionalTensor& initial, bool skip_nan,
                bool check) {
-  return Op<kMin, seeded, TensorPair>::call(values, offsets, item_valid, initial, skip_nan, check);
+  return Op<kMin, seeded>::call(values, offsets, item_valid, initial, skip_nan, check);
 }
 
 TensorPair max(const Tensor& values, const OptionalTensor& offsets,
                const OptionalTensor& item_valid, const OptionalTensor& initial, bool skip_nan,
                bool check) {
-  return Op<kMax, seeded, TensorPair>::call(values, offsets, item_valid, initial, skip_nan, check);
+  return Op<kMax, seeded>::call(values, offsets, item_valid, initial, skip_nan, check);
 }
 
 TensorPair ptp(const Tensor& values, const OptionalTensor& offsets,
                const OptionalTensor& item_valid, bool skip_nan, bool check) {
-  return Op<kPtp, skipping, TensorPair>::call(values, offsets, item_valid, skip_nan, check);
+  return Op<kPtp, skipping>::call(values, offsets, item_valid, skip_nan, check);
 }
 
 Tensor argmin(const Tensor& values, const OptionalTensor& offsets, const OptionalTensor& item_valid,

@@ -16,6 +16,9 @@ Arguments ReductionCall::arguments(const char* op) const {
   if (offsets.has_value()) {
     args.offsets("offsets", *offsets);
   }
+  if (width.has_value()) {
+    args.not_negative("width", *width);
+  }
   if (initial.defined()) {
     args.rank("initial", initial, 0);
     args.dtype("initial", initial, values.scalar_type());
@@ -24,6 +27,9 @@ Arguments ReductionCall::arguments(const char* op) const {
 }
 
 Tensor ReductionCall::empty_result(const Arguments& args, at::ScalarType dtype) const {
+  if (width.has_value()) {
+    return args.empty_rows({*width}, values, dtype);
+  }
   return offsets.has_value() ? args.empty_rows({offsets->sym_size(0) - 1}, values, dtype)
                              : args.empty_rows({}, values, dtype);
 }

@@ -16,11 +16,12 @@ struct ReductionCall {
   bool skip_nan = false;
   double correction = 0;
   Tensor initial{};
+  std::optional<SymInt> width{};  // for a reduction across the lists: how many positions
 
   // Checks shapes, dtypes and devices.
   Arguments arguments(const char* op) const;
 
-  // `[N, *]`, or `[*]` without offsets.
+  // `[N, *]`; `[*]` without offsets; `[width, *]` across lists.
   Tensor empty_result(const Arguments& args, at::ScalarType dtype) const;
 
   // Checks the offsets' contents, if asked to.

@@ -13,6 +13,7 @@ at::ScalarType result_dtype(Returns returns, at::ScalarType input) {
     case Returns::kRealFloat:
       return c10::toRealValueType(as_float);
     case Returns::kInt64:
+    case Returns::kPosition:
       return at::kLong;
     case Returns::kBool:
       return at::kBool;
@@ -36,32 +37,39 @@ Tensor narrowed(const Tensor& results, at::ScalarType dtype) {
 
 }  // namespace
 
-std::tuple<Tensor, Tensor> run_reducer(const char* op, const ErasedReducer& reducer,
-                                       Returns returns, const ReductionCall& call,
-                                       bool with_found) {
+std::tuple<Tensor, Tensor> run_reducer(const char* op, const ReducerSpec& spec,
+                                       const ReductionCall& call) {
   const Arguments args = call.arguments(op);
   const at::ScalarType input = call.values.scalar_type();
-  if (returns == Returns::kSameFloat) {
+  if (spec.returns == Returns::kSameFloat) {
     require_floating(args, call.values);
   }
-  const ErasedReducer::Dtypes native = reducer.dtypes(dtype_of(input).value_or(Dtype::kFloat));
+  const ErasedReducer::Dtypes native = spec.reducer.dtypes(dtype_of(input).value_or(Dtype::kFloat));
   if (native.result == at::ScalarType::Undefined) {
     args.require(false, "values must be real, but is ", dtype_name(input));
   }
-  const at::ScalarType dtype = result_dtype(returns, input);
+  const at::ScalarType dtype = result_dtype(spec.returns, input);
   const Tensor results = call.empty_result(args, args.is_meta() ? dtype : native.result);
-  const Tensor found = with_found ? call.empty_result(args, at::kBool) : Tensor();
+  const Tensor found = spec.writes_found ? call.empty_result(args, at::kBool) : Tensor();
   if (args.is_meta()) {
     return {results, found};
   }
 
   const Launcher run(args);
   const Lists lists = call.checked_lists(args, run);
-  const Tensor matrix = as_matrix(call.values);
+  const bool is_across = call.width.has_value();
+  const Tensor matrix =
+      as_matrix(is_across ? call.values.to(native.item).contiguous() : call.values);
   const Tensor initial = call.initial.defined() ? call.initial.to(native.item) : Tensor();
-  reducer.run(run, {lists, values_view(matrix), mask_view(call.item_valid), call.skip_nan},
-              {results.mutable_data_ptr(), with_found ? data_of<bool>(found) : nullptr,
-               initial.defined() ? initial.const_data_ptr() : nullptr, call.correction});
+  const ReduceInput in{lists, values_view(matrix), mask_view(call.item_valid), call.skip_nan};
+  const ReduceOutput out{results.mutable_data_ptr(),
+                         found.defined() ? data_of<bool>(found) : nullptr,
+                         initial.defined() ? initial.const_data_ptr() : nullptr, call.correction};
+  if (is_across) {
+    run_across(args, run, spec.reducer, in, out, results.size(0));
+  } else {
+    spec.reducer.run(run, in, out);
+  }
   return {native.result == dtype ? results : narrowed(results, dtype), found};
 }
 

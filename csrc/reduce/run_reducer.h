@@ -3,6 +3,7 @@
 
 #include "op/launcher.h"
 #include "op/tensor_views.h"
+#include "reduce/across.h"
 #include "reduce/reduction_call.h"
 #include "schedules/cuda/schedules.h"
 
@@ -16,36 +17,44 @@ enum class Returns : uint8_t {
   kFloat,      // bool and integers give float64
   kRealFloat,  // the same, and complex gives real
   kInt64,
+  kPosition,  // int64, and -1 where there is none
   kBool,
 };
+
+// What a reducer does with half types under autocast.
+enum class Autocast : uint8_t { kKeep, kFloat32 };
 
 // A reducer with its type erased, so that the host code around it is compiled once.
 struct ErasedReducer {
   struct Dtypes {
     at::ScalarType item = at::ScalarType::Undefined;
     at::ScalarType result = at::ScalarType::Undefined;  // if the reducer cannot read the input
+    int cpu_state_bytes = 0;
+    int cuda_state_bytes = 0;
   };
 
   Dtypes (*dtypes)(Dtype);
   void (*run)(const Launcher&, const ReduceInput&, const ReduceOutput&);
+  void (*run_across)(const Launcher&, const AcrossPass&);
 };
 
-template <class Reducer>
-inline constexpr ErasedReducer kErased{
-    [](Dtype dtype) {
-      ErasedReducer::Dtypes dtypes;
-      visit_reader(typename Reducer::Items{}, dtype, [&]<class Item>(Tag<Item>) {
-        dtypes = {kScalarType<Item>, kScalarType<typename Reducer::template Of<Item>::Result>};
-      });
-      return dtypes;
-    },
-    [](const Launcher& run, const ReduceInput& in, const ReduceOutput& out) {
-      run.segmented_reduce<Reducer>(in, out);
-    }};
+struct ReducerSpec {
+  const char* name;
+  const ErasedReducer& reducer;
+  Returns returns;
+  Autocast autocast = Autocast::kKeep;
+  bool writes_found = false;
+};
 
-// (results, found). `found` is undefined unless asked for.
-std::tuple<Tensor, Tensor> run_reducer(const char* op, const ErasedReducer& reducer,
-                                       Returns returns, const ReductionCall& call,
-                                       bool with_found = false);
+// Null if there is none of that name.
+const ReducerSpec* find_reducer(std::string_view name);
+
+// (results, found). `found` is undefined unless the reducer writes it.
+std::tuple<Tensor, Tensor> run_reducer(const char* op, const ReducerSpec& spec,
+                                       const ReductionCall& call);
+
+// Writes a result for each of `width` positions. Values must be as AcrossPass wants them.
+void run_across(const Arguments& args, const Launcher& run, const ErasedReducer& reducer,
+                const ReduceInput& in, const ReduceOutput& out, int64_t width);
 
 }  // namespace torch_ops

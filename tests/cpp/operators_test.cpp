@@ -111,6 +111,7 @@ TEST_P(Operators, Reducers) {
   const Tensor slots = get<0>(ops::align_lists(offsets, longs({0, 0, 0}), 1, 4));
   EXPECT_HOLDS(get<0>(ops::group_index(slots, 3)), 0, 3, 1, 2);
   EXPECT_HOLDS(ops::sum_across(values, offsets, 2), 10, 0);
+  EXPECT_HOLDS(get<0>(ops::reduce_across(values, offsets, 4, "argmax")), 2, 0, 0, -1);
 }
 
 TEST_P(Operators, Backward) {

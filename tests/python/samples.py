@@ -81,6 +81,7 @@ SAMPLES = {
     ),
     "group_index": lambda s: (s.index, s.rows),
     "sum_across": lambda s: (s.values, s.offsets, 3, s.valid),
+    "reduce_across": lambda s: (s.values, s.offsets, 3, "max", s.valid),
     "align_lists": lambda s: (s.offsets, s.slots, 3, s.items),
     "check_offsets": lambda s: (s.offsets, s.items),
     "check_ranges": lambda s: (*view(s.queries)[1:], len(s.queries[0])),
@@ -162,7 +163,17 @@ SAMPLES = {
     "compact_strings.capacity": lambda s: (*view(s.queries), 100 * s.rows, s.list_valid),
 }
 
-DIFFERENTIABLE_ONCE = ["prod", "var", "std", "logsumexp", "min", "max", "ptp", "softmax"]
+DIFFERENTIABLE_ONCE = [
+    "prod",
+    "var",
+    "std",
+    "logsumexp",
+    "min",
+    "max",
+    "ptp",
+    "softmax",
+    "reduce_across",
+]
 LINEAR = [
     "sum",
     "sum_across",

@@ -8,6 +8,7 @@ import random
 import pytest
 import torch
 from samples import SAMPLES, Inputs, observe, overload, takes_check
+from support import offsets_of, ops
 from torch.testing import assert_close
 from torch.utils._pytree import tree_map, tree_map_only
 
@@ -74,6 +75,31 @@ def test_corrupt_inputs(device, name):
             except (RuntimeError, IndexError) as error:
                 assert str(error).startswith("torch_ops::"), error  # noqa: PT017
     assert_close(observe(name)(*SAMPLES[name](small)), expected, rtol=0, atol=0, equal_nan=True)
+
+
+LONG_LISTS = {
+    "sort": lambda values, offsets, valid: ops.sort(values, offsets, valid, check=False),
+    "argsort": lambda values, offsets, _: ops.argsort(values.double(), offsets, check=False),
+    "cumsum": lambda *lists: [
+        ops.cumsum(*lists, reverse=way, check=False) for way in (False, True)
+    ],
+    "reduce_across": lambda values, offsets, valid: ops.reduce_across(
+        values, offsets, 9000, "argmax", valid, check=False
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LONG_LISTS)
+def test_corrupt_offsets_of_lists_that_span_tiles(device, name):
+    rng = random.Random(name)
+    offsets = offsets_of([rng.choice((1, 300, 9000)) if i % 20 == 0 else 2 for i in range(400)])
+    size = int(offsets[-1])
+    values, valid = torch.randn(size, device=device), torch.rand(size, device=device) < 0.8
+    expected = LONG_LISTS[name](values, offsets.to(device), valid)
+    for _ in range(ROUNDS):
+        extremes = [-(2**63), -1, 2**32 + 1, 2**63 - 1, *rng.sample(range(size), 8)]
+        LONG_LISTS[name](values, corrupt_tensor(rng, offsets, extremes).to(device), valid)
+    assert_close(LONG_LISTS[name](values, offsets.to(device), valid), expected, rtol=0, atol=0)
 
 
 def beside_a_guard_page(part, at_end):

@@ -45,9 +45,10 @@ def test_linear_operators_have_double_backward(device, name):
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE_ONCE)
 def test_the_others_refuse_it(device, name):
+    formula = "max" if name == "reduce_across" else name
     function, (values,) = as_function(name, device)
     (grad,) = torch.autograd.grad(function(values).sum(), values, create_graph=True)
-    with pytest.raises(NotImplementedError, match=f"{name}: double backward is not supported"):
+    with pytest.raises(NotImplementedError, match=f"{formula}: double backward is not supported"):
         (grad.sum() + values.sum()).backward()
 
 
@@ -161,11 +162,12 @@ def test_compiled_autograd_serves_any_size_with_one_graph(device, name):
 
 
 def test_compiled_autograd_tells_formulas_and_options_apart(device):
-    """Within each pair, the calls save tensors of the same shapes."""
+    """Neighbouring calls save tensors of the same shapes."""
     offsets, values = offsets_of([3, 4], device), tensor([1.0, 2, 4, 3, NAN, 5, 9], device)
     functions = [
         lambda v: ops.sum(v, offsets),
         lambda v: ops.mean(v, offsets),
+        lambda v: ops.sum_across(v, offsets, 2),
         lambda v: ops.min(v, offsets)[0],
         lambda v: ops.max(v, offsets)[0],
         lambda v: ops.cumsum(v, offsets),

@@ -169,7 +169,7 @@ def test_reducing_then_mapping(device, shape, columns, scale, dtype):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("width", [0, 7, 150, 20_000])
-def test_sum_across_with_and_without_a_sort(device, shape, width):
+def test_sum_across(device, shape, width):
     for columns, dtype in (((), torch.float32), ((2,), torch.int8), ((), torch.complex128)):
         values, offsets, valid = make(shape, device, columns, dtype)
         positions = ops.local_index(offsets, len(values))

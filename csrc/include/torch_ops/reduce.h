@@ -2,6 +2,8 @@
 // `values` is one list and the result is `[*]`. Items whose `item_valid` is false are skipped.
 #pragma once
 
+#include <string_view>
+
 #include "torch_ops/api.h"
 
 namespace torch_ops {
@@ -79,7 +81,16 @@ TORCH_OPS_API TensorTriple align_lists(const at::Tensor& offsets, const at::Tens
                                        std::optional<c10::SymInt> width = {}, bool check = true);
 TORCH_OPS_API TensorPair group_index(const at::Tensor& index, c10::SymInt groups);
 
-// For each of the first `width` positions, the sum of the items that the lists have there.
+// For each of the first `width` positions, the reducer of that name (such as "max" or "std") over
+// the items that the lists have there: (results, found). The arg reducers give a list's number.
+// `found` is false only where they, `min`, `max` or `ptp` met no item.
+TORCH_OPS_API TensorPair reduce_across(const at::Tensor& values, const at::Tensor& offsets,
+                                       c10::SymInt width, std::string_view reducer,
+                                       const OptionalTensor& item_valid = {},
+                                       const OptionalTensor& initial = {}, double correction = 1,
+                                       bool skip_nan = false, bool check = true);
+
+// The results of that for "sum".
 TORCH_OPS_API at::Tensor sum_across(const at::Tensor& values, const at::Tensor& offsets,
                                     c10::SymInt width, const OptionalTensor& item_valid = {},
                                     bool check = true);

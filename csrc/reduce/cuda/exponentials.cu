@@ -1,8 +1,8 @@
+#include "reduce/cuda/reducer.cuh"
 #include "reduce/statistics.h"
-#include "schedules/cuda/segmented_reduce.cuh"
 
 namespace torch_ops::cuda {
 
-template void segmented_reduce<reducers::LogSumExp>(const ReduceInput&, const ReduceOutput&);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::LogSumExp);
 
 }  // namespace torch_ops::cuda

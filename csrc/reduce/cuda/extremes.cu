@@ -1,9 +1,9 @@
+#include "reduce/cuda/reducer.cuh"
 #include "reduce/extremes.h"
-#include "schedules/cuda/segmented_reduce.cuh"
 
 namespace torch_ops::cuda {
 
-template void segmented_reduce<reducers::Min>(const ReduceInput&, const ReduceOutput&);
-template void segmented_reduce<reducers::Max>(const ReduceInput&, const ReduceOutput&);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::Min);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::Max);
 
 }  // namespace torch_ops::cuda

@@ -10,8 +10,5 @@ namespace torch_ops::cuda {
 TORCH_OPS_FOR_EACH_WORD(TORCH_OPS_INSTANTIATE)
 
 template void for_each_cell(int64_t, int64_t, const CountItems&);
-template void for_each(int64_t, const SumAcrossChunks<float>&);
-template void for_each(int64_t, const SumAcrossChunks<double>&);
-template void for_each(int64_t, const SumAcrossChunks<uint64_t>&);
 
 }  // namespace torch_ops::cuda

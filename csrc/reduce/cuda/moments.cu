@@ -1,10 +1,10 @@
+#include "reduce/cuda/reducer.cuh"
 #include "reduce/statistics.h"
-#include "schedules/cuda/segmented_reduce.cuh"
 
 namespace torch_ops::cuda {
 
-template void segmented_reduce<reducers::Mean>(const ReduceInput&, const ReduceOutput&);
-template void segmented_reduce<reducers::Var>(const ReduceInput&, const ReduceOutput&);
-template void segmented_reduce<reducers::Std>(const ReduceInput&, const ReduceOutput&);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::Mean);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::Var);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::Std);
 
 }  // namespace torch_ops::cuda

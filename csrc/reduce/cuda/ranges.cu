@@ -1,8 +1,8 @@
+#include "reduce/cuda/reducer.cuh"
 #include "reduce/extremes.h"
-#include "schedules/cuda/segmented_reduce.cuh"
 
 namespace torch_ops::cuda {
 
-template void segmented_reduce<reducers::PeakToPeak>(const ReduceInput&, const ReduceOutput&);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::PeakToPeak);
 
 }  // namespace torch_ops::cuda

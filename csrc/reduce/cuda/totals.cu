@@ -1,11 +1,11 @@
+#include "reduce/cuda/reducer.cuh"
 #include "reduce/totals.h"
-#include "schedules/cuda/segmented_reduce.cuh"
 
 namespace torch_ops::cuda {
 
-template void segmented_reduce<reducers::Prod>(const ReduceInput&, const ReduceOutput&);
-template void segmented_reduce<reducers::CountNonzero>(const ReduceInput&, const ReduceOutput&);
-template void segmented_reduce<reducers::Any>(const ReduceInput&, const ReduceOutput&);
-template void segmented_reduce<reducers::All>(const ReduceInput&, const ReduceOutput&);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::Prod);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::CountNonzero);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::Any);
+TORCH_OPS_INSTANTIATE_REDUCER(reducers::All);
 
 }  // namespace torch_ops::cuda
