@@ -17,7 +17,7 @@ LINTERS := .venv/.linters
 endif
 
 TOOLS = PATH="$(dir $(PYTHON)):$$PATH"
-NATIVE_SOURCES = $(shell find csrc tests/cpp docs/examples/cpp -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+NATIVE_SOURCES = $(shell find csrc benchmarks tests/cpp docs/examples/cpp -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 # The host code of the CUDA folders can be parsed only where it is built.
 HOST_SOURCES = $(foreach file,$(filter %.cpp,$(NATIVE_SOURCES)),\
 	$(if $(shell grep -m1 -F $(file) $(BUILD)/compile_commands.json),$(file)))

@@ -8,7 +8,7 @@ import torch
 
 from torch_ops import Masked, Ragged
 
-from .data import Lists, item_count, make_keys
+from .data import Keys, Lists, item_count, make_keys
 from .measure import Bench, Call
 from .strings import checked_lookup
 
@@ -23,6 +23,9 @@ def _calls(bench: Bench) -> dict[str, tuple[int, Callable[[float], Call]]]:
         data = Lists("events", int(item_count(bench) * scale), bench.device)
         return Ragged(Masked(data.values, data.valid), data.offsets)
 
+    def compared(keys: Keys) -> Call:
+        return partial(keys.queries[1:].eq, keys.queries[:-1])
+
     return {
         "sum": (LINEAR, lambda scale: partial(lists(scale).sum, -1)),
         "cumsum": (LINEAR, lambda scale: lists(scale).cumsum),
@@ -30,6 +33,7 @@ def _calls(bench: Bench) -> dict[str, tuple[int, Callable[[float], Call]]]:
         "pad_none": (LINEAR, lambda scale: partial(lists(scale).pad_none, 4)),
         "sort": (SORTING, lambda scale: lists(scale / 4).sort),
         "lookup": (LINEAR, lambda scale: checked_lookup(make_keys(bench, "ids", scale))),
+        "strings == strings": (LINEAR, lambda scale: compared(make_keys(bench, "ids", scale))),
         "unique": (LINEAR, lambda scale: make_keys(bench, "labels", scale).queries.unique),
         "argsort of strings": (
             SORTING,

@@ -122,6 +122,12 @@ class Bench:
             times.append(time.perf_counter() - start)
         return statistics.median(times[repeats // 4 :]) * 1e6
 
+    def wall_time(self, call: Call) -> float:
+        """The same for a call of any length, with fewer repeats for a longer one."""
+        call()
+        first = self.latency(call, 1)
+        return first if first > 1e6 else self.latency(call, min(max(int(2e4 / first), 4), 100))
+
     def peak_bytes(self, call: Call) -> tuple[int, int]:
         """The most GPU memory that a call holds at once, and how much of it is not its result."""
         before = torch.cuda.memory_allocated()

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from torch_ops import Ragged
 
+from . import cub_peers
 from .data import LIST_SHAPES, Lists, item_count
 from .measure import Bench, Call, Peer, nbytes, require_close
 
@@ -98,6 +99,7 @@ def _peers(data: Lists, name: str) -> dict[str, Peer]:
         return {**peers, "Awkward": awkward, "Polars": polars}
     if name == "sum":
         peers |= {"index_add_": index_add, "cuSPARSE": sparse_product, "Awkward CUDA": awkward}
+        peers["CUB"] = partial(cub_peers.segmented_sum, data)
     return peers if name == "argmax" else {**peers, "torch_scatter": scatter}
 
 

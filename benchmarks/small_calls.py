@@ -1,4 +1,4 @@
-"""Calls so small that launches, allocations and Python are all of their cost. On the GPU only."""
+"""Calls so small that launches, allocations and Python are all of their cost."""
 
 import contextlib
 import time
@@ -11,7 +11,7 @@ from torch._inductor.utils import fresh_cache
 
 from torch_ops import Masked, Ragged, Strings
 
-from .data import random_strings
+from .data import Lists, item_count, random_strings
 from .measure import Bench, Call, Peer, require_close
 
 ops: Any = torch.ops.torch_ops
@@ -191,8 +191,43 @@ def _lists(bench: Bench, rows: int, length: int) -> None:
     _record(bench, "Ragged.drop_none", shape, masked.drop_none, 100)
 
 
+def _methods(bench: Bench) -> None:
+    data = Lists("events", 1024, "cuda")
+    x = Ragged(data.values, data.offsets)[:256].compact()
+    tags = Ragged(random_strings(len(x.content), 1, 1, "cuda"), x.offsets)
+    rows = torch.randperm(x.rows, device="cuda")
+    cases: list[tuple[str, Callable[..., Any], tuple[Any, ...], int]] = [
+        ("x - x.max(-1)", lambda x: x - x.max(-1), (x,), 90),
+        ("x[x > 0.5]", lambda x: x[x > 0.5], (x,), 80),
+        ("tags[rows]", lambda tags, rows: tags[rows], (tags, rows), 110),
+        ('tags == "a"', lambda tags: tags == "a", (tags,), 60),
+    ]
+    for name, call, inputs, limit in cases:
+        assert call(*inputs).tolist() == call(*[part.cpu() for part in inputs]).tolist()
+        _record(bench, name, "256 lists", partial(call, *inputs), limit)
+
+
+def _slices(bench: Bench) -> None:
+    """Each call slices afresh, as a loop over batches does."""
+    data = Lists("events", item_count(bench), bench.device)
+    x = Ragged(data.values, data.offsets)
+    copy = x[:101].compact()
+    for name, call in (
+        ("x[:100].max(0)", lambda x: x.max(0)),
+        ("x[:100][:, :2]", lambda x: x[:, :2]),
+    ):
+        if bench.wants(name, "events"):
+            assert call(x[:100]).tolist() == call(copy[:100]).tolist()
+            micros, compact = (bench.latency(lambda y=y, f=call: f(y[:100])) for y in (x, copy))
+            target, peers = "≤ 2 x a compact copy", {"compact": compact}
+            bench.record(
+                name, "events", micros, peers=peers, target=target, met=micros <= 2 * compact
+            )
+
+
 def run(bench: Bench) -> None:
     if not bench.on_gpu:
+        _slices(bench)
         return
     if bench.wants("torch.add, for scale", "1"):
         one = torch.ones(1, device="cuda")
@@ -200,5 +235,7 @@ def run(bench: Bench) -> None:
             "torch.add, for scale", "1", bench.latency(partial(torch.ops.aten.add.Tensor, one, one))
         )
     _strings(bench)
+    _methods(bench)
+    _slices(bench)
     for rows, length in ((32, 8), (4096, 8), (32, 4096)):
         _lists(bench, rows, length)

@@ -95,6 +95,9 @@ def _run_operator(bench: Bench, name: str, data: Lists) -> None:
         bench.record(name, data.shape, bench.time(case.call))
     elif bench.on_gpu:
         bench.against_floor(name, data.shape, case.call, moved, 0.7)
+        if name == "flatten_offsets":  # its floor if memory gave single entries: 8 bytes, not 64
+            moved = nbytes(data.offsets, data.offsets, case.expected)
+            bench.against_floor(f"{name}, by entries", data.shape, case.call, moved, 0.7)
     else:
 
         def awkward() -> Call:

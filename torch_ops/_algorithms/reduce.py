@@ -75,8 +75,8 @@ def reduce(
         x = x if x.values.dim() > 0 else map_tensors(x, lambda part: part.unsqueeze(0))
         x, level = as_one_list(x), None
     if level is not None and level < x.depth:
-        if name == "sum" and x.depth == 1 and "skip_nan" not in options:
-            return _sum_across(x, keepdims, width, check)
+        if x.depth == 1:
+            return _reduce_across(x, name, options, keepdims, width, check)
         return _reduce_outer(x, level, name, options, keepdims, width, check)
     if width is not None:
         raise ValueError(f"width is for outer and middle axes, but axis is {axis}")
@@ -97,13 +97,18 @@ def _values_for(name: str, leaf: AnyColumn) -> Tensor:
     return values
 
 
-def _reduce_lists(leaf: AnyColumn, offsets: Tensor, name: str, options: Options) -> Any:
-    """One result per list: a tensor, or `Masked` for the reducers that can find nothing."""
+def _operands(name: str, leaf: AnyColumn, options: Options) -> tuple[Tensor, Options]:
     if name == "count" and family_of(leaf) != "numbers":
-        leaf = with_valid(offsets.new_zeros(()).expand(row_count(leaf)), valid_of(leaf))
+        return torch.zeros((), device=leaf.device).expand(row_count(leaf)), {}
     values = _values_for(name, leaf)
     if "initial" in options:
         options = {**options, "initial": scalar_like("initial", options["initial"], values)}
+    return values, options
+
+
+def _reduce_lists(leaf: AnyColumn, offsets: Tensor, name: str, options: Options) -> Any:
+    """One result per list: a tensor, or `Masked` for the reducers that can find nothing."""
+    values, options = _operands(name, leaf, options)
     result = getattr(ops, name).default(values, offsets, item_mask(leaf), **options, check=False)
     if name in _WITH_FOUND:
         result, found = result
@@ -169,13 +174,26 @@ def _reduce_all(x: RaggedKind, name: str, options: Options, keepdims: bool) -> A
     return _kept(result, KEPT_ITEM | KEPT_ROW)
 
 
-def _sum_across(x: RaggedKind, keepdims: bool, width: int | None, check: bool) -> Any:
-    """The commonest outer reduction has an operator of its own, which mostly needs no sort."""
-    values = values_of(x.content, "sum")
-    lengths = x.stops - x.starts
-    longest = ops.max.default(lengths, None, initial=lengths.new_zeros(()), check=False)[0].long()
-    size = size_from(longest) if width is None else width
-    result = ops.sum_across.default(values, x.offsets, size, item_mask(x.content), check=False)
+def _reduce_across(
+    x: RaggedKind, name: str, options: Options, keepdims: bool, width: int | None, check: bool
+) -> Any:
+    """Axis 0 of one list level has an operator of its own, which needs no sort."""
+    values, options = _operands(name, x.content, options)
+    valid, flat = item_mask(x.content), x.offsets.new_empty(1).expand(values.shape[0])
+    counts = ops.count.default(flat, x.offsets, check=False)
+    longest = ops.max.default(counts, None, initial=counts.new_zeros(()), check=False)[0]
+    arguments = (x.offsets, size_from(longest) if width is None else width)
+    result, found = ops.reduce_across.default(
+        values, *arguments, name, valid, **options, check=False
+    )
+    if name in _CAN_FIND_NOTHING:
+        if 0 in values.shape[1:]:
+            found = ops.reduce_across.default(flat, *arguments, "count", valid, check=False)[0] > 0
+        elif values.dim() > 1 and "skip_nan" not in options:
+            found = found.flatten(1)[:, 0]
+        result = MaskedKind._new(
+            carry_marks(values, result) if name in _WITH_FOUND else result, found
+        )
     result = _kept(as_one_list(result), KEPT_ROW) if keepdims else result
     return bounded(result, longest, width, check)
 
