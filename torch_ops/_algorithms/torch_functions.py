@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from .elementwise import pointwise
 from .select import index_tensor
 from .where import where
 
-_POINTWISE_NAMES = """
+# By name, since Dynamo does not know torch's Python functions by identity in every release.
+_POINTWISE = frozenset(
+    """
     abs acos acosh add asin asinh atan atan2 atanh bitwise_and bitwise_not bitwise_or bitwise_xor
     ceil clamp clamp_max clamp_min clip cos cosh div eq erf exp exp2 expm1 floor floor_divide fmod
     ge gt hypot isfinite isinf isnan le log log10 log1p log2 logical_and logical_not logical_or
@@ -22,24 +23,17 @@ _POINTWISE_NAMES = """
     __add__ __and__ __eq__ __floordiv__ __ge__ __gt__ __le__ __lt__ __mod__ __mul__ __ne__ __or__
     __pow__ __sub__ __truediv__ __xor__
 """.split()  # noqa: SIM905
-
-
-def _functions(names: Sequence[str]) -> frozenset[Any]:
-    of_tensors = (getattr(Tensor, name) for name in names if hasattr(Tensor, name))
-    return frozenset((*of_tensors, *(getattr(torch, name) for name in names if "__" not in name)))
-
-
-_POINTWISE = _functions(_POINTWISE_NAMES)
-_BITWISE = _functions([name for name in _POINTWISE_NAMES if name.startswith("bitwise")])
-_DIVIDING = _functions(("div", "floor_divide", "fmod", "remainder", "__floordiv__", "__mod__"))
+)
+_DIVIDING = ("div", "floor_divide", "fmod", "remainder", "__floordiv__", "__mod__")
 
 # Dynamo turns `x - tensor` into `tensor.__rsub__(x)`, without asking `x` first.
-_REFLECTED: dict[Any, Callable[[Any, Any], Any]] = {
-    Tensor.__rsub__: operator.sub,
-    Tensor.__rtruediv__: operator.truediv,
-    Tensor.__rfloordiv__: operator.floordiv,
-    Tensor.__rmod__: operator.mod,
-    Tensor.__rpow__: operator.pow,
+_REFLECTED = {
+    "__rsub__": operator.sub,
+    "__rdiv__": operator.truediv,
+    "__rtruediv__": operator.truediv,
+    "__rfloordiv__": operator.floordiv,
+    "__rmod__": operator.mod,
+    "__rpow__": operator.pow,
 }
 
 
@@ -54,24 +48,25 @@ def _tensor_where(input: Any, condition: Any, other: Any) -> Any:
 
 def call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """The answer to `__torch_function__`."""
-    if "out" in kwargs:
-        raise TypeError("containers are immutable, so `out` is not supported")
-    if function in _POINTWISE:
-        names = list(kwargs)
+    if "out" in kwargs or kwargs.get("inplace", False):
+        raise TypeError("containers are immutable, so `out` and `inplace` are not supported")
+    name = function.__name__
+    if name in _POINTWISE:
+        keys = list(kwargs)
 
         def on_tensors(*operands: Any) -> Any:
-            keywords = dict(zip(names, operands[len(args) :], strict=True))
+            keywords = dict(zip(keys, operands[len(args) :], strict=True))
             return function(*operands[: len(args)], **keywords)
 
         operands = (*args, *kwargs.values())
-        divides, bitwise = function in _DIVIDING, function in _BITWISE
+        divides, bitwise = name in _DIVIDING, name.startswith("bitwise")
         return pointwise(on_tensors, operands, divides=divides, bitwise=bitwise)
-    if function in _REFLECTED:
-        forward = _REFLECTED[function]
-        divides = forward in (operator.floordiv, operator.mod)
+    if name in _REFLECTED:
+        forward = _REFLECTED[name]
+        divides = name in ("__rfloordiv__", "__rmod__")
         return pointwise(forward, (args[1], args[0]), divides=divides)
-    if function in (torch.where, Tensor.where) and len(args) + len(kwargs) == 3:
+    if name == "where" and len(args) + len(kwargs) == 3:
         return (_where if function is torch.where else _tensor_where)(*args, **kwargs)
-    if function is Tensor.__getitem__:
+    if name == "__getitem__":
         return index_tensor(*args)
     return NotImplemented
