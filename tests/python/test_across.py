@@ -16,6 +16,7 @@ LENGTHS = {
     **SHAPES,
     "no lists": [],
     "three levels of chunks": _rng.choices(range(4), k=5000),
+    **{f"up to {n}": [*_rng.choices(range(n + 1), k=300), 50] for n in (2, 8, 16)},
     "many bands": [int(_rng.random() ** -1.2) % 60_000 for _ in range(30_000)],
 }
 DIFFERENTIABLE = [name for name in REDUCERS if name in LINEAR + DIFFERENTIABLE_ONCE]
