@@ -8,16 +8,16 @@ namespace torch_ops {
 
 Column::Column(const Arguments& args, Strings strings, Role role, int64_t entry)
     : strings_(std::move(strings)), role_(role), entry_(entry) {
-  args.rank(name("data", "vocab_data"), strings_.data, 1);
-  args.dtype(name("data", "vocab_data"), strings_.data, at::kByte);
+  args.rank(name(kData), strings_.data, 1);
+  args.dtype(name(kData), strings_.data, at::kByte);
   if (strings_.stops.has_value()) {
-    rows_ = args.bounds(name("starts", "vocab_starts"), strings_.bounds);
-    args.bounds(name("stops", "vocab_stops"), *strings_.stops);
-    args.length(name("stops", "vocab_stops"), *strings_.stops, rows_, "start");
+    rows_ = args.bounds(name(kStarts), strings_.bounds);
+    args.bounds(name(kStops), *strings_.stops);
+    args.length(name(kStops), *strings_.stops, rows_, "start");
   } else {
-    rows_ = args.offsets(name("offsets", "vocab_offsets"), strings_.bounds);
+    rows_ = args.offsets(name(kOffsets), strings_.bounds);
   }
-  args.mask(name("valid", "vocab_valid"), strings_.valid, rows_, "string");
+  args.mask(name(kValid), strings_.valid, rows_, "string");
   if (!args.is_meta()) {
     strings_.data = strings_.data.contiguous();
   }
@@ -38,11 +38,10 @@ void Column::check_bounds(Readback& readback) const {
   }
   const StringsView strings = view();
   if (strings_.stops.has_value()) {
-    readback.check({name("starts", "vocab_starts"), name("stops", "vocab_stops")}, strings.count,
+    readback.check({name(kStarts), name(kStops)}, strings.count,
                    CheckRanges{strings.starts, strings.stops, strings.size});
   } else {
-    readback.check_offsets(name("offsets", "vocab_offsets"),
-                           {strings.starts, strings.count, strings.size});
+    readback.check_offsets(name(kOffsets), {strings.starts, strings.count, strings.size});
   }
 }
 

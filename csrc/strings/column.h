@@ -8,8 +8,8 @@
 
 namespace torch_ops {
 
-// Which arguments a column came in: `data` and so on, or `vocab_data` and so on.
-enum class Role : uint8_t { kQueries, kVocab };
+// Which arguments a column came in: `data`, `vocab_data` or `other_data`, and so on.
+enum class Role : uint8_t { kQueries, kVocab, kOther };
 
 class Column {
  public:
@@ -21,9 +21,15 @@ class Column {
   void check_bounds(Readback& readback) const;
 
  private:
-  Name name(const char* as_queries, const char* as_vocab) const {
-    return {role_ == Role::kVocab ? as_vocab : as_queries, entry_};
-  }
+  // An argument's name in each role.
+  using Names = std::array<const char*, 3>;
+  static constexpr Names kData{"data", "vocab_data", "other_data"};
+  static constexpr Names kOffsets{"offsets", "vocab_offsets", "other_offsets"};
+  static constexpr Names kStarts{"starts", "vocab_starts", "other_starts"};
+  static constexpr Names kStops{"stops", "vocab_stops", "other_stops"};
+  static constexpr Names kValid{"valid", "vocab_valid", "other_valid"};
+
+  Name name(const Names& names) const { return {names[static_cast<size_t>(role_)], entry_}; }
 
   Strings strings_;
   Role role_;

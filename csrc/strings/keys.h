@@ -114,6 +114,10 @@ struct Key {
   uint64_t hash;
 };
 
+// Whether a per-string rule takes keys, or only where the bytes are.
+template <class Rule>
+concept TakesKeys = std::is_invocable_v<const Rule&, OneThread, int64_t, Key>;
+
 // Whether there is a piece for the team at `skipped`, after the first round.
 template <class Team>
 TORCH_OPS_HD bool continues(Range bytes, int64_t skipped) {

@@ -1,7 +1,8 @@
 // Rules that fill and probe a table.
 //
 // A per-string rule has `strings()`, `table`, `seed()`, `missing(row)` and `operator()(team, row,
-// key)`. Its schedule hashes each string, with a team that suits the length.
+// key)`. Its schedule hashes each string, with a team that suits the length. One with no `table`
+// or `seed()` gets the string's Range in place of its key.
 #pragma once
 
 #include "schedules/rules.h"

@@ -89,6 +89,12 @@ TEST_P(Operators, StringColumns) {
   }
 }
 
+TEST_P(Operators, EqualStrings) {
+  const ops::Strings column = strings({"x", "xy", ""});
+  EXPECT_HOLDS(ops::equal_strings(column, strings({"x", "xz", ""})), 1, 0, 1);
+  EXPECT_HOLDS(ops::equal_strings(as_view(column), strings({"xy"})), 0, 1, 0);
+}
+
 TEST_P(Operators, Reducers) {
   EXPECT_HOLDS(ops::sum(values, offsets), 6, 0, 6);
   EXPECT_HOLDS(ops::prod(values, offsets, valid), 8, 1, 6);

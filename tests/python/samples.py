@@ -35,6 +35,7 @@ class Inputs:
         self.slots = tensor([rng.randint(-1, 2) for _ in range(rows)], device)
         self.queries, self.vocab = words(rows), words(rows + 30)
         self.vocab_valid = flags(rows + 30)
+        self.other_queries = words(rows)
         self.table = ops.build_index(*self.vocab)
         self.counts = tensor(lengths, device)
         self.lists = (self.values, self.offsets, self.valid)
@@ -157,6 +158,8 @@ SAMPLES = {
     "unique_strings": lambda s: (*s.queries, s.list_valid),
     "unique_strings.view": lambda s: (*view(s.queries), s.list_valid),
     "unique_strings.capacity": lambda s: (*view(s.queries), s.rows + 2, s.list_valid),
+    "equal_strings": lambda s: (*s.queries, *s.other_queries, s.list_valid, s.slots >= 0),
+    "equal_strings.view": lambda s: (*view(s.queries), *view(s.other_queries), s.list_valid),
     "argsort_strings": lambda s: (*s.queries, s.list_valid),
     "argsort_strings.view": lambda s: (*view(s.queries), s.list_valid),
     "compact_strings": lambda s: (*view(s.queries), s.list_valid),

@@ -68,9 +68,9 @@ def test_one_graph_serves_three_sizes(device, name):
 @pytest.mark.parametrize("layout", ["strided", "misaligned", torch.int32, torch.uint32], ids=str)
 def test_layout_changes_no_bit(device, name, layout):
     def rearrange(part, argument):
-        is_bounds = any(
-            word in argument.name
-            for word in ("offsets", "starts", "stops", "outer", "inner", "other")
+        is_bounds = (
+            any(word in argument.name for word in ("offsets", "starts", "stops", "outer", "inner"))
+            or argument.name == "other"
         )
         if argument.is_write or part.dim() == 0:
             return part

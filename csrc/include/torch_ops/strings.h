@@ -56,6 +56,11 @@ TORCH_OPS_API TensorTriple unique_strings(const Strings& strings, bool check = t
 TORCH_OPS_API std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> unique_strings_bounded(
     const Strings& strings, c10::SymInt capacity, bool check = true);
 
+// Whether each string has the bytes of its counterpart; false where either is missing. `others` may
+// have one row for all.
+TORCH_OPS_API at::Tensor equal_strings(const Strings& strings, const Strings& others,
+                                       bool check = true);
+
 // The stable order by bytes, with missing strings last.
 TORCH_OPS_API at::Tensor argsort_strings(const Strings& strings, bool check = true);
 

@@ -79,6 +79,18 @@ TORCH_OPS_HD void visit_chosen(const Rule& rule, const Seed& seed, int64_t first
 template <class Rule>
 __attribute__((flatten)) void visit_strings(const Rule rule, int64_t begin, int64_t end) {
   const StringsView& strings = rule.strings();
+  for (int64_t row = begin; row < end; ++row) {
+    if (const Range bytes = strings[row]; strings.valid[row]) {
+      with_team(bytes, [&](auto team) { rule(team, row, bytes); });
+    } else {
+      rule.missing(row);
+    }
+  }
+}
+
+template <TakesKeys Rule>
+__attribute__((flatten)) void visit_strings(const Rule rule, int64_t begin, int64_t end) {
+  const StringsView& strings = rule.strings();
   const Seed seed = rule.seed();
   for (int64_t first = begin; first < end; first += kStringBatch) {
     const auto count = static_cast<int>(lesser<int64_t>(kStringBatch, end - first));

@@ -39,7 +39,11 @@ __device__ __forceinline__ void prefetch_string(const uint8_t* bytes, int size) 
 template <class Team, class Rule>
 __device__ __forceinline__ void apply_rule(const Team& team, const Rule& rule, int64_t row,
                                            Range bytes) {
-  rule(team, row, make_key(team, rule.strings(), bytes, rule.seed()));
+  if constexpr (TakesKeys<Rule>) {
+    rule(team, row, make_key(team, rule.strings(), bytes, rule.seed()));
+  } else {
+    rule(team, row, bytes);
+  }
 }
 
 // All lanes take part; those that are `pending` bring a string of more than one piece.
