@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,13 +10,15 @@ import torch
 from torch import Tensor
 
 from .._columns.masked import MaskedKind
-from .._columns.rows import is_untyped, join_rows, narrowed, row_count, valid_of, with_valid
+from .._columns.ragged import RaggedKind
+from .._columns.rows import is_untyped, narrowed, row_count, valid_of, with_valid
 from .._columns.sizes import require_same_size
 from .._columns.strings import StringsKind, empty_strings, one_string
+from .._columns.tensors import both
 from .._library import ops
 from .elementwise import as_operand, pointwise
 from .levels import leaf_of, with_leaf
-from .sort import unique_strings
+from .line_up import leader, line_up, prepared, trim_operands
 
 
 def _holds_nothing(leaf: object) -> bool:
@@ -93,22 +96,33 @@ def index_in_many(
     return [with_leaf(column, codes) for column, codes in zip(queries, results, strict=True)]
 
 
-def _as_codes(x: Any, other: Any) -> tuple[Any, Any]:
-    """Operands of integers that are equal exactly where the strings are."""
+def _equal_rows(ours: StringsKind, theirs: StringsKind) -> Tensor:
+    """Whatever their masks say. `theirs` may have one row for all."""
+    view = ours.ends is not None or theirs.ends is not None
+    equal = ops.equal_strings.view if view else ops.equal_strings.default
+    return equal(*parts(ours, view), *parts(theirs, view), check=False)
+
+
+def _equal_within_lists(operands: Sequence[Any]) -> Any:
+    lead = leader(operands)
+    if lead is None:
+        ours, theirs = operands
+        require_same_size(theirs.rows, ours.rows, "operands must have as many rows")
+        return with_valid(_equal_rows(ours, theirs), both(ours.valid, theirs.valid))
+    lead, contents = line_up(lead, operands)
+    content = _equal_within_lists(trim_operands(contents, lead.offsets))
+    return RaggedKind._new(content, lead.offsets, lead.valid)
+
+
+def _equal_strings(x: Any, other: Any) -> Any:
     name = "what strings are compared with"
-    x, other = narrowed(x), narrowed(other)
+    if not isinstance(other, (str, bytes)):
+        return _equal_within_lists(
+            [with_leaf(y, strings_of(y, name)) for y in prepared((x, other))]
+        )
+    x = narrowed_lists(x)
     ours = strings_of(x, name)
-    if isinstance(other, (str, bytes)):
-        codes = index_in(ours, one_string(other, ours.device))
-        return with_leaf(x, with_valid(codes, ours.valid)), 0
-    theirs = strings_of(other, name)
-    require_same_size(row_count(other), row_count(x), "operands must have as many rows")
-    joined = join_rows([ours, theirs])
-    codes = unique_strings(joined, joined.rows)[2]
-    return (
-        with_leaf(x, with_valid(codes.narrow(0, 0, ours.rows), ours.valid)),
-        with_leaf(other, with_valid(codes.narrow(0, ours.rows, theirs.rows), theirs.valid)),
-    )
+    return with_leaf(x, with_valid(_equal_rows(ours, one_string(other, ours.device)), ours.valid))
 
 
 def compare(function: Callable[[Any, Any], Any], x: Any, other: Any) -> Any:
@@ -117,4 +131,10 @@ def compare(function: Callable[[Any, Any], Any], x: Any, other: Any) -> Any:
     is_text = isinstance(leaf, StringsKind) or (
         isinstance(leaf_of(other), (str, bytes, StringsKind)) and is_untyped(leaf)
     )
-    return pointwise(function, _as_codes(x, other) if is_text else (x, as_operand(other)))
+    if not is_text:
+        return pointwise(function, (x, as_operand(other)))
+    equal = _equal_strings(x, other)
+    if function is operator.eq:
+        return equal
+    flags = leaf_of(equal)
+    return with_leaf(equal, with_valid(~with_valid(flags, None), valid_of(flags)))

@@ -21,6 +21,7 @@ from .._columns.rows import (
     nesting,
     require_column,
     row_count,
+    row_mask,
     slice_rows,
     take_rows,
     take_sized,
@@ -124,6 +125,17 @@ def _filter_items(x: Any, mask: Any, capacity: int | None) -> tuple[Any, Tensor 
     return keep_items(x, keep, capacity)
 
 
+def _select_rows(x: Any, chooser: Any, entries: Tensor, capacity: int | None) -> tuple[Any, Any]:
+    rows, count = as_one_list(x), entries.shape[0]
+    if entries.dtype == torch.bool:
+        require_same_size(count, row_count(x), "a row mask must have one entry per row", IndexError)
+        kept, needed = _filter_items(rows, RaggedKind._new(chooser, rows.offsets), capacity)
+        return kept.content, needed
+    present = row_mask(chooser)
+    index = ops.locate_items.default(rows.offsets, entries, as_one_list(entries).offsets, present)
+    return take_sized(rows.content, index, present is not None, False, capacity)
+
+
 def select(x: Any, chooser: Any, capacity: int | None, check: bool) -> Any:
     x, chooser = narrowed(x), _as_index(chooser)
     if isinstance(chooser, RaggedKind):
@@ -136,15 +148,7 @@ def select(x: Any, chooser: Any, capacity: int | None, check: bool) -> Any:
         entries = values_of(chooser, "an index")
         if entries.dim() != 1:
             raise IndexError(f"a row index must be 1-D, but is {entries.dim()}-D")
-        rows = as_one_list(x)
-        if entries.dtype == torch.bool:
-            require_same_size(
-                entries.shape[0], row_count(x), "a row mask must have one entry per row", IndexError
-            )
-            result, needed = _filter_items(rows, RaggedKind._new(chooser, rows.offsets), capacity)
-        else:
-            result, needed = _select_items(rows, as_one_list(chooser), capacity)
-        result = result.content
+        result, needed = _select_rows(x, chooser, entries, capacity)
     if capacity is not None and needed is None:
         raise ValueError("this selection reads no size back, and takes no capacity")
     return bounded(result, needed, capacity, check)
@@ -182,13 +186,24 @@ def _item_of_each(x: RaggedKind, position: int, used: Tensor | None) -> Any:
     return masked_by(take_rows(x.content, index), x.valid)
 
 
+def _most_items(key: Any) -> int | None:
+    """How many items of a list a key can pick. Ends that count from the same side bound that."""
+    if not isinstance(key, slice):
+        return 1
+    start = 0 if key.start is None else key.start
+    if key.stop is None:
+        return -start if start < 0 else None
+    if (start < 0 and key.stop < 0) or (start >= 0 and key.stop >= 0):
+        return max(key.stop - start, 0)
+    return None
+
+
 def _slice_of_each(x: RaggedKind, key: slice) -> RaggedKind:
     if key.step not in (None, 1):
         raise IndexError(f"a slice within lists must have step 1, but has {key.step}")
     start, stop, room = 0 if key.start is None else key.start, key.stop, row_count(x.content)
-    # Ends that count from the same side bound each list's length, with no need to read it back.
-    if (start < 0 and stop is None) or (stop is not None and (start < 0) == (stop < 0)):
-        room = min(room, x.rows * max((0 if stop is None else stop) - start, 0))
+    most = _most_items(key)
+    room = room if most is None else min(room, x.rows * most)
     if not torch.compiler.is_compiling():
         ends = {"start": _as_int64(start), "stop": None if stop is None else _as_int64(stop)}
         content, offsets, _ = copy_ranges(x.content, x.starts, x.stops, True, int(room), **ends)
@@ -208,7 +223,7 @@ def _as_int64(end: int) -> int:
 
 
 def _within_lists(x: RaggedKind, axis: int, key: Any) -> Any:
-    x = narrowed(x)
+    x = x if nesting(x) == 1 and _most_items(key) is not None else narrowed(x)
     if axis > x.depth:
         raise IndexError(f"the index names axis {axis}, but the last is {x.depth}")
     lists = lists_at(x, axis)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -37,8 +38,13 @@ def _decode(raw: bytes) -> str | bytes:
 def one_string(item: str | bytes, device: torch.device) -> StringsKind:
     """A column of one constant, made in a way that traces."""
     encoded = encode(item)
-    data = torch.tensor(list(encoded), dtype=torch.uint8, device=device)
-    return StringsKind._new(data, torch.arange(2, device=device) * len(encoded))
+    if torch.compiler.is_compiling():
+        data = torch.tensor(list(encoded), dtype=torch.uint8, device=device)
+        return StringsKind._new(data, torch.arange(2, device=device) * len(encoded))
+    # In one copy to the device: the offsets, and behind them the bytes.
+    packed = bytearray(struct.pack("=2q", 0, len(encoded)) + encoded)
+    both = torch.frombuffer(packed, dtype=torch.uint8).to(device)
+    return StringsKind._new(both[16:], both[:16].view(torch.int64))
 
 
 def empty_strings(count: int, valid: Tensor | None, device: torch.device) -> StringsKind:

@@ -15,9 +15,13 @@ from torch import Tensor
 from torch.compiler import is_compiling
 from torch.utils.weak import WeakTensorKeyDictionary
 
+from .tensors import span
+
 # Work on fewer items than these costs less than finding the window.
 _FEWEST_ON_CPU = 1 << 12
 _FEWEST_ON_GPU = 1 << 20
+
+_MOST_READ_WHOLE = 512  # offsets, in place of a launch that picks their ends
 
 _FLAG = "_torch_ops_is_slice"
 _WINDOWS = WeakTensorKeyDictionary()
@@ -59,7 +63,8 @@ def window_of(offsets: Tensor, items: int) -> Window | None:
     version = -1 if offsets.is_inference() else offsets._version
     window = _WINDOWS.get(offsets)
     if window is None or window.version != version:
-        start, stop = offsets[:: max(len(offsets) - 1, 1)].expand(2).tolist()
+        ends = (offsets if len(offsets) <= _MOST_READ_WHOLE else span(offsets)).tolist()
+        start, stop = ends[0], ends[-1]
         with torch.inference_mode(False):  # autograd may later save these offsets
             window = Window(start, stop, offsets - start, version)
         if version >= 0:
