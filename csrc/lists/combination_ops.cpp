@@ -1,11 +1,25 @@
 // Operators that enumerate tuples of items within lists.
 #include "lists/combination_rules.h"
+#include "lists/cpu/enumerate_tuples.h"
 #include "op/expansion.h"
 #include "op/operator.h"
 #include "torch_ops/lists.h"
 
 namespace torch_ops {
 namespace {
+
+template <class Counts, class Tuples>
+void fill_tuples(Expansion& out, const Launcher& run, Readback& readback, const Counts& counts,
+                 const Tuples& tuples) {
+  constexpr int64_t kSpare = -1;
+  if (run.is_cuda()) {
+    return out.fill(run, readback, counts, tuples, kSpare);
+  }
+  run.scan(out.offsets.size(0) - 1, counts, out.scan_output(readback));
+  out.allocate(readback);
+  cpu::enumerate_tuples(lists_view(out.offsets), tuples,
+                        {data_of(out.items), out.items.size(0), out.items.size(1), kSpare});
+}
 
 Expansion run_combinations(const Tensor& offsets, int64_t n, const Capacity& capacity, bool check) {
   const Arguments args("argcombinations", "offsets", offsets);
@@ -16,7 +30,7 @@ Expansion run_combinations(const Tensor& offsets, int64_t n, const Capacity& cap
     const Lists lists = lists_view(offsets);
     Readback readback(args, run, check);
     readback.check_offsets("offsets", lists);
-    out.fill(run, readback, CombinationCounts{lists, n}, Combinations{lists, n}, int64_t{-1});
+    fill_tuples(out, run, readback, CombinationCounts{lists, n}, Combinations{lists, n});
   }
   return out;
 }
@@ -49,7 +63,7 @@ Expansion run_cartesian(at::TensorList offsets, const Capacity& capacity, bool c
       factors.lists[i] = lists_view(offsets[i]);
       readback.check_offsets({"offsets", i}, factors.lists[i]);
     }
-    out.fill(run, readback, ProductCounts{factors}, Products{factors}, int64_t{-1});
+    fill_tuples(out, run, readback, ProductCounts{factors}, Products{factors});
   }
   return out;
 }

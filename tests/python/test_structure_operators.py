@@ -1,5 +1,7 @@
 """The structure operators on plain tensors."""
 
+import itertools
+
 import pytest
 import torch
 from support import offsets_of, ops, tensor
@@ -183,3 +185,18 @@ def test_scratch_memory():
             assert (
                 scratch(lambda o=operator, b=bounds: o(values, b)) <= 0.01 * values.nbytes + 65536
             )
+
+
+@pytest.mark.parametrize(("n", "longest"), [(1, 70_000), (2, 400), (3, 70), (5, 24)])
+def test_tuples_of_lists_that_threads_share(device, n, longest):
+    lengths = [n, 0, longest, n - 1, n + 2]
+    positions, _ = ops.argcombinations(offsets_of(lengths, device), n)
+    expected = [list(row) for size in lengths for row in itertools.combinations(range(size), n)]
+    assert positions.tolist() == expected
+
+    factors = [[2, i, round(70_000 ** (1 / n)) + i, 1] for i in range(n)]
+    offsets = [offsets_of(sizes, device) for sizes in factors]
+    ranges = [map(range, sizes) for sizes in zip(*factors, strict=True)]
+    expected = [list(row) for sizes in ranges for row in itertools.product(*sizes)]
+    assert ops.argcartesian(offsets)[0].tolist() == expected
+    assert ops.argcartesian.capacity(offsets, 40_001)[0].tolist() == expected[:40_001]
