@@ -99,7 +99,7 @@ def _limit(method: Method, shape: str, earlier: dict[str, float]) -> tuple[float
         limit = method.limits[NAMED.index(shape)]
         return limit, "≤ " + " / ".join(f"{limit:,}" for limit in method.limits)
     if method.name == "sort()":
-        return SLOWEST_SORT, ""
+        return SLOWEST_SORT, f"other shapes ≤ {SLOWEST_SORT:,}"
     if method.name == "argsort()" and "sort()" in earlier:
         return 1.7 * earlier["sort()"], "≤ 1.7 x sort"
     if method.name == "topk(8)" and "argsort()" in earlier:

@@ -1,4 +1,4 @@
-"""Writes the tables and the chart of docs/performance.md from the runs in benchmarks/results."""
+"""Writes the tables and the charts of docs/performance.md from the runs in benchmarks/results."""
 
 import json
 from collections import defaultdict
@@ -6,15 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from .data import LIST_SHAPES
+from .method_table import NAMED
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "performance.md"
 MARKER = "<!-- What follows is written by `python -m benchmarks.report`. -->\n"
 TITLES = {
+    "methods": "Methods",
     "reducers": "Reducers",
     "structure": "Structure",
     "strings": "Strings",
     "small_calls": "Small calls",
+    "loading": "Loading",
     "growth": "Growth",
     "events": "ADL queries, compiled",
 }
@@ -48,7 +51,7 @@ def by_shape(rows: list[Row]) -> str:
         named[row["name"]][row["shape"]] = row
     lines = []
     for name, shapes in named.items():
-        target = next(iter(shapes.values()))["target"]
+        target = "; ".join(dict.fromkeys(row["target"] for row in shapes.values() if row["target"]))
         lines.append([name, *(cell(shapes[s]) if s in shapes else "" for s in LIST_SHAPES), target])
         others = {shape: row["peers"] | _references(row) for shape, row in shapes.items()}
         for peer in dict.fromkeys(peer for times in others.values() for peer in times):
@@ -91,7 +94,7 @@ def section(run: dict[str, Any]) -> str:
         own = [row for row in rows if row["suite"] == suite]
         if own:
             text += f"\n### {title}\n\n" + (
-                by_shape if suite in ("reducers", "structure") else listed
+                by_shape if suite in ("methods", "reducers", "structure") else listed
             )(own)
     return text
 
@@ -128,11 +131,37 @@ def draw_chart(run: dict[str, Any], path: Path) -> None:
     figure.savefig(path, metadata={"Date": None})
 
 
+def draw_methods(run: dict[str, Any], path: Path) -> None:
+    """A line per method, with a point for each named shape that it ran on."""
+    import matplotlib.pyplot as plt
+
+    # Under 20 µs of traffic, a share of the floor only measures the call itself.
+    rows = [row for row in run["rows"] if row["suite"] == "methods" and row["floor_us"] >= 20]
+    names = list(dict.fromkeys(row["name"] for row in rows))
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "torch_ops", "font.size": 8})
+    figure, axes = plt.subplots(figsize=(8, 0.16 * len(names) + 1), layout="constrained")
+    for shape, marker in zip(NAMED, "os^D", strict=True):
+        own = [row for row in rows if row["shape"] == shape]
+        shares = [100 * row["floor_us"] / row["us"] for row in own]
+        axes.scatter(
+            shares, [names.index(row["name"]) for row in own], 12, marker=marker, label=shape
+        )
+    axes.set_yticks(range(len(names)), names)
+    axes.set(
+        xlim=(0, 100), ylim=(len(names), -1), xlabel="% of the memory floor (higher is better)"
+    )
+    axes.grid(alpha=0.3)
+    axes.set_title(f"Public methods on 2^27 float32 values, on {run['machine']['gpu']}")
+    figure.legend(loc="outside right upper", frameon=False)
+    figure.savefig(path, metadata={"Date": None})
+
+
 def main() -> None:
     paths = sorted((ROOT / "benchmarks" / "results").glob("*.json"), reverse=True)  # the GPU first
     runs = [json.loads(path.read_text()) for path in paths]
     PAGE.write_text(PAGE.read_text().partition(MARKER)[0] + MARKER + "".join(map(section, runs)))
     draw_chart(runs[0], PAGE.with_name("sum.svg"))
+    draw_methods(runs[0], PAGE.with_name("methods.svg"))
 
 
 if __name__ == "__main__":

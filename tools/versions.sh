@@ -19,6 +19,7 @@ for end in "${ends[@]}"; do
   if [[ $end == oldest ]]; then
     mapfile -t wanted < <(sed -n '/^dependencies/,/^\[tool/p' pyproject.toml |
       grep -oE '[a-z]+>=[0-9.]+' | sed 's/>=/==/' | sort -u)
+    wanted+=("numpy==2.0.*")  # of their time: old releases of Awkward fail on the newest
   else
     wanted=(--upgrade torch)
   fi

@@ -248,6 +248,8 @@ def test_a_pipeline_replays_in_a_cuda_graph():
 
 @pytest.mark.gpu
 def test_reduce_overhead_mode():
+    if torch.cuda.get_allocator_backend() != "native":
+        pytest.skip("torch supports this mode only with its own allocator")
     vocab, scores = Vocabulary(["a", "b"], device="cuda"), tensor([1.0, 2.0], "cuda")
     torch._dynamo.reset()
     counters.clear()

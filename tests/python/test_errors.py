@@ -62,7 +62,8 @@ def test_every_argument_is_checked(device, name):
         wrong = []
         if len(tensors) > 1:
             wrong.append(part.to("meta" if device == "cpu" else "cpu"))
-        if not part.is_floating_point():
+        is_moved = argument.name in ("columns", "first", "second")  # of any dtype and shape
+        if not part.is_floating_point() and not is_moved:
             wrong.append(part.double())
             if (name, argument.name) != ("take", "index"):
                 wrong.append(part.unsqueeze(0))
@@ -79,7 +80,7 @@ def test_every_argument_is_checked(device, name):
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if takes_check(name)])
 def test_all_bounds_are_checked(device, name):
-    bounds = re.compile("offsets|starts|stops|outer|inner|other|counts")
+    bounds = re.compile("offsets|starts|stops|outer|inner|other$|counts")
     for argument, part, rebuild in tensor_arguments(name, SAMPLES[name](Inputs(device, 7))):
         if bounds.search(argument.name) and not argument.is_write:
             with pytest.raises(RuntimeError, match=rf"{argument.name}(\[1\])? must not"):
