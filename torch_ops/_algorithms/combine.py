@@ -24,7 +24,7 @@ def _members(
     sources: Sequence[RaggedKind], positions: Tensor, offsets: Tensor, items: bool
 ) -> list[Any]:
     """Each column of `positions`, or the items that it names in its source."""
-    columns = [positions[:, member] for member in range(len(sources))]
+    columns = list(positions.unbind(1))
     if not items:
         return columns
     members, starts = [], None

@@ -21,14 +21,16 @@ def depth_of(x: object) -> int:
 
 
 def lengths(x: RaggedKind) -> Tensor:
-    return (x.stops - x.starts).long()
+    offsets, rows = x.offsets, x.rows
+    counts = offsets.narrow(0, 1, rows) - offsets.narrow(0, 0, rows)
+    return counts if counts.dtype == torch.int64 else counts.long()
 
 
 def resolve_axis(x: object, axis: int, lowest: int = 0) -> int:
     """`axis` counted from 0, where `depth` is the last."""
     if isinstance(axis, (tuple, list)):
         raise TypeError(f"axis must be one integer, but is {axis}")
-    last = depth_of(x)
+    last = x.depth if isinstance(x, RaggedKind) else 0
     resolved = axis + last + 1 if axis < 0 else axis
     if not lowest <= resolved <= last:
         raise IndexError(f"axis must name a level from {lowest} to {last} here, but is {axis}")

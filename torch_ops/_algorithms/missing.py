@@ -108,6 +108,8 @@ def typed_for(column: Any, value: Any) -> Any:
 
 def _filled(x: Any, column: Any, value: Any) -> Any:
     """`column` is a level of `x`."""
+    if isinstance(column, MaskedKind) and not is_untyped(column):
+        return _filled_numbers(x, column, value)
     if valid_of(column) is not None or isinstance(value, (str, bytes, list, tuple)):
         column = typed_for(column, value)  # a number that fills nothing tells no type
     if isinstance(column, RaggedKind):
@@ -129,17 +131,19 @@ def fill_none(x: Any, value: Any, axis: int) -> Any:
     return replace_at(x, axis + 1, _filled(x, column_at(x, axis), value))
 
 
-def keep_items(x: RaggedKind, keep: Tensor, capacity: int | None) -> tuple[Any, Tensor | None]:
-    """The items at which `keep` is true, and the room that they need."""
-    if isinstance(x.content, Tensor):
-        content, offsets, needed = sized(ops.drop_none, (x.content, x.offsets, keep), capacity)
-        content = carry_marks(x.content, content)
+def keep_items(
+    x: RaggedKind, content: Any, keep: Tensor, capacity: int | None
+) -> tuple[Any, Tensor | None]:
+    """The lists of `x` with the rows of `content` at which `keep` is true, and the room needed."""
+    if isinstance(content, Tensor):
+        kept, offsets, needed = sized(ops.drop_none, (content, x.offsets, keep), capacity)
+        kept = carry_marks(content, kept)
     else:
         index, offsets, needed = sized(ops.drop_none_index, (x.offsets, keep), capacity)
         # Where a size is read back anyway, the levels below get exact sizes too: later work on all
         # their items would otherwise cost as much as before the selection.
-        content = take_rows(x.content, index, distinct=capacity is not None)
-    return RaggedKind._new(content, offsets, x.valid), needed
+        kept = take_rows(content, index, distinct=capacity is not None)
+    return RaggedKind._new(kept, offsets, x.valid), needed
 
 
 def drop_items(x: RaggedKind, capacity: int | None) -> tuple[Any, Tensor | None]:
@@ -148,8 +152,7 @@ def drop_items(x: RaggedKind, capacity: int | None) -> tuple[Any, Tensor | None]
         return x, None
     if valid is None:
         valid = all_true(row_count(x.content), x.device)
-    present = RaggedKind._new(with_valid(x.content, None), x.offsets, x.valid)
-    return keep_items(present, valid, capacity)
+    return keep_items(x, with_valid(x.content, None), valid, capacity)
 
 
 def _drop_within_fields(x: Any) -> Any:

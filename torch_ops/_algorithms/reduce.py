@@ -100,7 +100,8 @@ def _values_for(name: str, leaf: AnyColumn) -> Tensor:
 def _operands(name: str, leaf: AnyColumn, options: Options) -> tuple[Tensor, Options]:
     if name == "count" and family_of(leaf) != "numbers":
         return torch.zeros((), device=leaf.device).expand(row_count(leaf)), {}
-    values = _values_for(name, leaf)
+    is_plain = isinstance(leaf, Tensor) and name not in _ONLY_OF_FLOATS
+    values: Any = leaf if is_plain else _values_for(name, leaf)
     if "initial" in options:
         options = {**options, "initial": scalar_like("initial", options["initial"], values)}
     return values, options
@@ -109,7 +110,8 @@ def _operands(name: str, leaf: AnyColumn, options: Options) -> tuple[Tensor, Opt
 def _reduce_lists(leaf: AnyColumn, offsets: Tensor, name: str, options: Options) -> Any:
     """One result per list: a tensor, or `Masked` for the reducers that can find nothing."""
     values, options = _operands(name, leaf, options)
-    result = getattr(ops, name).default(values, offsets, item_mask(leaf), **options, check=False)
+    arguments = (values, offsets) if values is leaf else (values, offsets, item_mask(leaf))
+    result = getattr(ops, name).default(*arguments, **options, check=False)
     if name in _WITH_FOUND:
         result, found = result
         result = carry_marks(values, result)

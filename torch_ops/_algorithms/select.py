@@ -56,14 +56,18 @@ def _present_entries(index: Any) -> Tensor | None:
 def take(table: AnyColumn, index: Any, check: bool) -> Any:
     require_column("table", table)
     index = _as_index(index)
-    check_depth(depth_of(index) + nesting(table))
+    if not isinstance(table, Tensor):
+        check_depth(depth_of(index) + nesting(table))
     leaf = leaf_of(index)
     codes = values_of(leaf, "take's index")
     present = _present_entries(index) if check else valid_of(leaf)
     if present is not None:
         codes = torch.where(align_left(present, codes.dim()), codes, -1)
     if isinstance(table, Tensor):
-        return with_leaf(index, MaskedKind._new(*ops.take.default(table, codes, check=check)))
+        taken = (
+            ops.take.default(table, codes) if check else ops.take.default(table, codes, check=False)
+        )
+        return with_leaf(index, MaskedKind._new(*taken))
     if codes.dim() != 1 and not isinstance(table, MaskedKind):
         raise ValueError(
             f"an index into {type(table).__name__} must be 1-D, but is {codes.dim()}-D"
@@ -120,9 +124,8 @@ def _filter_items(x: Any, mask: Any, capacity: int | None) -> tuple[Any, Tensor 
         raise IndexError("a mask must have one entry per item, with no trailing dimensions")
     x, (keep,) = line_up(x, [mask])
     if isinstance(keep, MaskedKind):
-        x = RaggedKind._new(hide(x.content, keep.valid), x.offsets, x.valid)
-        keep = keep.values | ~keep.valid
-    return keep_items(x, keep, capacity)
+        return keep_items(x, hide(x.content, keep.valid), keep.values | ~keep.valid, capacity)
+    return keep_items(x, x.content, keep, capacity)
 
 
 def _select_rows(x: Any, chooser: Any, entries: Tensor, capacity: int | None) -> tuple[Any, Any]:

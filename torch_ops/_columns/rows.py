@@ -118,7 +118,12 @@ def map_parts(x: AnyColumn, function: Callable[[Tensor], Tensor]) -> Any:
 
 def map_tensors(x: AnyColumn, function: Callable[[Tensor], Tensor]) -> Any:
     """The same for a function that keeps a tensor's meaning, such as a move, and so its marks."""
-    return map_parts(x, lambda part: mark(function(part), marks_of(part)))
+
+    def keeping_marks(part: Tensor) -> Tensor:
+        result = function(part)
+        return result if result is part else mark(result, marks_of(part))
+
+    return map_parts(x, keeping_marks)
 
 
 def row_parts(x: AnyColumn) -> list[Tensor]:

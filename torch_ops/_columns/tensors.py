@@ -78,6 +78,8 @@ def joined_offsets(offsets: list[Tensor], sizes: list[int]) -> Tensor:
 def scalar_like(name: str, value: Any, like: Tensor) -> Tensor:
     """`value` as a tensor of the dtype and device of `like`, which must be able to hold it."""
     dtype = like.dtype
+    if isinstance(value, int) and value == 0:  # the commonest, which fits every dtype
+        return torch.zeros((), dtype=dtype, device=like.device)
     if isinstance(value, Tensor):
         if value.dtype == dtype or (dtype.is_floating_point and not value.is_complex()):
             return value.to(like.device, dtype)

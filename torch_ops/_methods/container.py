@@ -26,6 +26,8 @@ class Container(Kind):
         if isinstance(device, torch.dtype):
             raise TypeError("to() takes a device; to change the dtype, use astype()")
         target = torch.device(device)
+        if target == self.device:
+            return self
         source = self if target.type == self.device.type else narrowed(self)
         return map_tensors(source, lambda part: part.to(target, non_blocking=non_blocking))
 
