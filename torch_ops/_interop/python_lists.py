@@ -39,7 +39,7 @@ def placed(x: Any, device: Device) -> Any:
 
 def _fill_blanks(items: Sequence[Any], filler: Any) -> tuple[Sequence[Any], Tensor | None]:
     """The items with `filler` for each blank one, and their mask if any is."""
-    if set(map(type, items)) <= {type(filler), *_TEXT, list, tuple, dict}:
+    if set(map(type, items)) <= {*_TEXT, list, tuple, dict}:
         return items, None
     items = [None if is_blank(item) else item for item in items]
     valid = _mask(items)
@@ -47,13 +47,17 @@ def _fill_blanks(items: Sequence[Any], filler: Any) -> tuple[Sequence[Any], Tens
 
 
 def _strings(items: Sequence[Any]) -> StringsKind:
-    items, valid = _fill_blanks(items, b"")
+    items, valid = _fill_blanks(items, "")
     try:
-        encoded = list(map(str.encode, items))
+        text = "".join(items)
     except TypeError:
-        encoded = list(map(encode, items))
-    data = shared_tensor(np.frombuffer(bytearray().join(encoded), dtype=np.uint8))
-    return StringsKind._new(data, _offsets(encoded), valid)
+        text = None
+    if text is not None and text.isascii():  # each is as long in bytes as in characters
+        data = bytearray(text, "ascii")
+    else:
+        items = list(map(encode if text is None else str.encode, items))
+        data = bytearray().join(items)
+    return StringsKind._new(shared_tensor(np.frombuffer(data, np.uint8)), _offsets(items), valid)
 
 
 def strings_from_list(items: Iterable[Any], device: Device) -> Any:
@@ -89,8 +93,7 @@ def _tensor(items: Sequence[Any], types: set[type], dtype: Any) -> Tensor:
     return torch.tensor(items, dtype=dtype, device="cpu")
 
 
-def _numbers(items: Sequence[Any], dtype: Any) -> Any:
-    types = set(map(type, items))
+def _numbers(items: Sequence[Any], types: set[type], dtype: Any) -> Any:
     if not types <= {*_PLAIN_NUMBERS, type(None)}:  # pandas' NA is missing, but NaN is a number
         items = [
             x if isinstance(x, (float, np.floating)) or not is_blank(x) else None for x in items
@@ -108,7 +111,7 @@ def _numbers(items: Sequence[Any], dtype: Any) -> Any:
 def masked_from_list(items: Iterable[Any], dtype: torch.dtype | None, device: Device) -> Any:
     listed = list(items)
     _require_shallow(listed)
-    column = _numbers(listed, dtype)
+    column = _numbers(listed, set(map(type, listed)), dtype)
     if isinstance(column, Tensor):
         column = MaskedKind._new(column, all_true(len(column), column.device))
     return placed(column, device)
@@ -134,6 +137,10 @@ def _require_shallow(items: Collection[Any]) -> None:
     depth = 0
     while items:
         depth += 1
+        if set(map(type, items)) <= {list, tuple, type(None)} and not isinstance(
+            _first_present(chain.from_iterable(filter(None, items))), nests
+        ):
+            return  # the commonest case, without a step of Python per list
         inner = {id(x): x for x in items if isinstance(x, nests)}.values()
         check_depth(depth if inner else 0)
         fields = [part for x in inner if isinstance(x, Mapping) for part in x.values()]
@@ -175,9 +182,10 @@ def _column(items: Sequence[Any], dtype: Any, depth: int, level: int) -> Any:
             return _records(items, dtype, level)
         if isinstance(first, _TEXT) or dtype is str:
             return _strings(items)
-        if not set(map(type, items)) <= _PLAIN_NUMBERS and any(map(_is_list, items)):
+        types = set(map(type, items))
+        if not types <= {*_PLAIN_NUMBERS, type(None)} and any(map(_is_list, items)):
             raise TypeError("lists must be nested equally deep, but a list stands beside a number")
-        return _numbers(items, dtype)
+        return _numbers(items, types, dtype)
     check_depth(level + 1)
     lists, valid = _fill_blanks(items, ())
     if not set(map(type, lists)) <= {list, tuple}:
