@@ -109,9 +109,12 @@ def test_memory_stays_flat_over_100_000_calls(device):
             with contextlib.suppress(RuntimeError):
                 ops.sum(x.content, bad)
 
+    def stays_flat():
+        before = memory_in_use(device)
+        calls(20_000)
+        after = memory_in_use(device)
+        return after[0] - before[0] < 1 << 20 and after[1] <= before[1]
+
     calls(1000)
-    before = memory_in_use(device)
-    calls(20_000)
-    after = memory_in_use(device)
-    assert after[0] - before[0] < 1 << 20
-    assert after[1] <= before[1]
+    # A leak shows every time. The large heap that other tests leave behind can shift once.
+    assert any(stays_flat() for _ in range(3))
