@@ -11,12 +11,15 @@ from ._methods.conversions import (
     from_awkward,
     from_nested,
     from_numpy,
+    from_torchrec,
     to_arrow,
     to_awkward,
+    to_torchrec,
 )
 from ._methods.functions import argcartesian, cartesian, concatenate, index_in, take, zip_fields
 from ._methods.masked import Masked
 from ._methods.nested import Column, Ragged, Record
+from ._methods.pooling import pool
 from ._methods.strings import Strings, Unique
 from ._vocabulary.categoricals import align_categoricals, align_codes
 from ._vocabulary.module import Vocabulary
@@ -47,11 +50,14 @@ __all__ = [
     "from_awkward",
     "from_nested",
     "from_numpy",
+    "from_torchrec",
     "has_cuda",
     "index_in",
     "mark_dynamic",
+    "pool",
     "take",
     "to_arrow",
     "to_awkward",
+    "to_torchrec",
     "zip_fields",
 ]

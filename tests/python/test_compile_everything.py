@@ -19,6 +19,7 @@ EAGER_ONLY = {
     "iteration": ["__iter__", "__reversed__", "__contains__", "__array__", "__bool__"],
     "Arrow": ["to_arrow", "from_arrow", "align_categoricals"],
     "Awkward": ["to_awkward", "from_awkward"],
+    "TorchRec": ["to_torchrec", "from_torchrec"],
     "NumPy": ["from_numpy"],
     "`collate`": ["collate"],
     "`pin_memory`": ["pin_memory"],
@@ -225,6 +226,10 @@ GROUPS = {
             "take": lambda x, s: [
                 torch_ops.take(t, s.codes) for t in (s.per_row, s.Record, s.tags)
             ],
+            "pool": lambda x, s: (
+                torch_ops.pool(s.per_row, s.codes, "max", s.codes.compact() * 0.5),
+                torch_ops.pool([s.per_row, s.per_row], [s.codes, s.rows], "mean"),
+            ),
             "concatenate": lambda x, s: [torch_ops.concatenate([t, t]) for t in (s.Record, s.tags)],
             "zip_fields": lambda x, s: torch_ops.zip_fields(
                 {"x": s.Ragged, "y": s.Ragged.compact(), "word": s.Strings}

@@ -49,7 +49,8 @@ def test_opcheck(device, name):
     torch.library.opcheck(overload(name), arguments, atol=1e-9, rtol=1e-9)
 
 
-@every_operator
+# Dynamo takes no sparse tensor. test_pool.py compiles that operator, in a backward graph.
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "sparse_pool"])
 def test_one_graph_serves_three_sizes(device, name):
     call = observe(name)
     compiled, counter = compile_counting(call, dynamic=True)
@@ -98,7 +99,7 @@ def test_layout_changes_no_bit(device, name, layout):
 @every_operator
 def test_meta_gives_the_shapes_and_dtypes(name):
     arguments = sample(name, "cpu", columns=(2,))
-    if torch.Tag.cudagraph_unsafe in overload(name).tags:
+    if torch.Tag.cudagraph_unsafe in overload(name).tags and name != "sparse_pool":
         assert hasattr(getattr(ops, name.partition(".")[0]), "capacity")
         return
     on_meta = overload(name)(*tree_map_only(torch.Tensor, lambda part: part.to("meta"), arguments))

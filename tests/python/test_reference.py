@@ -14,7 +14,7 @@ import torch_ops
 EVERYTHING = public.everything()
 CLASSES = [*public.CLASSES, "Unique"]
 # They return objects of packages that are optional, and so cannot be named.
-FOREIGN_RESULTS = ("to_arrow", "to_awkward", "__torch_function__")
+FOREIGN_RESULTS = ("to_arrow", "to_awkward", "to_torchrec", "__torch_function__")
 
 
 @pytest.mark.parametrize("name", EVERYTHING)

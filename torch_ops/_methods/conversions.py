@@ -8,7 +8,7 @@ from typing import Any, Literal, overload
 import numpy as np
 from torch import Tensor
 
-from .._interop import awkward, nested_tensors, numpy_arrays
+from .._interop import awkward, nested_tensors, numpy_arrays, torchrec
 from .._interop import collate as batching
 from .._interop import from_arrow as arrow_input
 from .._interop import to_arrow as arrow_output
@@ -88,6 +88,25 @@ def from_numpy(array: np.ndarray, *, device: Device = None) -> Column:
 def from_nested(nested: Tensor) -> Ragged:
     """Lists from a jagged nested tensor, with gradients. Values are shared unless it has holes."""
     return nested_tensors.from_nested(nested)
+
+
+def from_torchrec(jagged: object, *, weights: bool = False) -> Ragged | dict[str, Ragged] | Any:
+    """Lists from a TorchRec `JaggedTensor`; a dict of them from a `KeyedJaggedTensor`.
+
+    They share its values. With `weights`, they hold its weights instead.
+    """
+    return torchrec.from_torchrec(jagged, weights)
+
+
+def to_torchrec(
+    x: Ragged | Mapping[str, Ragged], weights: Ragged | Mapping[str, Ragged] | None = None
+) -> Any:
+    """A TorchRec `JaggedTensor`; a `KeyedJaggedTensor` for a dict of features with as many rows.
+
+    Nothing may be missing, and TorchRec's tables do not skip negative ids. Values are shared,
+    except that features are joined if they do not already lie end to end in one tensor.
+    """
+    return torchrec.to_torchrec(x, weights)
 
 
 def collate(

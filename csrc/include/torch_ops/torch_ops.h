@@ -2,5 +2,6 @@
 #pragma once
 
 #include "torch_ops/lists.h"
+#include "torch_ops/pool.h"
 #include "torch_ops/reduce.h"
 #include "torch_ops/strings.h"

@@ -1,0 +1,229 @@
+#include "pool/run_pool.h"
+
+#include "op/readback.h"
+#include "op/tensor_views.h"
+#include "pool/pool_rules.h"
+
+namespace torch_ops {
+namespace {
+
+// Ids per node of the lowest tier. A GPU needs many short threads, and the CPU few passes.
+constexpr int kLeafShiftOnCuda = 5;
+constexpr int kLeafShiftOnCpu = 7;
+
+// Narrower rows are not worth the CPU's loop over a width that is known only at run time.
+constexpr int64_t kFewestWideBytes = 32;
+
+enum class LaneKind : uint8_t { kColumn, kWord, kWide };
+
+template <class Body>
+void visit_table_type(at::ScalarType dtype, const Body& body) {
+#define TORCH_OPS_VISIT(T)       \
+  if (dtype == kScalarType<T>) { \
+    body(Tag<T>{});              \
+  }
+  TORCH_OPS_FOR_EACH_TABLE_TYPE(TORCH_OPS_VISIT)
+#undef TORCH_OPS_VISIT
+}
+
+// A call's view for the rules, with the memory behind it.
+struct Feature {
+  Tensor table;
+  Tensor ids;
+  Tensor nodes;
+  Pooling job{};
+  LaneKind lane = LaneKind::kColumn;
+
+  Feature(const Arguments& args, const PoolCall& call, PoolMode mode)
+      : table(with_contiguous_rows(call.bags.table)), ids(flat_index(call.bags.ids)) {
+    const bool on_cuda = args.device().is_cuda();
+    job.table = table.const_data_ptr();
+    job.table_stride = table.stride(0);
+    job.columns = columns_of(table);
+    job.ids = {index_view(ids), mask_view(call.bags.id_valid), table.size(0)};
+    if (call.bags.weights.has_value()) {
+      job.weights = call.bags.weights->const_data_ptr();
+      job.weight_stride = call.bags.weights->stride(0);
+    }
+    job.bags = lists_view(call.bags.offsets, ids.size(0));
+    job.tree = BagTree(ids.size(0), on_cuda ? kLeafShiftOnCuda : kLeafShiftOnCpu);
+    job.out = call.out.mutable_data_ptr();
+    job.positions = call.positions.defined() ? data_of(call.positions) : nullptr;
+    job.divides = mode == PoolMode::kMean;
+    if (!on_cuda && job.columns * table.element_size() >= kFewestWideBytes) {
+      lane = LaneKind::kWide;
+    } else if (word_bytes({&table}) == sizeof(Word16)) {
+      lane = LaneKind::kWord;
+    }
+    if (job.tree.slots() > 0) {
+      allocate_nodes(args, mode == PoolMode::kMax);
+    }
+  }
+
+  // One buffer, whose parts each start at a whole word.
+  void allocate_nodes(const Arguments& args, bool with_winners) {
+    const int64_t slots = job.tree.slots();
+    const int64_t cells = slots * job.columns;
+    const std::array<int64_t, 4> bytes{cells * greater<int64_t>(table.element_size(), 4),
+                                       with_winners ? cells * 8 : 0, slots * 8, slots};
+    std::array<int64_t, 5> starts{};
+    for (size_t part = 0; part < bytes.size(); ++part) {
+      starts[part + 1] = starts[part] + ceil_div<int64_t>(bytes[part], 16) * 16;
+    }
+    nodes = args.empty({starts.back()}, at::kByte);
+    const auto at = [&](int part) -> void* { return data_of<uint8_t>(nodes) + starts[part]; };
+    job.node_values = at(0);
+    job.node_winners = static_cast<int64_t*>(at(1));
+    job.node_counts = static_cast<int64_t*>(at(2));
+    job.node_is_whole = static_cast<bool*>(at(3));
+  }
+};
+
+// Runs rules that do not depend on each other: on CUDA several to a launch, and on the CPU at once.
+template <class Rule, bool kIsWide = false>
+class Batch {
+ public:
+  explicit Batch(const Launcher& run) : run_(run) {}
+
+  // `work` counts the cheap steps of all the threads.
+  void add(const Rule& rule, int64_t threads, int64_t work) {
+    if (threads == 0) {
+      return;
+    }
+    if (!run_.is_cuda()) {
+      return run_on_cpu(rule, threads, work);
+    }
+    pending_.rules[pending_.count] = rule;
+    pending_.starts[pending_.count + 1] = pending_.starts[pending_.count] + threads;
+    if (++pending_.count == Several<Rule>::kMost) {
+      flush();
+    }
+  }
+
+  void flush() {
+    if constexpr (kWithCuda && !kIsWide) {
+      if (pending_.count > 0) {
+        cuda::for_each(pending_.starts[pending_.count], pending_);
+      }
+    }
+    pending_.count = 0;
+  }
+
+ private:
+  static void run_on_cpu(const Rule& shared, int64_t threads, int64_t work) {
+    const int64_t grain = ceil_div(cpu::kGrain, 1 + work / threads);
+    cpu::parallel_for(threads, grain, [&](int64_t begin, int64_t end) {
+      const auto loop = [&] {
+        const Rule rule = shared;
+        for (int64_t thread = begin; thread < end; ++thread) {
+          rule(thread);
+        }
+      };
+      if constexpr (kIsWide) {
+        cpu::with_best_instructions(loop);
+      } else {
+        loop();
+      }
+    });
+  }
+
+  const Launcher& run_;
+  Several<Rule> pending_;
+};
+
+void mark_nodes(const Launcher& run, at::ArrayRef<Feature> features) {
+  constexpr int64_t kBisectionSteps = 32;
+  Batch<MarkNodes> batch(run);
+  for (const Feature& feature : features) {
+    const Pooling& job = feature.job;
+    const int64_t slots = job.tree.slots();
+    batch.add({job.tree, job.bags, job.node_is_whole, job.node_counts}, slots,
+              slots * kBisectionSteps);
+  }
+  batch.flush();
+}
+
+template <class T, class Lane, bool kLargest>
+void climb(const Launcher& run, at::ArrayRef<Feature> features, LaneKind lane) {
+  using Pass = PoolPass<T, Lane, kLargest>;
+  Batch<Pass, std::is_same_v<Lane, WideLane>> batch(run);
+  bool any_left = true;
+  for (int highest = 0; any_left; ++highest) {
+    any_left = false;
+    for (const Feature& feature : features) {
+      const BagTree& tree = feature.job.tree;
+      if (feature.table.scalar_type() == kScalarType<T> && feature.lane == lane &&
+          highest <= tree.top) {
+        const Pass pass{feature.job, highest};
+        const int64_t rows = tree.count(pass.is_last() ? 0 : highest);
+        batch.add(pass, pass.threads(), rows * feature.job.columns);
+        any_left = any_left || !pass.is_last();
+      }
+    }
+    batch.flush();
+  }
+}
+
+template <bool kLargest>
+void pool_all(const Launcher& run, at::ArrayRef<Feature> features) {
+  mark_nodes(run, features);
+#define TORCH_OPS_CLIMB(T)                                          \
+  climb<T, ColumnLane, kLargest>(run, features, LaneKind::kColumn); \
+  climb<T, WordLane<T>, kLargest>(run, features, LaneKind::kWord);  \
+  climb<T, WideLane, kLargest>(run, features, LaneKind::kWide);
+  TORCH_OPS_FOR_EACH_TABLE_TYPE(TORCH_OPS_CLIMB)
+#undef TORCH_OPS_CLIMB
+}
+
+}  // namespace
+
+// The passes read every id anyway, so they flag one beyond its table, and only then is it sought.
+void run_pool(const Arguments& args, at::ArrayRef<PoolCall> calls, PoolMode mode, bool check) {
+  const Launcher run(args);
+  const auto count = static_cast<int64_t>(calls.size());
+  Readback readback(args, run, check, count);
+  int64_t* const met_id_beyond = readback.is_checking() ? readback.size_slot() : nullptr;
+  if (met_id_beyond != nullptr) {
+    *met_id_beyond = 0;
+  }
+  c10::SmallVector<Feature, 1> features;
+  features.reserve(count);
+  for (const PoolCall& call : calls) {
+    Pooling& job = features.emplace_back(args, call, mode).job;
+    job.met_id_beyond = met_id_beyond;
+    readback.check_offsets({"offsets", call.entry}, job.bags);
+  }
+  mode == PoolMode::kMax ? pool_all<true>(run, features) : pool_all<false>(run, features);
+  if (readback.wait() == 0) {
+    return;
+  }
+  Readback search(args, run, true, count);
+  for (int64_t i = 0; i < count; ++i) {
+    const Pooling& job = features[i].job;
+    search.check({Name("ids", calls[i].entry)}, job.bags.items, CheckIds{job.ids, job.bags});
+  }
+  search.wait();
+}
+
+void run_dot_rows(const Arguments& args, const Tensor& table, const Tensor& index,
+                  const Tensor& other, const Tensor& other_index, const Tensor& out) {
+  const Launcher run(args);
+  const Tensor left = with_contiguous_rows(table);
+  const Tensor right = with_contiguous_rows(other);
+  const Tensor left_ids = flat_index(index);
+  const Tensor right_ids = flat_index(other_index);
+  visit_table_type(table.scalar_type(), [&]<class T>(Tag<T>) {
+    const auto launch = [&]<class Lane>(Tag<Lane>) {
+      run.for_each(
+          out.size(0),
+          DotRows<T, Lane>{{rows_view<T>(left), {index_view(left_ids), {}, left.size(0)}},
+                           {rows_view<T>(right), {index_view(right_ids), {}, right.size(0)}},
+                           columns_of(left),
+                           data_of<T>(out)});
+    };
+    word_bytes({&left, &right}) == sizeof(Word16) ? launch(Tag<WordLane<T>>{})
+                                                  : launch(Tag<ColumnLane>{});
+  });
+}
+
+}  // namespace torch_ops

@@ -1,0 +1,215 @@
+"""Pooling the rows of a table by bags of ids, and torch's embedding layers on top of that."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._columns.checks import require_tensor
+from .._columns.masked import MaskedKind
+from .._columns.ragged import RaggedKind
+from .._columns.rows import is_untyped, item_mask, narrowed, row_count, valid_of, values_of
+from .._columns.sizes import require_same_size
+from .._columns.tensors import align_left, both, used_items
+from .._library import ops
+from .levels import depth_of, leaf_of, lists_at, replace_at, with_leaf
+from .line_up import line_up, share_outer_levels, within
+
+_WIDENED = (torch.uint8, torch.uint16, torch.uint32)
+
+
+class _Bags(NamedTuple):
+    """What the operator takes for one feature, and the lists that hold the bags, if any do."""
+
+    ids: Tensor
+    offsets: Tensor
+    weights: Tensor | None
+    valid: Tensor | None
+    outer: Any = None
+
+    def placed(self, pooled: Tensor) -> Any:
+        return pooled if self.outer is None else replace_at(self.outer, self.outer.depth, pooled)
+
+
+def _id_values(ids: Any) -> Tensor:
+    values = values_of(ids, "pooling by ids")
+    return values.long() if values.dtype in _WIDENED or is_untyped(ids) else values
+
+
+def _flat_mask(x: Any) -> Tensor | None:
+    valid = valid_of(x)
+    return None if valid is None else align_left(valid, len(x.shape)).expand(x.shape).flatten()
+
+
+def _regular_bags(ids: Any, weights: Any) -> _Bags:
+    """A bag per row: of one id, or of as many as the second dimension has."""
+    values = _id_values(ids)
+    if values.dim() not in (1, 2):
+        raise ValueError(f"ids must be lists, 1-D or 2-D, but have shape {tuple(values.shape)}")
+    width = 1 if values.dim() == 1 else values.shape[1]
+    offsets = torch.arange(values.shape[0] + 1, device=values.device) * width
+    if weights is None:
+        return _Bags(values.flatten(), offsets, None, _flat_mask(ids))
+    scales = values_of(weights, "pooling with weights")
+    if scales.dim() != values.dim():
+        raise ValueError(f"weights must be {values.dim()}-D like ids, but are {scales.dim()}-D")
+    for size, expected in zip(scales.shape, values.shape, strict=True):
+        require_same_size(size, expected, "weights must have the shape of ids")
+    valid = both(_flat_mask(ids), _flat_mask(weights))
+    return _Bags(values.flatten(), offsets, scales.flatten(), valid)
+
+
+def _lined_up(ids: RaggedKind, weights: Any) -> tuple[RaggedKind, Any]:
+    """The ids, without the bags that have no weights, and a weight for each row of their leaf."""
+    if not isinstance(weights, RaggedKind):
+        scales = values_of(weights, "pooling with weights")
+        if scales.dim() != 1:
+            raise ValueError(f"weights must be lists or 1-D, but have shape {tuple(scales.shape)}")
+        message = "weights must be lists like ids, or have one entry per row of their content"
+        require_same_size(scales.shape[0], row_count(leaf_of(ids)), message)
+        weights = with_leaf(ids, weights)
+    if weights.depth != ids.depth:
+        raise ValueError(
+            f"weights must have the depth of ids, {ids.depth}, but have {weights.depth}"
+        )
+    outer, lists = share_outer_levels([ids, weights], ids.depth)
+    bags, (_, per_id) = line_up(lists[0], lists)
+    return within(outer, bags), per_id
+
+
+def _bags(table: Tensor, ids: Any, weights: Any) -> _Bags:
+    require_tensor("table", table)
+    if isinstance(ids, RaggedKind):
+        ids, weights = (narrowed(ids), None) if weights is None else _lined_up(ids, weights)
+        leaf = leaf_of(ids)
+        bags = _Bags(
+            _id_values(leaf),
+            lists_at(ids, ids.depth).offsets,
+            None if weights is None else values_of(weights, "pooling with weights"),
+            both(item_mask(leaf), item_mask(weights)),
+            ids if ids.depth > 1 else None,
+        )
+    else:
+        bags = _regular_bags(ids, weights)
+    if bags.weights is None or bags.weights.is_complex():
+        return bags
+    return _Bags(bags.ids, bags.offsets, bags.weights.to(table.dtype), bags.valid, bags.outer)
+
+
+def pool(table: Tensor, ids: Any, mode: str, weights: Any, sparse: bool, check: bool) -> Any:
+    bags = _bags(table, ids, weights)
+    return bags.placed(
+        ops.pool.default(
+            table,
+            bags.ids,
+            bags.offsets,
+            mode,
+            bags.weights,
+            bags.valid,
+            sparse=sparse,
+            check=check,
+        )
+    )
+
+
+def _per_table(name: str, entries: Any, count: int) -> Sequence[Any]:
+    if not isinstance(entries, (list, tuple)):
+        raise TypeError(f"{name} must be a list like the tables, but is {type(entries).__name__}")
+    if len(entries) != count:
+        raise ValueError(f"{name} must have one entry per table, {count}, but has {len(entries)}")
+    return entries
+
+
+def _unless_all_none(tensors: list[Tensor | None]) -> list[Tensor | None] | None:
+    return tensors if any([tensor is not None for tensor in tensors]) else None  # noqa: C419
+
+
+def pool_many(
+    tables: Sequence[Tensor], ids: Any, mode: str, weights: Any, sparse: bool, check: bool
+) -> list[Any]:
+    count = len(tables)
+    ids = _per_table("ids", ids, count)
+    weights = [None] * count if weights is None else _per_table("weights", weights, count)
+    if count == 0:
+        return []
+    features = [_bags(*feature) for feature in zip(tables, ids, weights, strict=True)]
+    results = ops.pool_many.default(
+        list(tables),
+        [bags.ids for bags in features],
+        [bags.offsets for bags in features],
+        mode,
+        _unless_all_none([bags.weights for bags in features]),
+        _unless_all_none([bags.valid for bags in features]),
+        sparse=sparse,
+        check=check,
+    )
+    return [bags.placed(pooled) for bags, pooled in zip(features, results, strict=True)]
+
+
+def _padding_row(
+    weight: Tensor, padding_idx: int | None, max_norm: float | None, scale_grad_by_freq: bool
+) -> int | None:
+    """Checks the options that both layers have."""
+    require_tensor("an embedding's weight", weight)
+    if max_norm is not None or scale_grad_by_freq:
+        option = "max_norm" if max_norm is not None else "scale_grad_by_freq"
+        raise NotImplementedError(f"an embedding with {option} does not take lists or masked ids")
+    rows = weight.shape[0]
+    if padding_idx is not None and not -rows <= padding_idx < rows:
+        raise IndexError(f"padding_idx must lie within the {rows} rows, but is {padding_idx}")
+    return padding_idx + rows if padding_idx is not None and padding_idx < 0 else padding_idx
+
+
+def embedding(
+    input: Any,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Any:
+    """`torch.nn.functional.embedding`. As in `take`, a negative id gives a missing item."""
+    padding = _padding_row(weight, padding_idx, max_norm, scale_grad_by_freq)
+    input = narrowed(input)
+    leaf = leaf_of(input)
+    values = _id_values(leaf)
+    present = both(values >= 0, valid_of(leaf))
+    if depth_of(input) > 0:
+        present = both(present, used_items(lists_at(input, input.depth).offsets, values.shape[0]))
+    is_padding = None if padding is None else values.long() == padding
+    trained = present if is_padding is None else present & ~is_padding
+    offsets = torch.arange(values.numel() + 1, device=values.device)
+    rows = ops.pool.default(
+        weight, values.flatten(), offsets, "sum", None, trained.flatten(), sparse=sparse
+    ).view(*values.shape, *weight.shape[1:])
+    if is_padding is not None:
+        rows = torch.where(align_left(is_padding, rows.dim()), weight.detach()[padding], rows)
+    return with_leaf(input, MaskedKind._new(rows, present))
+
+
+def embedding_bag(
+    input: Any,
+    weight: Tensor,
+    offsets: Tensor | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    mode: str = "mean",
+    sparse: bool = False,
+    per_sample_weights: Any = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> Any:
+    """`torch.nn.functional.embedding_bag`."""
+    padding = _padding_row(weight, padding_idx, max_norm, scale_grad_by_freq)
+    if offsets is not None:
+        raise ValueError("offsets must be None where ids are a container: lists have their own")
+    bags = _bags(weight, input, per_sample_weights)
+    valid = bags.valid if padding is None else both(bags.valid, bags.ids.long() != padding)
+    return bags.placed(
+        ops.pool.default(weight, bags.ids, bags.offsets, mode, bags.weights, valid, sparse=sparse)
+    )
