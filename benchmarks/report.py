@@ -16,6 +16,7 @@ TITLES = {
     "reducers": "Reducers",
     "structure": "Structure",
     "strings": "Strings",
+    "pooling": "Pooling",
     "small_calls": "Small calls",
     "loading": "Loading",
     "growth": "Growth",

@@ -41,7 +41,7 @@ template <int kColumns>
 struct PacketLane {
   static constexpr int kMostColumns = kColumns;
   static constexpr int kRowsInFlight = 4;
-  static constexpr bool kPrefetches = false;
+  static constexpr bool kIsWide = false;
 
   template <class T>
   struct alignas(lesser<size_t>(sizeof(T) * kColumns, 16)) Packet {
@@ -51,7 +51,13 @@ struct PacketLane {
 
   explicit TORCH_OPS_HD PacketLane(int64_t /*columns_left*/) {}
 
-  static TORCH_OPS_HD constexpr int width() { return kColumns; }
+  template <class Body>
+  TORCH_OPS_HD void each_column(const Body& body) const {
+    TORCH_OPS_UNROLL
+    for (int column = 0; column < kColumns; ++column) {
+      body(column);
+    }
+  }
 
   template <class T>
   TORCH_OPS_HD Packet<T> load(const T* from) const {
@@ -61,9 +67,7 @@ struct PacketLane {
   template <class T, class ValueAt>
   TORCH_OPS_HD void store(T* to, const ValueAt& value_at) const {
     Packet<T> packet;
-    for (int column = 0; column < kColumns; ++column) {
-      packet.columns[column] = value_at(column);
-    }
+    each_column([&](int column) { packet.columns[column] = value_at(column); });
     *reinterpret_cast<Packet<T>*>(to) = packet;
   }
 };
@@ -73,33 +77,5 @@ using ColumnLane = PacketLane<1>;
 // For rows that are made of aligned words of 16 bytes.
 template <class T>
 using WordLane = PacketLane<16 / sizeof(T)>;
-
-// Up to a whole row, for the CPU's vector instructions.
-class WideLane {
- public:
-  static constexpr int kMostColumns = 256;
-  static constexpr int kRowsInFlight = 1;
-  static constexpr bool kPrefetches = true;
-
-  explicit TORCH_OPS_HD WideLane(int64_t columns_left)
-      : width_(static_cast<int>(lesser<int64_t>(columns_left, kMostColumns))) {}
-
-  TORCH_OPS_HD int width() const { return width_; }
-
-  template <class T>
-  TORCH_OPS_HD const T* load(const T* from) const {
-    return from;
-  }
-
-  template <class T, class ValueAt>
-  TORCH_OPS_HD void store(T* to, const ValueAt& value_at) const {
-    for (int column = 0; column < width_; ++column) {
-      to[column] = value_at(column);
-    }
-  }
-
- private:
-  int width_;
-};
 
 }  // namespace torch_ops

@@ -51,29 +51,49 @@ struct Pooling {
   int64_t* positions;      // optional, for the largest only
   int64_t* met_id_beyond;  // optional; set to 1 if so
   bool divides;            // by the count of ids
+
+  template <class T>
+  TORCH_OPS_HD const T* row_at(int64_t row, int64_t column) const {
+    return static_cast<const T*>(table) + row * table_stride + column;
+  }
+
+  template <class T>
+  TORCH_OPS_HD Computed<T> weight_at(int64_t i) const {
+    if (weights == nullptr) {
+      return 1;
+    }
+    return static_cast<const T*>(weights)[i * weight_stride];
+  }
+
+  TORCH_OPS_HD void flag_id_beyond() const {
+    if (met_id_beyond != nullptr) {
+      *static_cast<volatile int64_t*>(met_id_beyond) = 1;
+    }
+  }
 };
 
 // What a thread has pooled so far, for the columns of its lane.
-template <class Number, class Lane, bool kLargest>
+template <class T, class Lane, bool kLargest>
 struct Pooled {
+  using Number = Computed<T>;
+
   Lane lane;
   int64_t count = 0;
   Number values[Lane::kMostColumns];
   int64_t winners[kLargest ? Lane::kMostColumns : 1];
 
   explicit TORCH_OPS_HD Pooled(Lane lane) : lane(lane) {
-    for (int column = 0; column < lane.width(); ++column) {
+    lane.each_column([&](int column) {
       values[column] = 0;
       winners[kLargest ? column : 0] = -1;
-    }
+    });
   }
 
   // `row` stands for `ids` ids, all later than those added so far.
   template <class Row, class WinnerAt>
   TORCH_OPS_HD void add(const Row& row, Number weight, int64_t ids, const WinnerAt& winner_at) {
     const bool is_first = count == 0;
-    const int width = lane.width();
-    for (int column = 0; column < width; ++column) {
+    lane.each_column([&](int column) {
       const Number value = weight * static_cast<Number>(row[column]);
       if constexpr (kLargest) {
         const Number best = values[column];
@@ -83,20 +103,65 @@ struct Pooled {
       } else {
         values[column] += value;
       }
-    }
+    });
     count += ids;
   }
 };
+
+// A step's loads all come before its additions, so that they overlap. The CPU's WideLane has its
+// own.
+template <class T, class Lane, bool kLargest>
+TORCH_OPS_HD void add_rows(Pooled<T, Lane, kLargest>& state, const Pooling& job, Range ids,
+                           int64_t column) {
+  constexpr int kInFlight = Lane::kRowsInFlight;
+  const Range table{0, job.ids.rows};
+  bool met_id_beyond = false;
+  TORCH_OPS_NO_UNROLL
+  for (int64_t first = ids.begin; first < ids.end; first += kInFlight) {
+    int64_t rows[kInFlight];
+    TORCH_OPS_UNROLL
+    for (int k = 0; k < kInFlight; ++k) {
+      const int64_t row = job.ids[lesser(first + k, ids.end - 1)];
+      rows[k] = first + k < ids.end ? row : -1;
+      met_id_beyond |= row >= table.end;
+    }
+    decltype(state.lane.load(job.row_at<T>(0, 0))) loaded[kInFlight]{};
+    Computed<T> weights[kInFlight]{};
+    TORCH_OPS_UNROLL
+    for (int k = 0; k < kInFlight; ++k) {
+      if (table.contains(rows[k])) {
+        loaded[k] = state.lane.load(job.row_at<T>(rows[k], column));
+        weights[k] = job.weight_at<T>(first + k);
+      }
+    }
+    TORCH_OPS_UNROLL
+    for (int k = 0; k < kInFlight; ++k) {
+      if (table.contains(rows[k])) {
+        state.add(loaded[k], weights[k], 1, [&](int) { return first + k; });
+      }
+    }
+  }
+  if (met_id_beyond) {
+    job.flag_id_beyond();
+  }
+}
 
 // One pass up the tree, with a thread per lane of each node of the tier above `highest`. The pass
 // whose `highest` is the top has a thread per lane of each bag instead, and writes the results.
 template <class T, class Lane, bool kLargest>
 struct PoolPass {
   using Number = Computed<T>;
-  using State = Pooled<Number, Lane, kLargest>;
+  using State = Pooled<T, Lane, kLargest>;
 
   Pooling job;
   int highest;
+
+  // Only wide lanes gain enough to be compiled for each kind of id.
+  auto indices()
+    requires(Lane::kIsWide)
+  {
+    return std::array{&job.ids.index};
+  }
 
   TORCH_OPS_HD bool is_last() const { return highest == job.tree.top; }
   TORCH_OPS_HD int64_t lanes() const { return ceil_div<int64_t>(job.columns, Lane::kMostColumns); }
@@ -116,7 +181,7 @@ struct PoolPass {
     for (Range left = ids; left.size() > 0;) {
       const BagTree::Run run = job.tree.first_run(left, highest);
       if (run.tier == 0) {
-        add_rows(state, run.ids, column);
+        add_rows(state, job, run.ids, column);
       } else {
         add_nodes(state, run, column);
       }
@@ -131,52 +196,6 @@ struct PoolPass {
 
  private:
   static constexpr int kInFlight = Lane::kRowsInFlight;
-
-  TORCH_OPS_HD const T* row_at(int64_t row, int64_t column) const {
-    return static_cast<const T*>(job.table) + row * job.table_stride + column;
-  }
-
-  TORCH_OPS_HD Number weight_at(int64_t i) const {
-    const T* const weights = static_cast<const T*>(job.weights);
-    return weights == nullptr ? Number{1} : static_cast<Number>(weights[i * job.weight_stride]);
-  }
-
-  // A step's loads all come before its additions, so that they overlap.
-  TORCH_OPS_HD void add_rows(State& state, Range ids, int64_t column) const {
-    const Range table{0, job.ids.rows};
-    bool met_id_beyond = false;
-    TORCH_OPS_NO_UNROLL
-    for (int64_t first = ids.begin; first < ids.end; first += kInFlight) {
-      if constexpr (Lane::kPrefetches) {
-        prefetch_after(first, column, state.lane.width());
-      }
-      int64_t rows[kInFlight];
-      TORCH_OPS_UNROLL
-      for (int k = 0; k < kInFlight; ++k) {
-        const int64_t row = job.ids[lesser(first + k, ids.end - 1)];
-        rows[k] = first + k < ids.end ? row : -1;
-        met_id_beyond |= row >= table.end;
-      }
-      decltype(state.lane.load(row_at(0, 0))) loaded[kInFlight]{};
-      Number weights[kInFlight]{};
-      TORCH_OPS_UNROLL
-      for (int k = 0; k < kInFlight; ++k) {
-        if (table.contains(rows[k])) {
-          loaded[k] = state.lane.load(row_at(rows[k], column));
-          weights[k] = weight_at(first + k);
-        }
-      }
-      TORCH_OPS_UNROLL
-      for (int k = 0; k < kInFlight; ++k) {
-        if (table.contains(rows[k])) {
-          state.add(loaded[k], weights[k], 1, [&](int) { return first + k; });
-        }
-      }
-    }
-    if (met_id_beyond && job.met_id_beyond != nullptr) {
-      *static_cast<volatile int64_t*>(job.met_id_beyond) = 1;
-    }
-  }
 
   TORCH_OPS_HD void add_nodes(State& state, BagTree::Run run, int64_t column) const {
     const int64_t base = job.tree.first_slot(run.tier);
@@ -217,9 +236,8 @@ struct PoolPass {
 
   TORCH_OPS_HD void write_bag(State& state, int64_t cell, int64_t first_id) const {
     if (!kLargest && job.divides && state.count > 1) {
-      for (int at = 0; at < state.lane.width(); ++at) {
-        state.values[at] /= static_cast<Number>(state.count);
-      }
+      const auto count = static_cast<Number>(state.count);
+      state.lane.each_column([&](int at) { state.values[at] /= count; });
     }
     state.lane.store(static_cast<T*>(job.out) + cell,
                      [&](int at) { return stored_as<T>(state.values[at]); });
@@ -230,21 +248,6 @@ struct PoolPass {
         });
       }
     }
-  }
-
-  // It looks past the end of the bag, since the same thread goes on with the next.
-  TORCH_OPS_HD void prefetch_after([[maybe_unused]] int64_t i, [[maybe_unused]] int64_t column,
-                                   [[maybe_unused]] int width) const {
-#ifndef __CUDA_ARCH__
-    constexpr int kIdsAhead = 16;
-    constexpr int kPerLine = 64 / sizeof(T);
-    const int64_t row = job.ids.index[lesser(i + kIdsAhead, job.bags.items - 1)];
-    if (Range{0, job.ids.rows}.contains(row)) {
-      for (int at = 0; at < width; at += kPerLine) {
-        __builtin_prefetch(row_at(row, column + at));
-      }
-    }
-#endif
   }
 };
 

@@ -2,7 +2,7 @@
 
 #include "op/readback.h"
 #include "op/tensor_views.h"
-#include "pool/pool_rules.h"
+#include "pool/cpu/wide_lane.h"
 
 namespace torch_ops {
 namespace {
@@ -80,7 +80,7 @@ struct Feature {
 };
 
 // Runs rules that do not depend on each other: on CUDA several to a launch, and on the CPU at once.
-template <class Rule, bool kIsWide = false>
+template <class Rule, bool kRunsOnCuda = kWithCuda>
 class Batch {
  public:
   explicit Batch(const Launcher& run) : run_(run) {}
@@ -101,7 +101,7 @@ class Batch {
   }
 
   void flush() {
-    if constexpr (kWithCuda && !kIsWide) {
+    if constexpr (kRunsOnCuda) {
       if (pending_.count > 0) {
         cuda::for_each(pending_.starts[pending_.count], pending_);
       }
@@ -113,17 +113,11 @@ class Batch {
   static void run_on_cpu(const Rule& shared, int64_t threads, int64_t work) {
     const int64_t grain = ceil_div(cpu::kGrain, 1 + work / threads);
     cpu::parallel_for(threads, grain, [&](int64_t begin, int64_t end) {
-      const auto loop = [&] {
-        const Rule rule = shared;
+      cpu::with_known_indices(shared, [=](const Rule rule) {
         for (int64_t thread = begin; thread < end; ++thread) {
           rule(thread);
         }
-      };
-      if constexpr (kIsWide) {
-        cpu::with_best_instructions(loop);
-      } else {
-        loop();
-      }
+      });
     });
   }
 
@@ -146,7 +140,7 @@ void mark_nodes(const Launcher& run, at::ArrayRef<Feature> features) {
 template <class T, class Lane, bool kLargest>
 void climb(const Launcher& run, at::ArrayRef<Feature> features, LaneKind lane) {
   using Pass = PoolPass<T, Lane, kLargest>;
-  Batch<Pass, std::is_same_v<Lane, WideLane>> batch(run);
+  Batch<Pass, kWithCuda && !Lane::kIsWide> batch(run);
   bool any_left = true;
   for (int highest = 0; any_left; ++highest) {
     any_left = false;

@@ -55,7 +55,7 @@ def test_empty_and_missing_bags_give_zeros(device, mode, expected):
 
 
 @every_mode
-@pytest.mark.parametrize("width", [1, 2, 3, 4, 8, 64, 300])
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 63, 300])
 def test_values_and_gradients_agree_with_embedding_bag(device, rng, mode, width):
     # Lengths on either side of a node of each tier, on both devices.
     sizes = (0, 1, 2, 5, 31, 32, 33, 63, 127, 128, 129, 255, 256, 1023, 1025, 4096, 9000)
@@ -76,7 +76,7 @@ def test_values_and_gradients_agree_with_embedding_bag(device, rng, mode, width)
 def test_every_dtype_accumulates_widely_and_alignment_changes_no_bit(device, mode, dtype):
     bags = bags_of([3, 0, 20_000, 1, 700], 90, device)
     narrow_ids = Ragged.from_offsets(bags.content.int(), bags.offsets.int())
-    for width in (1, 4, 8, 40):
+    for width in (1, 4, 8, 125):
         table = torch.rand(90, width, device=device).to(dtype)
         actual = pool(table, bags, mode)
         assert_close(actual, by_embedding_bag(table.double(), bags, mode).to(dtype))
@@ -91,7 +91,10 @@ def test_half_results_round_as_torch_does(device, dtype):
     for factor in (1, 0.5, 1.5, 0.333, 2**-10, 1.001):
         weights = torch.full_like(table, factor)
         expected = (table.float() * weights.float()).to(dtype)
-        assert_close(pool(table, ids, "sum", weights), expected, rtol=0, atol=0, equal_nan=True)
+        for width in (1, 32):
+            rows = len(table) // width
+            actual = pool(table.view(rows, width), ids[:rows], "sum", weights[:rows])
+            assert_close(actual.flatten(), expected, rtol=0, atol=0, equal_nan=True)
 
 
 def test_a_bag_of_a_million_is_accurate_and_the_same_on_any_number_of_threads(device):
