@@ -98,8 +98,10 @@ struct Pooled {
       if constexpr (kLargest) {
         const Number best = values[column];
         const bool wins = is_first | (!(value <= best) & !is_nan(best));
+        // Read whether it wins or not: GCC 12 miscompiles the masked vector load.
+        const int64_t winner = winner_at(column);
         values[column] = wins ? value : best;
-        winners[column] = wins ? winner_at(column) : winners[column];
+        winners[column] = wins ? winner : winners[column];
       } else {
         values[column] += value;
       }
