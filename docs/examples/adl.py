@@ -1,7 +1,8 @@
 """The eight queries of the IRIS-HEP ADL benchmark. Each compiles to one graph.
 
 Run it on a Parquet file of the HZZ sample (see docs/development.md). Each query returns the entries
-of its histogram. An event is a record of its missing energy and of lists of particles.
+of its histogram, which `--plot` draws. An event is a record of its missing energy and of lists of
+particles.
 """
 
 import argparse
@@ -10,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_ops import Ragged, Record, cartesian, concatenate, from_arrow, zip_fields
+from torch_ops import Ragged, Record, cartesian, concatenate, from_arrow, histogram, zip_fields
 
 Particles = Any
 """Records with the fields px, py, pz and e, under any list levels."""
@@ -129,6 +130,35 @@ def query8(events: Record) -> Tensor:
 
 
 QUERIES = (query1, query2, query3, query4, query5, query6, query7, query8)
+LABELS = ("MET", "jet pt", "central jet pt", "MET", "MET", "trijet pt", "summed jet pt", "mT")
+BINS = 100
+
+Histograms = dict[str, tuple[Tensor, tuple[float, float]]]
+"""By label: the counts, and the range that their bins divide."""
+
+
+def histograms(events: Record, compile: bool = False) -> Histograms:
+    filled = {}
+    for number, (query, label) in enumerate(zip(QUERIES, LABELS, strict=True), 1):
+        entries = (torch.compile(query, fullgraph=True) if compile else query)(events)
+        plots = [(label, entries, (0, 200))]
+        if query is query6:
+            plots = [(label, entries[0], (0, 200)), ("b-tag", entries[1], (-1, 1))]
+        for name, values, ends in plots:
+            filled[f"{number}: {name}"] = histogram(values, BINS, ends), ends
+    return filled
+
+
+def plot(filled: Histograms, path: Any) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(12, 9), layout="constrained")
+    for axes, (label, (counts, ends)) in zip(
+        figure.subplots(3, 3).flat, filled.items(), strict=True
+    ):
+        axes.stairs(counts.cpu(), torch.linspace(*ends, BINS + 1))
+        axes.set_title(f"Query {label}")
+    figure.savefig(path)
 
 
 def main() -> None:
@@ -138,12 +168,13 @@ def main() -> None:
     parser.add_argument("file")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--plot", metavar="IMAGE", help="draw the histograms, with matplotlib")
     options = parser.parse_args()
-    events = load(pq.read_table(options.file), options.device)
-    for query in QUERIES:
-        result = (torch.compile(query, fullgraph=True) if options.compile else query)(events)
-        for entries in result if isinstance(result, tuple) else (result,):
-            print(f"{query.__name__}: {len(entries):6} entries, sum {entries.sum().item():.3f}")
+    filled = histograms(load(pq.read_table(options.file), options.device), options.compile)
+    for label, (counts, (low, high)) in filled.items():
+        print(f"query {label:18} {counts.sum().item():6} entries from {low} to {high}")
+    if options.plot:
+        plot(filled, options.plot)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import model
 import torch
+from torch.utils._pytree import tree_leaves
 
 import torch_ops
 from torch_ops import Masked, Ragged, Strings
@@ -85,14 +86,73 @@ def random_slice(rng, steps=(None,)):
 
 @step
 def slice_rows(rng, m):
-    rows = random_slice(rng, (None, None, 2))
+    rows = random_slice(rng, (None, None, 2, -1))
     return lambda x: x[rows], m.then(m.lists[rows])
 
 
 @step
 def slice_items(rng, m):
-    items = random_slice(rng)
-    return lambda x: x[:, items], m.then(at(1, lambda entry: entry[items], m.lists))
+    axis, items = rng.randint(1, m.depth), random_slice(rng, (None, None, 2, -1, -2))
+    key = (*[slice(None)] * axis, items)
+    return lambda x: x[key], m.then(at(axis, lambda entry: entry[items], m.lists))
+
+
+@step
+def slice_by_lengths(rng, m):
+    axis = rng.randint(1, m.depth)
+    halves = at(axis, lambda entry: entry[: len(entry) // 2 + 1], m.lists)
+    return lambda x: x.slice(stop=x.num(axis) // 2 + 1, axis=axis), m.then(halves)
+
+
+@step
+def last_items(rng, m):
+    axis = rng.randint(1, m.depth)
+    key = (*[slice(None)] * axis, -1)
+    lasts = at(axis, lambda entry: entry[-1] if entry else None, m.lists)
+    return lambda x: x.pad_none(1, axis)[key], m.then(lasts, -1)
+
+
+@step
+def flip(rng, m):
+    axis = rng.randint(0, m.depth)
+    return lambda x: x.flip(axis), m.then(at(axis, lambda entry: entry[::-1], m.lists))
+
+
+@step
+def mask(rng, m):
+    axis = rng.randint(0, m.depth)
+    flags = at(axis, lambda entry: [maybe(rng, rng.random() < 0.8) for _ in entry], m.lists)
+    keep = m.column(flags, torch.bool, axis)
+
+    def hidden(entry, own):
+        return [item if flag else None for item, flag in zip(entry, own, strict=True)]
+
+    return lambda x: x.mask(keep), m.then(pairwise(axis, hidden, m.lists, flags))
+
+
+@step
+def singletons(rng, m):
+    if m.depth + (m.field_depth or 0) > 2:
+        return None
+    axis = rng.randint(0, m.depth)
+    wrapped = at(axis, lambda entry: [present([item]) for item in entry], m.lists)
+    return lambda x: x.singletons(axis), m.then(wrapped, 1)
+
+
+@step
+def from_index(rng, m):
+    if m.depth + (m.field_depth or 0) > 2:
+        return None
+    keys = [maybe(rng, rng.randrange(-1, 3)) for _ in m.lists]
+    index = m.column(keys, torch.int64, 0)
+    groups = [[row for row, key in zip(m.lists, keys, strict=True) if key == k] for k in range(3)]
+    return lambda x: Ragged.from_index(x, index, 3), m.then(groups, 1)
+
+
+@step
+def regroup(rng, m):
+    filled = m.then([entry or [] for entry in m.lists])
+    return lambda x: Ragged.from_index(x.flatten(), x.parents(), x.rows), filled
 
 
 @step
@@ -198,8 +258,10 @@ def concatenate(rng, m):
 @step
 def combinations(rng, m):
     axis, member = rng.randint(1, m.depth), rng.randrange(2)
-    pairs = at(axis, lambda entry: [p[member] for p in itertools.combinations(entry, 2)], m.lists)
-    return lambda x: x.combinations(2, axis)[member], m.then(pairs)
+    replacement = rng.random() < 0.3
+    choose = itertools.combinations_with_replacement if replacement else itertools.combinations
+    pairs = at(axis, lambda entry: [p[member] for p in choose(entry, 2)], m.lists)
+    return lambda x: x.combinations(2, axis, replacement=replacement)[member], m.then(pairs)
 
 
 @step
@@ -291,6 +353,97 @@ def softmax(rng, m):
 
 
 @numeric
+def log_softmax(rng, m):
+    expected = within(m, of_present(lambda items: items.log_softmax(0)))
+    return lambda x: torch.log_softmax(x, -1), expected
+
+
+@numeric
+def quantile(rng, m):
+    q, keepdims = rng.choice((0.0, 0.3, 0.5, 1.0)), rng.random() < 0.5
+
+    def of_items(items):
+        return stacked(items).sort(stable=True).values.quantile(q) if items else None
+
+    reduced = model.reduce(of_items, m.lists, m.depth, m.depth, keepdims)
+    return lambda x: x.quantile(q, keepdims=keepdims), m.then(reduced, keepdims - 1)
+
+
+@numeric
+def weighted(rng, m):
+    name, keepdim = rng.choice(("mean", "var")), rng.random() < 0.5
+
+    def of_items(items):
+        values = stacked(items)
+        weights = values.cos() + 3
+        mean = (values * weights).sum() / weights.sum()
+        if name == "mean" or not items:
+            return mean
+        return (weights * (values - mean) ** 2).sum() / (weights.sum() - 1)
+
+    reduced = m.then(model.reduce(of_items, m.lists, m.depth, m.depth, keepdim), keepdim - 1)
+    return lambda x: getattr(x, name)(dim=-1, keepdim=keepdim, weights=x.cos() + 3), reduced
+
+
+def sides(entry):
+    """Numbers with many equals, which rounding cannot change."""
+    return each(lambda v: (v > CUT).double(), entry)
+
+
+@numeric
+def distinct(rng, m):
+    def firsts(entry):
+        return list(map(number, dict.fromkeys(map(float, present(sides(entry))))))
+
+    def runs(entry):
+        return [number(len(list(run))) for _, run in itertools.groupby(each(float, sides(entry)))]
+
+    if rng.random() < 0.5:
+        return lambda x: x.gt(CUT).double().unique(), within(m, firsts)
+    return lambda x: x.gt(CUT).run_lengths().double(), within(m, runs)
+
+
+@numeric
+def isin(rng, m):
+    def like_the_first(entry):
+        flags = each(float, sides(entry))
+        return [
+            None if item is None or flag != flags[0] else item
+            for item, flag in zip(entry, flags, strict=True)
+        ]
+
+    return lambda x: x.mask(x.gt(CUT).isin(x.gt(CUT).slice(stop=1))), within(m, like_the_first)
+
+
+@numeric
+def nan_to_none(rng, m):
+    kept = within(m, lambda entry: each(lambda v: v if v > CUT else None, entry))
+    return lambda x: x.masked_fill(x.le(CUT), torch.nan).nan_to_none(), kept
+
+
+@numeric
+def linear(rng, m):
+    weight = number([[0.5], [-1.0]]).to(m.device)
+    expected = within(m, lambda entry: each(lambda v: (0.5 * v).tanh() + (-v).tanh(), entry))
+    return (
+        lambda x: (
+            torch.nn.functional.linear(x[..., None], weight).tanh() @ weight[:, 0].sign().abs()
+        ),
+        expected,
+    )
+
+
+@numeric
+def histogram(rng, m):
+    items = [item for item in tree_leaves(m.lists) if item is not None]
+    sums = [
+        stacked([v for v in items if low <= v < high]).sum()
+        for low, high in ((-9e9, CUT), (CUT, 9e9))
+    ]
+    return lambda x: torch_ops.histogram(x, [-9e9, CUT, 9e9], weights=x), m.then(sums, -m.depth)
+
+
+@numeric
 def cumsum(rng, m):
     return lambda x: x.cumsum(), within(m, of_present(lambda items: items.cumsum(0)))
 
@@ -373,4 +526,10 @@ def through_padding(rng, m):
     if m.depth > 1:
         return None
     filled = within(m, lambda entry: [number(2.0) if item is None else item for item in entry])
-    return lambda x: Ragged.from_padded(x.to_padded(fill=2.0), x.num()), filled
+    side = rng.choice(("left", "right"))
+
+    def there_and_back(x):
+        padded = x.to_padded(side=side).masked_fill(x.padding_mask(side=side), 2.0)
+        return Ragged.from_padded(padded, x.num(), side=side)
+
+    return there_and_back, filled

@@ -11,7 +11,7 @@ from .._columns.kind import check_depth
 from .._columns.ragged import RaggedKind
 from .._columns.rows import narrowed, nesting, row_count, take_rows
 from .._columns.sizes import bounded, size_from, sized
-from .._columns.tensors import both
+from .._columns.tensors import arange, both
 from .._library import ops
 from .levels import common_axis, lengths, lists_at, replace_at, resolve_axis
 from .line_up import share_outer_levels, within
@@ -36,14 +36,21 @@ def _members(
     return members
 
 
-def combinations(x: Any, n: int, axis: int, capacity: int | None, check: bool, items: bool) -> Any:
+def combinations(
+    x: Any, n: int, axis: int, replacement: bool, capacity: int | None, check: bool, items: bool
+) -> Any:
     """With `items` false, their positions."""
     x = narrowed(x)
     if n > MAX_MEMBERS:
         raise ValueError(f"a combination can have at most {MAX_MEMBERS} members, but n is {n}")
     axis = resolve_axis(x, axis, 1)
     lists = lists_at(x, axis)
-    positions, offsets, needed = sized(ops.argcombinations, (lists.offsets, n), capacity)
+    # Those with replacement are those of lists with n - 1 more items, less each member's number.
+    bounds = lists.offsets
+    if replacement and n > 1:
+        bounds = bounds + (n - 1) * arange(lists.rows + 1, bounds)
+    positions, offsets, needed = sized(ops.argcombinations, (bounds, n), capacity)
+    positions = (positions - arange(n, positions)).clamp_min(-1) if replacement else positions
     result = tuple(
         replace_at(x, axis, RaggedKind._new(member, offsets, lists.valid))
         for member in _members([lists] * n, positions, offsets, items)

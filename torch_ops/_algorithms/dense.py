@@ -23,6 +23,7 @@ from .._columns.rows import (
 from .._columns.sizes import bounded, size_from
 from .._columns.tensors import arange, pick, scalar_like
 from .._library import ops
+from .inner_axes import flip
 from .levels import leaf_of, lengths, lists_at, replace_at, resolve_axis, with_leaf
 from .missing import fill_none, typed_for
 
@@ -108,16 +109,47 @@ def _padded(content: Any, offsets: Tensor, width: int, fill: Any) -> Any:
     return ops.to_padded.default(values, offsets, width, filler, item_mask(content), check=False)
 
 
-def to_padded(x: Any, width: int | None, fill: Any) -> Any:
+def _is_left(operation: str, side: str) -> bool:
+    if side not in ("left", "right"):
+        raise ValueError(f"{operation}'s side must be 'left' or 'right', but is {side!r}")
+    return side == "left"
+
+
+def _width(operation: str, lists: RaggedKind, width: int | None) -> int:
+    if width is None:
+        return size_from(ops.max.default(lengths(lists), None, check=False)[0].clamp_min(0))
+    if not torch.compiler.is_compiling() and width < 0:
+        raise RuntimeError(f"{operation}: width must not be negative, but is {width}")
+    return width
+
+
+def _padded_index(lists: RaggedKind, width: int, is_left: bool) -> Tensor:
+    """The item at each cell of the padded lists, or -1."""
+    starts, stops = lists.starts.unsqueeze(1), lists.stops.unsqueeze(1)
+    index = arange(width, starts) + (stops.long() - width if is_left else starts)
+    return torch.where((index >= starts) & (index < stops), index, -1)
+
+
+def to_padded(x: Any, width: int | None, fill: Any, side: str) -> Any:
     x = narrowed(x)
     lists = lists_at(x, x.depth)
-    if width is None:
-        longest = ops.max.default(lengths(lists), None, check=False)[0]
-        width = size_from(longest.clamp_min(0))
-    return replace_at(x, x.depth, _padded(lists.content, lists.offsets, width, fill))
+    content, offsets, width = lists.content, lists.offsets, _width("to_padded", lists, width)
+    if _is_left("to_padded", side):
+        content = take_rows(content, _padded_index(lists, width, True).flatten(), missing=True)
+        offsets = arange(lists.rows + 1, offsets) * width
+    return replace_at(x, x.depth, _padded(content, offsets, width, fill))
 
 
-def from_padded(padded: Tensor, counts: Any, capacity: int | None, check: bool) -> Any:
+def padding_mask(x: Any, width: int | None, side: str) -> Any:
+    x = narrowed(x)
+    lists = lists_at(x, x.depth)
+    width, valid = _width("padding_mask", lists, width), item_mask(lists.content)
+    index = _padded_index(lists, width, _is_left("padding_mask", side))
+    return replace_at(x, x.depth, index < 0 if valid is None else ~pick(valid, index))
+
+
+def from_padded(padded: Tensor, counts: Any, side: str, capacity: int | None, check: bool) -> Any:
+    is_left = _is_left("from_padded", side)
     valid = None
     if isinstance(counts, MaskedKind):
         counts, valid = fill_none(counts, 0, 0), counts.valid
@@ -127,5 +159,6 @@ def from_padded(padded: Tensor, counts: Any, capacity: int | None, check: bool) 
         size = size_from(needed)
     else:
         size, offsets = capacity, offsets.clamp_max(capacity)
-    content = ops.from_padded.default(padded, offsets, size, check=check)
-    return bounded(with_valid(RaggedKind._new(content, offsets), valid), needed, capacity, check)
+    padded = padded.flip(1) if is_left and padded.dim() > 1 else padded
+    lists = RaggedKind._new(ops.from_padded.default(padded, offsets, size, check=check), offsets)
+    return bounded(with_valid(flip(lists, 1) if is_left else lists, valid), needed, capacity, check)

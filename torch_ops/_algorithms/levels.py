@@ -10,7 +10,9 @@ from torch import Tensor
 
 from .._columns.kind import AnyColumn
 from .._columns.marks import carry_marks
+from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
+from .._columns.record import RecordKind
 from .._columns.rows import row_count, row_mask, with_valid
 from .._columns.tensors import span
 from .._library import ops
@@ -18,6 +20,40 @@ from .._library import ops
 
 def depth_of(x: object) -> int:
     return x.depth if isinstance(x, RaggedKind) else 0
+
+
+def dimensions(x: Any) -> int:
+    """The rows, the list levels and the dense dimensions. Records have what all fields have."""
+    if isinstance(x, RaggedKind):
+        return 1 + dimensions(x.content)
+    if isinstance(x, RecordKind):
+        return min([dimensions(column) for column in x.columns.values()] or [1])
+    return len(x.shape) if isinstance(x, (Tensor, MaskedKind)) else 1
+
+
+def resolve_dim(x: Any, dim: int) -> int:
+    """torch's `dim` counted from 0. Unlike an axis, it counts the dense dimensions too."""
+    if isinstance(dim, (tuple, list)):
+        raise TypeError(f"dim must be one integer, but is {dim}")
+    count = max(dimensions(x), 1)
+    if not -count <= dim < count:
+        raise IndexError(f"dim must be from {-count} to {count - 1} here, but is {dim}")
+    return dim + count if dim < 0 else dim
+
+
+def axis_or_dim(x: Any, name: str, axis: Any, dim: int | None, default: int | None) -> Any:
+    """The axis that either spelling names, for an operation that leaves dense dimensions alone."""
+    if dim is None:
+        return axis
+    if axis != default:
+        raise TypeError(f"{name} takes axis or dim, but got axis={axis} and dim={dim}")
+    level = resolve_dim(x, dim)
+    if level > depth_of(x):
+        raise ValueError(
+            f"{name} works along rows and lists, but dim={dim} is a dense dimension of the items: "
+            f"use map for that, or dim={depth_of(x)} for the last of the others"
+        )
+    return level
 
 
 def lengths(x: RaggedKind) -> Tensor:
@@ -93,6 +129,17 @@ def as_one_list(x: AnyColumn) -> RaggedKind:
     else:
         offsets = torch.arange(0, rows + 1, rows, device=x.device)  # in one launch
     return RaggedKind._new(with_valid(x, row_mask(x)), offsets)
+
+
+def all_in_one_list(x: AnyColumn) -> RaggedKind:
+    """The visible items of every level as one list, with no copy."""
+    if not isinstance(x, RaggedKind):
+        return as_one_list(x)
+    ends, content = span(x.offsets), x.content
+    while isinstance(content, RaggedKind):
+        ends = ops.flatten_offsets.default(ends, content.offsets, check=False)
+        content = content.content
+    return RaggedKind._new(content, ends)
 
 
 def in_lists_of_one(x: AnyColumn) -> RaggedKind:

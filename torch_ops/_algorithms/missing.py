@@ -1,4 +1,4 @@
-"""Finding, filling and dropping what is missing."""
+"""Finding, making, filling and dropping what is missing."""
 
 from __future__ import annotations
 
@@ -7,18 +7,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._columns.checks import check_mask
+from .._columns.kind import check_depth
 from .._columns.marks import carry_marks
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind, field_of
 from .._columns.rows import (
+    family_of,
+    hide,
     is_untyped,
     item_mask,
     narrowed,
+    nesting,
+    require_column,
     row_count,
     take_rows,
     untyped,
     valid_of,
+    values_of,
     with_valid,
 )
 from .._columns.sizes import bounded, sized
@@ -29,12 +36,14 @@ from .levels import (
     as_one_list,
     column_at,
     depth_of,
+    in_lists_of_one,
     leaf_of,
     lists_at,
     replace_at,
     resolve_axis,
     with_leaf,
 )
+from .line_up import line_up, prepared, trim_operands
 from .reduce import broadcast
 
 
@@ -45,6 +54,44 @@ def is_none(x: Any, axis: int) -> Any:
     valid = valid_of(column)
     valid = all_true(row_count(column), column.device) if valid is None else valid
     return replace_at(x, axis + 1, ~valid)
+
+
+def _masked_within(x: Any, keep: Any) -> Any:
+    if isinstance(keep, RaggedKind):
+        if not isinstance(x, RaggedKind):
+            raise ValueError("mask's keep has more list levels than the column")
+        x, contents = line_up(x, [x, keep])
+        content = _masked_within(*trim_operands(contents, x.offsets))
+        return RaggedKind._new(content, x.offsets, x.valid)
+    flags = values_of(keep, "mask")
+    if flags.dtype != torch.bool and not is_untyped(keep):
+        raise TypeError(f"mask's keep must be bool, but is {flags.dtype}")
+    shape = tuple(x.shape) if family_of(x) == "numbers" else (row_count(x),)
+    check_mask("mask's keep", flags.bool(), shape[: flags.dim()], x.device)
+    return hide(x, both(flags.bool(), valid_of(keep)))
+
+
+def mask(x: Any, keep: Any) -> Any:
+    require_column("mask's keep", keep)
+    return _masked_within(*prepared((x, keep)))
+
+
+def nan_to_none(x: Any) -> Any:
+    x = narrowed(x)
+    leaf = leaf_of(x)
+    values = values_of(leaf, "nan_to_none")
+    if is_untyped(leaf) or not (values.is_floating_point() or values.is_complex()):
+        return x
+    return with_leaf(x, with_valid(values, both(valid_of(leaf), ~values.isnan())))
+
+
+def singletons(x: Any, axis: int) -> Any:
+    x = narrowed(x)
+    axis = resolve_axis(x, axis)
+    check_depth(nesting(x) + 1)
+    column = column_at(x, axis)
+    room = None if valid_of(column) is None else row_count(column)
+    return replace_at(x, axis + 1, drop_items(in_lists_of_one(column), room)[0])
 
 
 def _filled_strings(strings: StringsKind, valid: Tensor, value: Any) -> StringsKind:

@@ -26,10 +26,12 @@ from .._columns.rows import (
     with_valid,
 )
 from .._columns.sizes import bounded, size_from
-from .._columns.tensors import align_left, pick, scalar_like, span, used_items
+from .._columns.tensors import align_left, pick, scalar_like, used_items
 from .._library import ops
 from .levels import (
+    all_in_one_list,
     as_one_list,
+    axis_or_dim,
     column_at,
     in_lists_of_one,
     leaf_of,
@@ -42,7 +44,7 @@ from .line_up import parents, spread
 
 _WITH_FOUND = ("min", "max", "ptp")
 _POSITIONS = ("argmin", "argmax")
-_ONLY_OF_FLOATS = ("softmax", "logsumexp")
+_ONLY_OF_FLOATS = ("softmax", "log_softmax", "logsumexp")
 _CAN_FIND_NOTHING = (*_WITH_FOUND, *_POSITIONS)
 
 Options = dict[str, Any]
@@ -58,8 +60,10 @@ def reduce(
     skip_nan: bool = False,
     initial: Any = None,
     correction: float = 1,
+    dim: int | None = None,
 ) -> Any:
     """The operator `name` along `axis` of lists, or over the rows of a `Masked`."""
+    axis = axis if dim is None else axis_or_dim(x, name, axis, dim, None)
     # An operator takes about half a microsecond to parse each keyword.
     options: Options = {"skip_nan": True} if skip_nan else {}
     if initial is not None:
@@ -163,12 +167,8 @@ def missing_only_if_empty(per_list: Any, lists: RaggedKind) -> Any:
 
 
 def _reduce_all(x: RaggedKind, name: str, options: Options, keepdims: bool) -> Any:
-    ends = span(x.offsets)
-    content = x.content
-    while isinstance(content, RaggedKind):
-        ends = ops.flatten_offsets.default(ends, content.offsets, check=False)
-        content = content.content
-    result = _reduce_lists(content, ends, name, options)
+    items = all_in_one_list(x)
+    result = _reduce_lists(items.content, items.offsets, name, options)
     if not keepdims:
         return map_tensors(result, lambda part: part[0])
     for _ in range(x.depth):
@@ -248,6 +248,20 @@ def _reduce_outer(
     return bounded(result, needed, width, check)
 
 
+def _log_softmax(values: Tensor, offsets: Tensor, valid: Tensor | None, check: bool) -> Tensor:
+    """Each list's peak goes first, since a large one would round the logarithm away."""
+    if not values.is_floating_point():
+        raise TypeError(f"log_softmax needs real floating-point numbers, but got {values.dtype}")
+
+    def less(items: Tensor, per_list: Tensor) -> Tensor:
+        return items - ops.broadcast.default(per_list, offsets, items.shape[0], valid, check=check)
+
+    wide = values.to(torch.promote_types(values.dtype, torch.float32))
+    shifted = less(wide, ops.max.default(wide.detach(), offsets, valid, check=check)[0])
+    result = less(shifted, ops.logsumexp.default(shifted, offsets, valid, check=check))
+    return result if torch.is_autocast_enabled(values.device.type) else result.to(values.dtype)
+
+
 def along_last(x: Any, axis: int, name: str, **options: bool) -> Any:
     """The operator `name`, which gives each item a new value from those of its list."""
     if resolve_axis(x, axis) != x.depth:
@@ -255,7 +269,8 @@ def along_last(x: Any, axis: int, name: str, **options: bool) -> Any:
     x = narrowed(x)
     lists = lists_at(x, x.depth)
     values, valid = _values_for(name, lists.content), item_mask(lists.content)
-    result = getattr(ops, name).default(values, lists.offsets, valid, **options, check=False)
+    function = _log_softmax if name == "log_softmax" else getattr(ops, name).default
+    result = function(values, lists.offsets, valid, **options, check=False)
     return with_leaf(x, with_valid(carry_marks(values, result), valid))
 
 

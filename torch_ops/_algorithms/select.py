@@ -1,4 +1,4 @@
-"""Indexing: by fields, row numbers, slices, masks, and ragged indices and masks."""
+"""Indexing: by fields, row numbers, slices, masks, ragged indices, and tuples of these."""
 
 from __future__ import annotations
 
@@ -9,14 +9,18 @@ import torch
 from torch import Tensor
 
 from .._columns.kind import AnyColumn, Kind, check_depth
+from .._columns.marks import KEPT_ITEM, KEPT_ROW, mark
 from .._columns.masked import MaskedKind
-from .._columns.ragged import RaggedKind, copy_ranges
+from .._columns.ragged import RaggedKind
+from .._columns.record import RecordKind
 from .._columns.rows import (
     entry_at,
     every_nth_row,
+    family_of,
+    has_rows,
     hide,
     is_untyped,
-    masked_by,
+    map_tensors,
     narrowed,
     nesting,
     require_column,
@@ -30,12 +34,35 @@ from .._columns.rows import (
     with_valid,
 )
 from .._columns.sizes import bounded, require_same_size
-from .._columns.tensors import align_left, arange, both, used_items
+from .._columns.tensors import align_left, all_true, both, used_items
 from .._library import ops
 from .elementwise import astype
 from .fields import select_field, select_fields
-from .levels import as_one_list, depth_of, leaf_of, lengths, lists_at, replace_at, with_leaf
-from .line_up import line_up, trim_operands
+from .inner_axes import (
+    SLICES,
+    Bounds,
+    has_bounds_per_list,
+    index_dense,
+    is_column,
+    is_whole,
+    item_of_each,
+    most_items,
+    repeated_for_each,
+    slice_of_each,
+    step_of,
+)
+from .levels import (
+    as_one_list,
+    depth_of,
+    dimensions,
+    in_lists_of_one,
+    leaf_of,
+    lists_at,
+    resolve_axis,
+    trimmed,
+    with_leaf,
+)
+from .line_up import content_or_missing, line_up, trim_operands
 from .missing import keep_items
 
 
@@ -139,6 +166,15 @@ def _select_rows(x: Any, chooser: Any, entries: Tensor, capacity: int | None) ->
     return take_sized(rows.content, index, present is not None, False, capacity)
 
 
+def _in_shape_of(x: Any, index: Any, capacity: int | None, check: bool) -> Any:
+    """Rows of numbers by an index of any shape, which takes the place of their first dimension."""
+    shape, valid = index.shape, valid_of(index)
+    if valid is not None:
+        valid = align_left(valid, len(shape)).expand(shape).flatten()
+    rows = select(x, with_valid(values_of(index, "an index").flatten(), valid), capacity, check)
+    return map_tensors(rows, lambda part: part.reshape((*shape, *part.shape[1:])))
+
+
 def select(x: Any, chooser: Any, capacity: int | None, check: bool) -> Any:
     x, chooser = narrowed(x), _as_index(chooser)
     if isinstance(chooser, RaggedKind):
@@ -149,91 +185,167 @@ def select(x: Any, chooser: Any, capacity: int | None, check: bool) -> Any:
         result, needed = _select_items(x, chooser, capacity)
     else:
         entries = values_of(chooser, "an index")
-        if entries.dim() != 1:
-            raise IndexError(f"a row index must be 1-D, but is {entries.dim()}-D")
+        if entries.dim() != 1 and entries.dtype != torch.bool and family_of(x) == "numbers":
+            return _in_shape_of(x, chooser, capacity, check)
+        _require_one_dimension(entries)
         result, needed = _select_rows(x, chooser, entries, capacity)
     if capacity is not None and needed is None:
         raise ValueError("this selection reads no size back, and takes no capacity")
     return bounded(result, needed, capacity, check)
 
 
-def _slice_end(end: int | None, default: int, rows: int) -> int:
+def _slice_end(end: int | None, default: int, rows: int, lowest: int = 0) -> int:
     # The builtins trace with static and with symbolic sizes, which torch.sym_min does not.
     if end is None:
         return default
-    return max(rows + end, 0) if end < 0 else min(end, rows)
+    return max(rows + end, lowest) if end < 0 else min(end, rows + lowest)
 
 
-def _slice(x: Kind, rows: slice) -> Any:
-    step = 1 if rows.step is None else rows.step
-    if step <= 0:
-        picked = range(x.rows)[rows]
-        index = picked.start + picked.step * torch.arange(len(picked), device=x.device)
-        return take_rows(narrowed(x), index, distinct=True)
-    if rows.start is not None or rows.stop is not None:
-        start = _slice_end(rows.start, 0, x.rows)
-        x = slice_rows(x, start, max(start, _slice_end(rows.stop, x.rows, x.rows)))
+def _slice(x: AnyColumn, key: slice) -> Any:
+    if has_rows(key.start) or has_rows(key.stop):
+        raise IndexError("a slice of rows takes integers; for a bound per list, write x[:, :n]")
+    step, rows = step_of(key), row_count(x)
+    if step < 0:
+        start, stop = _slice_end(key.start, rows - 1, rows, -1), _slice_end(key.stop, -1, rows, -1)
+        picked = torch.arange(max(start - stop - step - 1, 0) // -step, device=x.device)
+        return take_rows(narrowed(x), start + step * picked, distinct=True)
+    if isinstance(x, Tensor):
+        return x[key]
+    if key.start is not None or key.stop is not None:
+        start = _slice_end(key.start, 0, rows)
+        x = slice_rows(x, start, max(start, _slice_end(key.stop, rows, rows)))
     return x if step == 1 else every_nth_row(narrowed(x), step)
 
 
-def _row(x: Kind, row: int) -> Any:
-    if not -x.rows <= row < x.rows:
-        raise IndexError(f"row {row} is out of range for {x.rows} rows")
-    return entry_at(x, row % x.rows)
+def _row(x: AnyColumn, row: int) -> Any:
+    rows = row_count(x)
+    if not -rows <= row < rows:
+        raise IndexError(f"row {row} is out of range for {rows} rows")
+    return entry_at(x, row % rows)
 
 
-def _item_of_each(x: RaggedKind, position: int, used: Tensor | None) -> Any:
-    positions = torch.full((x.rows,), position, device=x.device)
-    one_each = arange(x.rows + 1, positions)
-    index = ops.locate_items.default(x.offsets, positions, one_each, both(x.valid, used))
-    return masked_by(take_rows(x.content, index), x.valid)
+def _is_position(key: Any) -> bool:
+    return key is not None and key is not ... and not isinstance(key, SLICES) and not has_rows(key)
 
 
-def _most_items(key: Any) -> int | None:
-    """How many items of a list a key can pick. Ends that count from the same side bound that."""
-    if not isinstance(key, slice):
-        return 1
-    start = 0 if key.start is None else key.start
-    if key.stop is None:
-        return -start if start < 0 else None
-    if (start < 0 and key.stop < 0) or (start >= 0 and key.stop >= 0):
-        return max(key.stop - start, 0)
-    return None
+def _with_bounds_of(lists: RaggedKind, key: Any) -> Any:
+    """A key for a deeper axis, whose bounds then have a row for each item of `lists`."""
+    if not has_bounds_per_list(key):
+        return key
+    start, stop = [
+        content_or_missing(lists, end) if is_column(end) else end for end in (key.start, key.stop)
+    ]
+    return Bounds(start, stop, key.step)
 
 
-def _slice_of_each(x: RaggedKind, key: slice) -> RaggedKind:
-    if key.step not in (None, 1):
-        raise IndexError(f"a slice within lists must have step 1, but has {key.step}")
-    start, stop, room = 0 if key.start is None else key.start, key.stop, row_count(x.content)
-    most = _most_items(key)
-    room = room if most is None else min(room, x.rows * most)
-    if not torch.compiler.is_compiling():
-        ends = {"start": _as_int64(start), "stop": None if stop is None else _as_int64(stop)}
-        content, offsets, _ = copy_ranges(x.content, x.starts, x.stops, True, int(room), **ends)
-        return RaggedKind._new(content, offsets, x.valid)
+def _below_rows(x: Any, keys: tuple[Any, ...], used: Tensor | None) -> Any:
+    """The keys, for the axes from 1 on. Lists in rows that are not `used` may be too short."""
+    if all(is_whole(key) for key in keys):
+        return x
+    key, rest = keys[0], keys[1:]
+    if family_of(x) == "numbers":
+        return index_dense(x, keys)
+    if key is None:
+        lists = in_lists_of_one(_below_rows(x, rest, used))
+        return RaggedKind._new(lists.content, mark(lists.offsets, KEPT_ITEM))
+    live = both(used, x.valid)
+    if isinstance(x, RecordKind):
+        return x._map_columns(lambda column: _below_rows(column, keys, live), x.valid)
+    if _is_position(key):
+        return _below_rows(item_of_each(x, key, used), rest, used)
+    if isinstance(key, SLICES):
+        lists = slice_of_each(x, key)
+    else:
+        chooser = repeated_for_each(x, _as_index(key), live)
+        lists = with_valid(_select_items(x, chooser, None)[0], x.valid)
+    if len(rest) == 0:
+        return lists
+    content, used_below = lists.content, None
+    if any(key is not None and not isinstance(key, SLICES) for key in rest):
+        per_list = all_true(lists.rows, x.device) if used is None else used
+        used_below = ops.broadcast.default(per_list, lists.offsets, row_count(content), check=False)
+    if any(has_bounds_per_list(key) for key in rest) and isinstance(content, RaggedKind):
+        content = trimmed(content, lists.offsets)
+    content = _below_rows(content, tuple([_with_bounds_of(lists, key) for key in rest]), used_below)
+    return RaggedKind._new(content, lists.offsets, lists.valid)
 
-    # The operator takes plain integers, which would fix ends that are symbolic.
-    def end(at: int) -> Tensor:
-        return x.starts + ((counts + at).clamp_min(0) if at < 0 else counts.clamp_max(at))
 
-    counts = lengths(x)
-    stops = x.stops if stop is None else end(stop)
-    return RaggedKind._new(*copy_ranges(x.content, end(start), stops, True, room)[:2], x.valid)
+def _spelled_out(x: Any, keys: list[Any]) -> list[Any]:
+    """Checks the keys of a tuple, and puts whole slices in place of `...`."""
+    named, gaps, arrays, is_first = 0, [], 0, True
+    for place, key in enumerate(keys):
+        if key is ...:
+            gaps.append(place)
+        elif key is not None:
+            named += 1 + depth_of(key)  # a Ragged index stands for as many axes as it has
+        if _is_position(key):
+            _require_position(x, key)
+            continue
+        if isinstance(key, RaggedKind) and not is_first:
+            raise IndexError("only integers can come before a Ragged index")
+        if has_rows(key) and not isinstance(key, RaggedKind):
+            _require_one_dimension(values_of(key, "an index"))
+            arrays += 1
+        is_first = False
+    if arrays > 1:
+        raise IndexError(
+            f"an index can have one tensor or list, but has {arrays}; for a position per list, "
+            "use a Ragged index"
+        )
+    if len(gaps) > 1:
+        raise IndexError(f"an index can have one `...`, but has {len(gaps)}")
+    axes = dimensions(x)
+    if named > axes:
+        raise IndexError(f"the index names axis {named - 1}, but the last is {axes - 1}")
+    if len(gaps) == 0:
+        return keys
+    return [*keys[: gaps[0]], *[slice(None)] * (axes - named), *keys[gaps[0] + 1 :]]
 
 
-def _as_int64(end: int) -> int:
-    return max(min(operator.index(end), 2**63 - 1), -(2**63))
+def _by_axes(x: Any, keys: tuple[Any, ...]) -> Any:
+    """`x` is a column, or what an integer took out of one."""
+    if x is None or len(keys) == 0:
+        return x
+    if isinstance(x, dict):
+        return {name: _by_axes(field, keys) for name, field in x.items()}
+    key, rest = keys[0], keys[1:]
+    if key is None:
+        return _by_axes(_in_one_row(x), (slice(None), *rest))
+    if _is_position(key):
+        return _by_axes(getitem(x, key), rest)
+    rows = x if is_whole(key) else getitem(x, key)
+    if len(rest) == 0:
+        return rows
+    # A few items of each list of one level cost the same whatever buffer is behind them.
+    is_cheap = nesting(rows) == 1 and depth_of(key) == 0 and most_items(rest[0]) is not None
+    return _below_rows(
+        rows if is_cheap else narrowed(rows), (*[slice(None)] * depth_of(key), *rest), None
+    )
 
 
-def _within_lists(x: RaggedKind, axis: int, key: Any) -> Any:
-    x = x if nesting(x) == 1 and _most_items(key) is not None else narrowed(x)
-    if axis > x.depth:
-        raise IndexError(f"the index names axis {axis}, but the last is {x.depth}")
-    lists = lists_at(x, axis)
-    if isinstance(key, slice):
-        return replace_at(x, axis, _slice_of_each(lists, key))
-    used = used_items(lists_at(x, axis - 1).offsets, lists.rows) if axis > 1 else None
-    return replace_at(x, axis, _item_of_each(lists, operator.index(key), used))
+def slice_lists(x: RaggedKind, key: Bounds, axis: int) -> Any:
+    return _by_axes(x, (*[slice(None)] * resolve_axis(x, axis, 1), key))
+
+
+def _in_one_row(x: Any) -> Any:
+    if isinstance(x, (Tensor, MaskedKind)):
+        return map_tensors(x, lambda part: part.unsqueeze(0))
+    if not isinstance(x, Kind):
+        raise IndexError(f"None adds an axis to a column, but the other keys leave {x!r}")
+    lists = as_one_list(x)
+    return RaggedKind._new(lists.content, mark(lists.offsets, KEPT_ROW))
+
+
+def _require_position(x: Any, key: Any) -> None:
+    if isinstance(key, bool):  # what Dynamo can make of `x == number`, without calling __eq__
+        raise TypeError("a bool is not an index; under torch.compile, compare with x.eq(number)")
+    if not isinstance(key, int) and not hasattr(key, "__index__"):
+        raise TypeError(f"{type(x).__name__} cannot be indexed with {type(key).__name__}")
+
+
+def _require_one_dimension(entries: Tensor) -> None:
+    if entries.dim() != 1:
+        raise IndexError(f"a row index must be 1-D, but is {entries.dim()}-D")
 
 
 def _names_fields(key: Any) -> bool:
@@ -247,16 +359,7 @@ def _by_tuple(x: Any, keys: tuple[Any, ...]) -> Any:
     for key in keys:
         x = getitem(x, key) if _names_fields(key) else x
     others = [key for key in keys if not _names_fields(key)]
-    if len(others) < len(keys) and len(others) < 2:
-        return x[others[0]] if others else x
-    if not isinstance(x, RaggedKind) or len(others) != 2:
-        raise IndexError("a tuple index must be `[rows, items]`, on a Ragged")
-    rows, items = others
-    picked = getitem(x, rows)
-    if isinstance(rows, int) or getattr(rows, "ndim", None) == 0:
-        return None if picked is None else picked[items]
-    # A Ragged index stands for as many axes as it has.
-    return _within_lists(picked, depth_of(rows) + 1, items)
+    return _by_axes(x, tuple(_spelled_out(x, others)))
 
 
 def getitem(x: Any, key: Any) -> Any:
@@ -269,8 +372,7 @@ def getitem(x: Any, key: Any) -> Any:
         return select_field(x, key) if isinstance(key, str) else select_fields(x, key)
     if isinstance(key, tuple):
         return _by_tuple(x, key)
-    if isinstance(key, bool):  # what Dynamo can make of `x == number`, without calling __eq__
-        raise TypeError("a bool is not an index; under torch.compile, compare with x.eq(number)")
-    if not isinstance(key, int) and not hasattr(key, "__index__"):
-        raise TypeError(f"{type(x).__name__} cannot be indexed with {type(key).__name__}")
+    if key is None or key is ...:
+        return _by_tuple(x, (key,))
+    _require_position(x, key)
     return _row(x, operator.index(key))

@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from . import distinct, layers
+from . import torch_spellings as spellings
 from .elementwise import pointwise
 from .select import index_tensor
 from .where import where
@@ -20,11 +22,23 @@ _POINTWISE = frozenset(
     ge gt hypot isfinite isinf isnan le log log10 log1p log2 logical_and logical_not logical_or
     logical_xor lt maximum minimum mul nan_to_num ne neg pow reciprocal relu remainder round rsqrt
     sigmoid sign sin sinh sqrt square sub tan tanh true_divide trunc
+    copysign deg2rad erfc erfinv frac heaviside isclose isneginf isposinf lerp lgamma log_sigmoid
+    logaddexp logit masked_fill rad2deg signbit sinc xlogy
+    alpha_dropout celu dropout elu gelu hardshrink hardsigmoid hardswish hardtanh leaky_relu mish
+    relu6 rrelu selu silu softplus softshrink softsign tanhshrink threshold _threshold
     __add__ __and__ __eq__ __floordiv__ __ge__ __gt__ __le__ __lt__ __mod__ __mul__ __ne__ __or__
     __pow__ __sub__ __truediv__ __xor__
 """.split()  # noqa: SIM905
 )
 _DIVIDING = ("div", "floor_divide", "fmod", "remainder", "__floordiv__", "__mod__")
+
+# Where `torch.nn.functional` has `inplace`. Dynamo hands it over by place, as the modules give it.
+_INPLACE_AT = {
+    **dict.fromkeys(("relu", "relu6", "selu", "silu", "mish", "hardswish", "hardsigmoid"), 1),
+    **dict.fromkeys(("elu", "celu", "leaky_relu"), 2),
+    **dict.fromkeys(("dropout", "alpha_dropout", "hardtanh", "threshold", "_threshold"), 3),
+    "rrelu": 4,
+}
 
 # Dynamo turns `x - tensor` into `tensor.__rsub__(x)`, without asking `x` first.
 _REFLECTED = {
@@ -46,11 +60,52 @@ def _tensor_where(input: Any, condition: Any, other: Any) -> Any:
     return where(condition, input, other)
 
 
+def _isin(elements: Any, test_elements: Any, *, invert: bool = False) -> Any:
+    found = distinct.isin(elements, test_elements)
+    return pointwise(torch.logical_not, (found,)) if invert else found
+
+
+# Each takes the arguments of torch's function.
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{
+        name: spellings.reducer(name)
+        for name in "sum prod mean logsumexp argmin argmax count_nonzero any all".split()  # noqa: SIM905
+    },
+    **{name: spellings.scan(name) for name in ("softmax", "log_softmax", "cumsum")},
+    **dict.fromkeys(("cat", "concat", "concatenate"), spellings.cat),
+    "__getitem__": index_tensor,
+    "amax": spellings.reducer("max"),
+    "amin": spellings.reducer("min"),
+    "argsort": spellings.argsort,
+    "batch_norm": layers.batch_norm,
+    "flip": spellings.flip,
+    "glu": layers.glu,
+    "isin": _isin,
+    "layer_norm": layers.layer_norm,
+    "linear": layers.linear,
+    "matmul": layers.matmul,
+    "max": spellings.extreme("max", torch.maximum),
+    "min": spellings.extreme("min", torch.minimum),
+    "nanmean": spellings.reducer("mean", skip_nan=True),
+    "nansum": spellings.reducer("sum", skip_nan=True),
+    "normalize": layers.normalize,
+    "prelu": layers.prelu,
+    "quantile": spellings.quantile,
+    "rms_norm": layers.rms_norm,
+    "sort": spellings.sort,
+    "std": spellings.spread("std"),
+    "topk": spellings.topk,
+    "var": spellings.spread("var"),
+}
+_NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}  # which torch takes too
+
+
 def call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """The answer to `__torch_function__`."""
-    if "out" in kwargs or kwargs.get("inplace", False):
-        raise TypeError("containers are immutable, so `out` and `inplace` are not supported")
     name = function.__name__
+    by_place = len(args) > _INPLACE_AT.get(name, len(args)) and args[_INPLACE_AT[name]]
+    if kwargs.get("out") is not None or kwargs.get("inplace", by_place):
+        raise TypeError("containers are immutable, so `out` and `inplace` are not supported")
     if name in _POINTWISE:
         keys = list(kwargs)
 
@@ -67,6 +122,9 @@ def call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, An
         return pointwise(forward, (args[1], args[0]), divides=divides)
     if name == "where" and len(args) + len(kwargs) == 3:
         return (_where if function is torch.where else _tensor_where)(*args, **kwargs)
-    if name == "__getitem__":
-        return index_tensor(*args)
-    return NotImplemented
+    if name in _FUNCTIONS:
+        return _FUNCTIONS[name](*args, **{_NUMPY_NAMES.get(k, k): v for k, v in kwargs.items()})
+    raise TypeError(
+        f"torch's {name} does not take a container. If it treats each row by itself, write "
+        f"x.map(lambda items: {name}(items, ...)); if not, see to_padded and to_nested"
+    )

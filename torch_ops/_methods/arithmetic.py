@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 from typing_extensions import Self
 
-from .._algorithms import elementwise, lookup, torch_functions
+from .._algorithms import elementwise, layers, lookup, torch_functions
 from .._algorithms.elementwise import as_operand, pointwise
-
-Operand = TypeVar("Operand")
-"""A number, a tensor, or a container with no more list levels than the result."""
+from .tensor_methods import Operand, TensorMethods
 
 
-class Arithmetic(Generic[Operand]):
-    """Python's operators and these named forms of them work item by item.
+class Arithmetic(TensorMethods[Operand]):
+    """Python's operators, their named forms and a tensor's pointwise methods work item by item.
 
     Missing items and lists give missing results, and dtypes are torch's.
     """
@@ -33,7 +31,7 @@ class Arithmetic(Generic[Operand]):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        """Serves torch's pointwise functions, `torch.where`, and `tensor[container]`."""
+        """Serves torch's functions and layers that take containers, and `tensor[container]`."""
         return torch_functions.call(func, args, kwargs or {})
 
     def map(self, function: Callable[..., Tensor], *others: Operand) -> Self:
@@ -90,6 +88,14 @@ class Arithmetic(Generic[Operand]):
     def pow(self, other: Operand) -> Self:
         """`self ** other`."""
         return pointwise(operator.pow, (self, as_operand(other)))
+
+    def matmul(self, other: Tensor) -> Self:
+        """`self @ other`: each item, a vector or a matrix, times one weight.
+
+        >>> (Ragged.from_counts(torch.ones(2, 3), torch.tensor([2])) @ torch.ones(3)).tolist()
+        [[3.0, 3.0]]
+        """
+        return layers.matmul(self, other)
 
     def bitwise_and(self, other: Operand) -> Self:
         """`self & other`."""
@@ -162,6 +168,7 @@ class Arithmetic(Generic[Operand]):
     __floordiv__ = floor_divide
     __mod__ = remainder
     __pow__ = pow
+    __matmul__ = matmul
     __and__ = bitwise_and
     __or__ = bitwise_or
     __xor__ = bitwise_xor

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
-from .._algorithms import structure
+from .._algorithms import elementwise, missing, structure
 from .._columns.kind import Kind
 from .._columns.rows import entry_at, map_tensors, narrowed, to_python
 from .._interop import awkward, display, to_arrow
@@ -21,10 +21,12 @@ class Container(Kind):
     # NumPy must defer to the reflected operators, and not take a container apart.
     __array_ufunc__ = None
 
-    def to(self, device: torch.device | str | int, *, non_blocking: bool = False) -> Self:
-        """The same column on `device`. To change the dtype, use `astype`."""
+    def to(
+        self, device: torch.device | str | int | torch.dtype, *, non_blocking: bool = False
+    ) -> Self:
+        """The same column on `device`. Given a dtype, as a tensor can be, it is `astype`."""
         if isinstance(device, torch.dtype):
-            raise TypeError("to() takes a device; to change the dtype, use astype()")
+            return elementwise.astype(self, device)
         target = torch.device(device)
         if target == self.device:
             return self
@@ -63,6 +65,17 @@ class Container(Kind):
         tensor([3])
         """
         return structure.compact(self, capacity, check)
+
+    def mask(self, keep: Tensor | Container) -> Self:
+        """Makes entries missing where `keep` is false or missing; all stay in their places.
+
+        A tensor masks rows, and a `Ragged` masks the items at its own depth.
+
+        >>> x = Ragged.from_list([[1, -2], [3]])
+        >>> x.mask(x > 0).tolist(), x.mask(x.num() > 1).tolist()
+        ([[1, None], [3]], [[1, -2], None])
+        """
+        return missing.mask(self, keep)
 
     def tolist(self, *, as_bytes: bool = False) -> list[Any] | Any:
         """Nested Python lists, with a dict for a record and None for what is missing.

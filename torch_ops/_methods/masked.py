@@ -4,24 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._algorithms import factories, missing, select
+from .._algorithms import distinct, factories, missing, select
 from .._columns.masked import MaskedKind
-from .._interop import numpy_arrays, python_lists
+from .._interop import constants, numpy_arrays, python_lists
 from .._interop.host import Device
 from .arithmetic import Arithmetic
 from .container import Container
 from .reducers import Reducers
+from .singletons import Singletons
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Masked(
-    Reducers[Tensor, "Masked"], Arithmetic["complex | Tensor | Masked"], Container, MaskedKind
+    Reducers[Tensor, "Masked"],
+    Arithmetic["complex | Tensor | Masked"],
+    Singletons[Any],
+    Container,
+    MaskedKind,
 ):
     """A tensor with missing entries. `valid` has the leading dimensions of `values`.
 
@@ -52,8 +58,11 @@ class Masked(
         """
         return python_lists.masked_from_list(items, dtype, device)
 
-    def __getitem__(self, key: int | Rows) -> Masked:
-        """Rows by number, slice, mask or index. A missing entry of a key gives a missing row."""
+    def __getitem__(self, key: int | Rows | tuple[Any, ...] | EllipsisType | None) -> Masked:
+        """Rows by number, slice, mask or index. A missing entry of a key gives a missing row.
+
+        A tuple goes on into the dense dimensions.
+        """
         return select.getitem(self, python_lists.as_key(key, self))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -73,6 +82,14 @@ class Masked(
     ) -> Masked | tuple[Masked, Tensor]:
         """`self[chooser]`, with a `capacity` for the rows that a mask keeps."""
         return select.select(self, chooser, capacity, check)
+
+    def isin(self, values: Tensor | Masked | list[Any]) -> Masked:
+        """Whether each entry is among `values`.
+
+        >>> Masked.from_list([1, None, 3]).isin([3, 4]).tolist()
+        [False, None, True]
+        """
+        return distinct.isin(self, constants.as_values(values, self))
 
     def is_none(self, axis: int = 0) -> Tensor:
         """True where an entry is missing."""

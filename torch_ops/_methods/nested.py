@@ -4,25 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any, Literal, NoReturn, TypeAlias, overload
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._algorithms import dense, factories, fields, missing, select, structure, torch_functions
-from .._algorithms.levels import leaf_of
+from .._algorithms import (
+    dense,
+    distinct,
+    factories,
+    fields,
+    groups,
+    missing,
+    select,
+    statistics,
+    structure,
+    torch_functions,
+)
+from .._algorithms.levels import axis_or_dim, leaf_of
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
 from .._columns.rows import family_of
-from .._interop import nested_tensors, numpy_arrays, python_lists
+from .._interop import constants, nested_tensors, numpy_arrays, python_lists
 from .._interop.host import Device
 from .arithmetic import Arithmetic
 from .masked import Masked, Rows
 from .reducers import Reducers
 from .selectable import Selectable
+from .singletons import Singletons
 from .strings import Strings
 from .within_lists import WithinLists
+
+Side: TypeAlias = Literal["left", "right"]
+"""Where the padding of a list is."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +46,7 @@ class Ragged(
     Reducers["Tensor | Masked | Ragged", "Masked | Ragged"],
     Arithmetic["complex | Column"],
     WithinLists,
+    Singletons["Ragged"],
     Selectable["Tensor | Masked | Ragged"],
     RaggedKind,
 ):
@@ -66,23 +83,54 @@ class Ragged(
     @overload
     @staticmethod
     def from_padded(
-        padded: Tensor, counts: Tensor | Masked, *, capacity: int, check: Literal[False]
+        padded: Tensor,
+        counts: Tensor | Masked,
+        *,
+        side: Side = "right",
+        capacity: int,
+        check: Literal[False],
     ) -> tuple[Ragged, Tensor]: ...
     @overload
     @staticmethod
     def from_padded(
-        padded: Tensor, counts: Tensor | Masked, *, capacity: int | None = None, check: bool = True
+        padded: Tensor,
+        counts: Tensor | Masked,
+        *,
+        side: Side = "right",
+        capacity: int | None = None,
+        check: bool = True,
     ) -> Ragged: ...
     @staticmethod
     def from_padded(
-        padded: Tensor, counts: Tensor | Masked, *, capacity: int | None = None, check: bool = True
+        padded: Tensor,
+        counts: Tensor | Masked,
+        *,
+        side: Side = "right",
+        capacity: int | None = None,
+        check: bool = True,
     ) -> Ragged | tuple[Ragged, Tensor]:
         """List i is `padded[i, :counts[i]]`. With `check=False` the counts are not validated.
+
+        With the padding on the left, it is the row's last `counts[i]` entries.
 
         >>> Ragged.from_padded(torch.tensor([[1, 2], [3, 0]]), torch.tensor([2, 1])).tolist()
         [[1, 2], [3]]
         """
-        return dense.from_padded(padded, counts, capacity, check)
+        return dense.from_padded(padded, counts, side, capacity, check)
+
+    @staticmethod
+    def from_index(
+        content: Column, index: Tensor | Masked, rows: int, *, check: bool = True
+    ) -> Ragged:
+        """List i has the rows of `content` whose entry of `index` is i, in their order.
+
+        A negative or missing entry is in no list. One of `rows` or more raises IndexError; with
+        `check=False` it is in no list either, and nothing is read back.
+
+        >>> Ragged.from_index(torch.tensor([5, 6, 7, 8]), torch.tensor([2, 0, -1, 2]), 3).tolist()
+        [[6], [], [5, 8]]
+        """
+        return groups.from_index(content, index, rows, check)
 
     @staticmethod
     def from_list(
@@ -136,18 +184,21 @@ class Ragged(
     @overload
     def __getitem__(self, key: tuple[Any, ...]) -> Column | Any: ...
     @overload
-    def __getitem__(self, key: Rows | Ragged | str | list[Any]) -> Ragged: ...
+    def __getitem__(self, key: Rows | Ragged | str | list[Any] | EllipsisType | None) -> Ragged: ...
     def __getitem__(
-        self, key: int | Rows | Ragged | str | list[Any] | tuple[Any, ...]
+        self, key: int | Rows | Ragged | str | list[Any] | tuple[Any, ...] | EllipsisType | None
     ) -> Column | None:
         """Rows by number, slice, mask or index; items by a `Ragged` mask or index; fields by name.
 
-        `x[rows, items]` also takes a position or a slice within each list. A negative index wraps,
-        one out of range is an `IndexError`, and a missing one gives a missing item.
+        A tuple has a key per axis, dense ones included, and may have `...` and None. Within lists,
+        a slice's ends may be columns with an entry per list. A negative index wraps, one out of
+        range is an `IndexError`, and a missing one gives a missing item.
 
         >>> x = Ragged.from_list([[1, 2, 3], [4]])
         >>> x[1:].tolist(), x[:, :2].tolist(), x[x > 2].tolist(), x[[[-1], [0, 0]]].tolist()
         ([[4]], [[1, 2], [4]], [[3], [4]], [[3], [4, 4]])
+        >>> x[..., 0].tolist(), x[:, ::-1].tolist(), x[:, : torch.tensor([2, 0])].tolist()
+        ([1, 4], [[3, 2, 1], [4]], [[1, 2], []])
         """
         return select.getitem(self, python_lists.as_key(key, self))
 
@@ -180,6 +231,50 @@ class Ragged(
         [[0, 1], [0]]
         """
         return structure.local_index(self, axis)
+
+    @overload
+    def parents(self, *, capacity: int, check: Literal[False]) -> tuple[Tensor, Tensor]: ...
+    @overload
+    def parents(self, *, capacity: int | None = None, check: bool = True) -> Tensor: ...
+    def parents(
+        self, *, capacity: int | None = None, check: bool = True
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """The list that each row of `flatten()` comes from: the index that `from_index` takes.
+
+        >>> Ragged.from_list([[6], [], [5, 8]]).parents()
+        tensor([0, 2, 2])
+        """
+        return groups.parents(self, capacity, check)
+
+    def isin(self, values: Column | list[Any]) -> Ragged:
+        """Whether each item is among `values`: one column for all, or a list for each list.
+
+        A missing item gives a missing result, and so does a missing list of values.
+
+        >>> x = Ragged.from_list([["a", "b"], ["a", None]])
+        >>> x.isin(["a"]).tolist(), x.isin([["b"], ["a"]]).tolist()
+        ([[True, False], [True, None]], [[False, True], [True, None]])
+        """
+        return distinct.isin(self, constants.as_values(values, self))
+
+    def quantile(
+        self,
+        q: float | Sequence[float] | Tensor,
+        axis: int | None = -1,
+        *,
+        keepdims: bool = False,
+        dim: int | None = None,
+        keepdim: bool = False,
+    ) -> Masked | Ragged:
+        """The quantile of each innermost list, or for `axis=None` of all items: missing for none.
+
+        It interpolates linearly, and NaN propagates. Several `q` give a last dense dimension.
+
+        >>> Ragged.from_list([[4, None, 1, 2], []]).quantile([0.5, 0.75]).tolist()
+        [[2.0, 3.0], None]
+        """
+        axis = axis_or_dim(self, "quantile", axis, dim, -1)
+        return statistics.quantile(self, q, axis, keepdims or keepdim)
 
     def firsts(self, axis: int = 1) -> Masked | Strings | Ragged | Record:
         """The first item of each list along `axis`; missing for an empty one.
@@ -247,17 +342,31 @@ class Ragged(
         return dense.to_regular(self, axis)
 
     def to_padded(
-        self, width: int | None = None, fill: complex | Tensor | dict[str, Any] = 0
+        self,
+        width: int | None = None,
+        fill: complex | Tensor | dict[str, Any] = 0,
+        *,
+        side: Side = "right",
     ) -> Tensor | Ragged | Record:
         """The innermost lists as dense rows, cut or padded to `width`: by default the longest's.
 
         `fill`, a number or a tensor like one item, stands for padding and for whatever is missing.
         Records of numbers give records of such rows, and `fill` may then be a dict by field.
+        Padding on the left keeps the last items of a list that is too long.
 
-        >>> Ragged.from_list([[1, 2, 3], [None]]).to_padded(2, fill=-1).tolist()
-        [[1, 2], [-1, -1]]
+        >>> x = Ragged.from_list([[1, 2, 3], [4]])
+        >>> x.to_padded(2, fill=-1).tolist(), x.to_padded(2, side="left").tolist()
+        ([[1, 2], [4, -1]], [[2, 3], [0, 4]])
         """
-        return dense.to_padded(self, width, fill)
+        return dense.to_padded(self, width, fill, side)
+
+    def padding_mask(self, width: int | None = None, *, side: Side = "right") -> Tensor | Ragged:
+        """True where `to_padded` puts its fill, as torch's `key_padding_mask` wants it.
+
+        >>> Ragged.from_list([["a", None, "c"], ["d"]]).padding_mask(side="left").tolist()
+        [[False, True, False], [True, True, False]]
+        """
+        return dense.padding_mask(self, width, side)
 
     def to_nested(self) -> Tensor:
         """A jagged nested tensor, with gradients. That has one list level and nothing missing.
@@ -272,7 +381,7 @@ class Ragged(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Record(Selectable[Tensor | Masked], RecordKind):
+class Record(Selectable[Tensor | Masked], Singletons[Ragged], RecordKind):
     """Named `columns` with equally many rows. Whatever moves rows moves all the fields.
 
     `valid` says which records are present; a field of a missing record is missing. `role` tells

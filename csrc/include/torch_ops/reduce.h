@@ -71,6 +71,13 @@ TORCH_OPS_API at::Tensor broadcast(const at::Tensor& per_list, const at::Tensor&
                                    c10::SymInt size, const OptionalTensor& item_valid = {},
                                    bool check = true);
 
+// `[bins]`: how many of the visible 1-D `values` lie in each bin, or the sum of their `weights`.
+// Bin i is `[edges[i], edges[i + 1])`, and the last holds its right edge too. Edges must not
+// decrease.
+TORCH_OPS_API at::Tensor histogram(const at::Tensor& values, const OptionalTensor& offsets,
+                                   const at::Tensor& edges, const OptionalTensor& item_valid = {},
+                                   const OptionalTensor& weights = {}, bool check = true);
+
 // Steps of a reduction along an outer axis.
 //
 // `align_lists` merges the lists that share a slot, aligned on the left: (the slot of each of the

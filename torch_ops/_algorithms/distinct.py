@@ -1,0 +1,141 @@
+"""Equal items within lists: first appearances, runs and membership."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._columns.kind import AnyColumn
+from .._columns.ragged import RaggedKind
+from .._columns.rows import (
+    family_of,
+    hide,
+    is_untyped,
+    narrowed,
+    require_column,
+    row_count,
+    valid_of,
+    values_of,
+    with_valid,
+)
+from .._columns.sizes import require_same_size
+from .._columns.strings import StringsKind
+from .._columns.tensors import arange, both, pick
+from .._library import ops
+from .levels import depth_of, leaf_of, lists_at, replace_at, with_leaf
+from .line_up import share_outer_levels, within
+from .lookup import index_in
+from .missing import keep_items
+from .reduce import broadcast
+from .sort import unique_strings
+
+
+def _single_numbers(leaf: AnyColumn, operation: str) -> Tensor:
+    values = values_of(leaf, operation)
+    if values.dim() != 1 or values.is_complex():
+        raise TypeError(
+            f"{operation} needs strings or single real numbers, but the items are {values.dtype} "
+            f"of shape {tuple(values.shape[1:])}"
+        )
+    return values
+
+
+def _keys(leaf: AnyColumn, operation: str) -> Tensor:
+    """Numbers that are equal where the items are."""
+    if isinstance(leaf, StringsKind):
+        return unique_strings(leaf, leaf.rows)[2]
+    return _single_numbers(leaf, operation).detach()
+
+
+def _run_starts(keys: Tensor, valid: Tensor | None, offsets: Tensor) -> Tensor:
+    """Which items differ from the one before, or are first in their list."""
+    size = keys.shape[0]
+    before = torch.arange(-1, size - 1, device=keys.device)
+    differs = keys != pick(keys, before)
+    if valid is not None:
+        differs = (differs & valid) | (valid != pick(valid, before))
+    return differs | (ops.local_index.default(offsets, size, check=False) == 0)
+
+
+def unique(x: Any) -> Any:
+    x = narrowed(x)
+    lists = lists_at(x, x.depth)
+    keys, valid = _keys(lists.content, "unique"), valid_of(lists.content)
+    size = keys.shape[0]
+    # The sort is stable, so each run starts with a first appearance. Unused items go to slot 0.
+    order = ops.sort_index.default(keys, lists.offsets, valid, check=False)
+    starts = _run_starts(pick(keys, order), None, lists.offsets)
+    is_first = starts.new_zeros(size + 1).scatter(0, order + 1, starts).narrow(0, 1, size)
+    kept, _ = keep_items(lists, with_valid(lists.content, None), both(is_first, valid), size)
+    return replace_at(x, x.depth, kept)
+
+
+def run_lengths(x: Any) -> Any:
+    x = narrowed(x)
+    lists = lists_at(x, x.depth)
+    keys = _keys(lists.content, "run_lengths")
+    starts, size = _run_starts(keys, valid_of(lists.content), lists.offsets), keys.shape[0]
+    begins, offsets, _ = ops.drop_none_index.capacity(lists.offsets, starts, size, check=False)
+    # Lists lie end to end, so a run ends where the next begins, even in another list.
+    following = pick(begins, torch.arange(1, size + 1, device=x.device))
+    ends = torch.where(following > begins, following, lists.offsets[-1])
+    counts = torch.where(begins >= 0, ends - begins, 0)
+    return replace_at(x, x.depth, RaggedKind._new(counts, offsets, lists.valid))
+
+
+def _as_integers(leaf: AnyColumn, floats: torch.dtype | None) -> Any:
+    """Keys that are equal where the numbers are, as `floats` if those are given."""
+    values = values_of(leaf, "isin").detach()
+    if floats is None:
+        return with_valid(values, valid_of(leaf))
+    values = values.to(floats).double()
+    bits = torch.where(values == 0, 0, values.view(torch.int64))  # both zeros are one
+    return with_valid(bits, both(valid_of(leaf), ~values.isnan()))
+
+
+def _places(items: AnyColumn, values: AnyColumn) -> Tensor:
+    """For each item a row of `values` that equals it, the same for equal items; or -1."""
+    if is_untyped(items) or is_untyped(values):
+        return torch.full((row_count(items),), -1, device=items.device)
+    if family_of(items) != family_of(values):
+        raise TypeError(f"isin cannot look for {family_of(items)} among {family_of(values)}")
+    if isinstance(items, StringsKind):
+        return index_in(items, values)
+    ours, theirs = _single_numbers(items, "isin"), _single_numbers(values, "isin")
+    has_floats = ours.is_floating_point() or theirs.is_floating_point()
+    floats = torch.promote_types(ours.dtype, theirs.dtype) if has_floats else None
+    return index_in(_as_integers(items, floats), _as_integers(values, floats))
+
+
+def _with_list_numbers(lists: RaggedKind, places: Tensor, count: int) -> Any:
+    """One key for each item's list and its place among `count`; missing if it has no place."""
+    numbers = leaf_of(broadcast(lists, arange(lists.rows, places) + 1))  # 0 for an unused item
+    return with_valid(numbers * count + places, places >= 0)
+
+
+def isin(x: Any, values: Any) -> Any:
+    require_column("isin's values", values)
+    if values.device != x.device:
+        raise ValueError(f"isin's values must be on {x.device}, but are on {values.device}")
+    depth = depth_of(values)
+    if depth > depth_of(x):
+        raise ValueError(
+            f"isin's values can have {depth_of(x)} list levels here, but have {depth}: flatten them"
+        )
+    if depth == 0:
+        x = narrowed(x)
+        leaf = leaf_of(x)
+        if family_of(leaf) != "numbers" or len(leaf.shape) == 1:
+            return with_leaf(x, with_valid(_places(leaf, values) >= 0, valid_of(leaf)))
+        cells = values_of(leaf, "isin")
+        found = (_places(cells.flatten(), values) >= 0).view(cells.shape)
+        return with_leaf(x, with_valid(found, valid_of(leaf)))
+    outer, (lists, allowed) = share_outer_levels([x, values], depth)
+    require_same_size(allowed.rows, lists.rows, "isin's values must have one list per list")
+    lists = hide(lists, allowed.valid)
+    leaf, table = leaf_of(lists), allowed.content
+    ours = _with_list_numbers(lists, _places(leaf, table), row_count(table))
+    theirs = _with_list_numbers(allowed, _places(table, table), row_count(table))
+    return within(outer, with_leaf(lists, with_valid(index_in(ours, theirs) >= 0, valid_of(leaf))))

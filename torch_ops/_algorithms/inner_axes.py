@@ -1,0 +1,211 @@
+"""Keys for the axes below the rows: positions and slices in lists, and in dense dimensions."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._columns.kind import Kind
+from .._columns.masked import MaskedKind
+from .._columns.ragged import RaggedKind, copy_ranges
+from .._columns.rows import (
+    family_of,
+    has_rows,
+    is_untyped,
+    map_tensors,
+    masked_by,
+    narrowed,
+    row_count,
+    take_rows,
+    valid_of,
+    values_of,
+    with_valid,
+)
+from .._columns.sizes import is_one, require_same_size
+from .._columns.tensors import arange, both
+from .._library import ops
+from .levels import lengths, lists_at, replace_at, resolve_axis
+
+_FARTHEST = 2**62
+"""Beyond any list, yet safe to add to a position."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """A slice whose ends may be columns. Dynamo takes a tensor in a real slice for one number."""
+
+    start: Any
+    stop: Any
+    step: Any
+
+
+SLICES = (slice, Bounds)
+
+
+def is_column(key: object) -> bool:
+    return isinstance(key, (Tensor, Kind))
+
+
+def is_whole(key: object) -> bool:
+    """Whether the key is `:`."""
+    return isinstance(key, SLICES) and key.start is None and key.stop is None and step_of(key) == 1
+
+
+def has_bounds_per_list(key: object) -> bool:
+    return isinstance(key, SLICES) and (is_column(key.start) or is_column(key.stop))
+
+
+def as_integer(key: Any, what: str) -> Any:
+    """A symbolic integer stays so."""
+    if not isinstance(key, (int, torch.SymInt)) and not hasattr(key, "__index__"):
+        raise TypeError(f"{what} must be an integer, but is {type(key).__name__}")
+    if torch.compiler.is_compiling():
+        return key
+    return max(min(operator.index(key), _FARTHEST), -_FARTHEST)
+
+
+def step_of(key: slice | Bounds) -> int:
+    if key.step is None:
+        return 1
+    if has_rows(key.step):
+        raise TypeError("a slice's step must be one integer for all lists, but is a column")
+    step = as_integer(key.step, "a slice's step")
+    if step == 0:
+        raise ValueError("a slice's step must not be 0")
+    return step
+
+
+def most_items(key: Any) -> int | None:
+    """How many items of a list a key can pick. Ends that count from the same side bound that."""
+    if not isinstance(key, SLICES):
+        return None if has_rows(key) or key is None else 1
+    if has_bounds_per_list(key) or step_of(key) < 0:
+        return None
+    start = 0 if key.start is None else as_integer(key.start, "a slice's bound")
+    if key.stop is None:
+        return -start if start < 0 else None
+    stop = as_integer(key.stop, "a slice's bound")
+    if (start < 0 and stop < 0) or (start >= 0 and stop >= 0):
+        return max(stop - start, 0)
+    return None
+
+
+def item_of_each(x: RaggedKind, position: int | Tensor, used: Tensor | None) -> Any:
+    """Lists that are not `used` need not have that position."""
+    if isinstance(position, Tensor):
+        positions = position.to(x.device).expand(x.rows)
+    else:
+        positions = torch.full((x.rows,), position, device=x.device)
+    one_each = arange(x.rows + 1, positions)
+    index = ops.locate_items.default(x.offsets, positions, one_each, both(x.valid, used))
+    return masked_by(take_rows(x.content, index), x.valid)
+
+
+def _bound_per_list(bound: Any, rows: int) -> tuple[Tensor, Tensor | None]:
+    """Its int64 numbers, and its mask."""
+    values = None if family_of(bound) != "numbers" else values_of(bound, "a slice")
+    if values is None or values.dim() > 1:
+        raise IndexError("a slice's bound must have one number per list, but has more levels")
+    is_integer = not (values.is_floating_point() or values.is_complex())
+    if not is_untyped(bound) and (not is_integer or values.dtype == torch.bool):
+        raise TypeError(f"a slice's bound must hold integers, but is {values.dtype}")
+    if values.dim() == 1 and not is_one(values.shape[0]):
+        message = "a slice's bound must have one entry per list"
+        require_same_size(values.shape[0], rows, message, IndexError)
+    valid = valid_of(bound)
+    return values.long(), None if valid is None else valid.expand(rows)
+
+
+def _position(bound: Any, counts: Tensor, step: int) -> tuple[Tensor, Tensor | None]:
+    """Where the bound lies in each list, by Python's rules, and where it is present."""
+    if is_column(bound):
+        at, valid = _bound_per_list(bound, counts.shape[0])
+        position = torch.where(at < 0, at + counts, at)
+    else:
+        at, valid = as_integer(bound, "a slice's bound"), None
+        position = counts + at if at < 0 else counts.clamp_max(at)
+    if step > 0:
+        return torch.minimum(position.clamp_min(0), counts), valid
+    return torch.minimum(position.clamp_min(-1), counts - 1), valid
+
+
+def slice_of_each(x: RaggedKind, key: slice | Bounds) -> RaggedKind:
+    """A list is missing where its bound is. Nothing is read back."""
+    step, room, most = step_of(key), row_count(x.content), most_items(key)
+    if key.start is None and key.stop is None and step in (1, -1):
+        return x if step == 1 else _reversed_lists(x)
+    room = room if most is None else min(room, x.rows * most)
+    # The operator takes plain integers, which would fix ends that are symbolic.
+    if step == 1 and not has_bounds_per_list(key) and not torch.compiler.is_compiling():
+        ends = {
+            name: as_integer(end, "a slice's bound")
+            for name, end in (("start", key.start), ("stop", key.stop))
+            if end is not None
+        }
+        content, offsets, _ = copy_ranges(x.content, x.starts, x.stops, True, int(room), **ends)
+        return RaggedKind._new(content, offsets, x.valid)
+
+    counts = lengths(x)
+    before, after = (0, _FARTHEST) if step > 0 else (-1, -_FARTHEST)
+    start, has_start = _position(before if key.start is None else key.start, counts, step)
+    stop, has_stop = _position(after if key.stop is None else key.stop, counts, step)
+    has_bounds = both(has_start, has_stop)
+    stop = stop if has_bounds is None else torch.where(has_bounds, stop, start)
+    if step == 1:
+        content, offsets, _ = copy_ranges(x.content, x.starts + start, x.starts + stop, True, room)
+    else:
+        taken = (-((start - stop) // step)).clamp_min(0)
+        offsets = ops.counts_to_offsets.default(taken, check=False)
+        # Counted so that the 0 and the -1 of spare room give -1.
+        origins = ops.broadcast.default(x.starts + start + (1 - step), offsets, room, check=False)
+        steps = ops.local_index.default(offsets, room, check=False) + 1
+        content = take_rows(x.content, origins + steps * step - 1, distinct=True)
+    return RaggedKind._new(content, offsets, both(x.valid, has_bounds))
+
+
+def _reversed_lists(x: RaggedKind) -> RaggedKind:
+    """With the same offsets, so that the result lines up with `x` at no cost."""
+    size = row_count(x.content)
+    mirrors = ops.broadcast.default(x.starts.long() + x.stops, x.offsets, size, check=False)
+    index = mirrors - torch.arange(1, size + 1, device=x.device)
+    return RaggedKind._new(take_rows(x.content, index, distinct=True), x.offsets, x.valid)
+
+
+def flip(x: Any, axis: int) -> Any:
+    x = narrowed(x)
+    axis = resolve_axis(x, axis)
+    if axis == 0:
+        return take_rows(x, x.rows - 1 - torch.arange(x.rows, device=x.device), distinct=True)
+    return replace_at(x, axis, _reversed_lists(lists_at(x, axis)))
+
+
+def _along(part: Tensor, dim: int, key: Any) -> Tensor:
+    if isinstance(key, slice) and step_of(key) < 0:
+        start, stop = (None if end is None else -1 - end for end in (key.start, key.stop))
+        part, key = part.flip(dim), slice(start, stop, -step_of(key))
+    return part[(*[slice(None)] * dim, key)]
+
+
+def index_dense(x: Tensor | MaskedKind, keys: tuple[Any, ...]) -> Any:
+    """The keys, for the dimensions of numbers after their first."""
+    values, valid, dim = values_of(x, "an index"), valid_of(x), 1
+    for key in keys:
+        if isinstance(key, Kind) or has_bounds_per_list(key):
+            raise IndexError(
+                f"a dense dimension takes an integer, a tensor or a slice of integers, not {key}"
+            )
+        result = _along(values, dim, key)
+        valid = valid if valid is None or valid.dim() <= dim else _along(valid, dim, key)
+        values, dim = result, dim + 1 + min(result.dim() - values.dim(), 0)
+    return with_valid(values, valid)
+
+
+def repeated_for_each(x: RaggedKind, key: Any, live: Tensor | None) -> RaggedKind:
+    """The 1-D `key` as a list for each of those of `x`, and missing where `live` is false."""
+    counts = torch.full((x.rows,), row_count(key), device=x.device)
+    offsets = ops.counts_to_offsets.default(counts if live is None else counts * live, check=False)
+    return RaggedKind._new(map_tensors(key, lambda part: part.repeat(x.rows)), offsets, live)

@@ -1,0 +1,38 @@
+"""The Python lists that `isin` takes, as columns. A flat one of numbers or strings traces."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._algorithms.elementwise import astype
+from .._algorithms.levels import leaf_of
+from .._columns.kind import Kind
+from .._columns.rows import family_of, is_untyped, join_rows
+from .._columns.strings import one_string
+from .python_lists import column_from_list, placed
+
+
+def _float_dtype(x: Any) -> torch.dtype | None:
+    leaf = leaf_of(x)
+    has_floats = family_of(leaf) == "numbers" and not is_untyped(leaf)
+    return leaf.dtype if has_floats and leaf.dtype.is_floating_point else None
+
+
+def as_values(values: Any, x: Kind) -> Any:
+    """Python floats are rounded to the dtype of `x`, as they are in `x == 0.1`."""
+    if not isinstance(values, (list, tuple, np.ndarray)):
+        return values
+    items = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    is_traced = torch.compiler.is_compiling() and len(items) > 0
+    if is_traced and all(isinstance(item, (str, bytes)) for item in items):
+        return join_rows([one_string(item, x.device) for item in items], packed=True)
+    if is_traced and all(isinstance(item, (int, float)) for item in items):
+        has_floats = any(isinstance(item, float) for item in items)
+        column = torch.tensor(items, dtype=torch.float64 if has_floats else None, device=x.device)
+    else:
+        column = placed(column_from_list(items, float), x.device)
+    dtype = _float_dtype(x)
+    return column if dtype is None or _float_dtype(column) is None else astype(column, dtype)
