@@ -1,42 +1,60 @@
-// Operators on one column of strings: distinct values, order and compaction.
+// Operators on one column: distinct keys, and the order and compaction of strings.
 #include "op/expansion.h"
 #include "op/operator.h"
 #include "strings/column.h"
 #include "strings/column_rules.h"
 #include "strings/cpu/sort_strings.h"
+#include "torch_ops/integers.h"
 
 namespace torch_ops {
 namespace {
 
 using TensorQuadruple = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 
-TensorQuadruple run_unique(Strings strings, const Capacity& capacity, bool check) {
-  const Arguments args("unique_strings", "data", strings.data);
-  const Column column(args, std::move(strings));
+// `column` is a StringColumn or an IntegerColumn, as AnyTable asks.
+template <class AnyTable, class AnyColumn>
+TensorQuadruple find_unique(const Arguments& args, const AnyColumn& column,
+                            const Capacity& capacity, bool check) {
   Expansion firsts(args, column.rows(), capacity);  // one list per row, of itself or of nothing
   const Tensor links = args.empty({column.rows()}, at::kLong);
   if (args.is_meta()) {
     return {firsts.items, args.empty(firsts.items.sym_sizes(), at::kLong), links, firsts.needed};
   }
   const Launcher run(args);
-  const StringsView view = column.view();
+  const auto view = column.view();
   require_table_fits(args, view.count);
   Readback readback(args, run, check);
-  column.check_bounds(readback);
+  if constexpr (std::is_same_v<AnyTable, Table>) {
+    column.check_bounds(readback);
+  }
 
   const Tensor buckets = args.empty({view.count + 1, Bucket::kEntries}, at::kInt);
-  const Table table = Table::of(view, data_of<Bucket>(buckets), nullptr);
+  const auto table = AnyTable::of(view, data_of<Bucket>(buckets), nullptr);
   run.for_each(view.count + 1, ClearTable{table.buckets, nullptr, {}});
-  for_each_string(run, LinkToEntries{table, private_seed(), data_of(links)});
-  run.for_each_cell(view.count, 1, LinkToFirstRows{table, data_of(links)});
+  for_each_key(run, LinkToEntries<AnyTable>{table, private_seed(), data_of(links)});
+  run.for_each_cell(view.count, 1,
+                    LinkToFirstRows{data_of<uint32_t>(buckets), table.row_mask, data_of(links)});
   run.scan(view.count, IsFirstRow{data_of(links)}, firsts.scan_output(readback));
   firsts.allocate(readback);
 
   firsts.items.fill_(-1);
   const Tensor counts = firsts.items.new_zeros(firsts.items.sizes());
-  run.for_each(view.count, NumberStrings{data_of(links), data_of(firsts.offsets), counts.size(0),
-                                         data_of(firsts.items), data_of(counts)});
+  run.for_each(view.count, NumberKeys{data_of(links), data_of(firsts.offsets), counts.size(0),
+                                      data_of(firsts.items), data_of(counts)});
   return {firsts.items, counts, links, firsts.needed};
+}
+
+TensorQuadruple run_unique(Strings strings, const Capacity& capacity, bool check) {
+  const Arguments args("unique_strings", "data", strings.data);
+  return find_unique<Table>(args, StringColumn(args, std::move(strings)), capacity, check);
+}
+
+TensorQuadruple run_unique_integers(const Tensor& values, const OptionalTensor& valid,
+                                    const Capacity& capacity) {
+  const Arguments args("unique_integers", "values", values);
+  args.rank("values", values, 1);
+  return find_unique<IntegerTable>(args, IntegerColumn(args, "values", values, "valid", valid),
+                                   capacity, false);
 }
 
 TensorTriple without_needed(const TensorQuadruple& result) {
@@ -58,9 +76,18 @@ TensorQuadruple unique_bounded_kernel(const Tensor& data, const Tensor& starts, 
   return run_unique({data, starts, stops, valid}, capacity, check);
 }
 
+TensorTriple unique_integers_kernel(const Tensor& values, const OptionalTensor& valid) {
+  return without_needed(run_unique_integers(values, valid, {}));
+}
+
+TensorQuadruple unique_integers_bounded_kernel(const Tensor& values, SymInt capacity,
+                                               const OptionalTensor& valid) {
+  return run_unique_integers(values, valid, capacity);
+}
+
 Tensor run_argsort(Strings strings, bool check) {
   const Arguments args("argsort_strings", "data", strings.data);
-  const Column column(args, std::move(strings));
+  const StringColumn column(args, std::move(strings));
   Tensor order = args.empty({column.rows()}, at::kLong);
   if (!args.is_meta()) {
     const Launcher run(args);
@@ -88,7 +115,7 @@ Tensor argsort_view_kernel(const Tensor& data, const Tensor& starts, const Tenso
 
 Expansion run_compact(Strings strings, const Capacity& capacity, bool check) {
   const Arguments args("compact_strings", "data", strings.data);
-  const Column column(args, std::move(strings));
+  const StringColumn column(args, std::move(strings));
   Expansion out(args, column.rows(), capacity, {at::kByte});
   if (!args.is_meta()) {
     const Launcher run(args);
@@ -121,6 +148,12 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   define<unique_kernel>(library, "unique_strings" + offsets + unique + ")", Size::kFromData);
   define<unique_view_kernel>(library, "unique_strings.view" + view + unique + ")", Size::kFromData);
   define<unique_bounded_kernel>(library, "unique_strings" + bounded + unique + ", Tensor needed)");
+  define<unique_integers_kernel>(
+      library, "unique_integers(Tensor values, Tensor? valid=None) -> " + unique + ")",
+      Size::kFromData);
+  define<unique_integers_bounded_kernel>(
+      library, "unique_integers.capacity(Tensor values, SymInt capacity, Tensor? valid=None) -> " +
+                   unique + ", Tensor needed)");
   define<argsort_kernel>(library, "argsort_strings" + offsets + "Tensor");
   define<argsort_view_kernel>(library, "argsort_strings.view" + view + "Tensor");
   define<compact_kernel>(library, "compact_strings" + view + "(Tensor, Tensor)", Size::kFromData);
@@ -140,6 +173,15 @@ TensorQuadruple unique_strings_bounded(const Strings& strings, SymInt capacity, 
   return dispatch<unique_bounded_kernel>("unique_strings", "capacity", strings.data,
                                          starts_of(strings), stops_of(strings), capacity,
                                          strings.valid, check);
+}
+
+TensorTriple unique_integers(const Integers& integers) {
+  return dispatch<unique_integers_kernel>("unique_integers", "", integers.values, integers.valid);
+}
+
+TensorQuadruple unique_integers_bounded(const Integers& integers, SymInt capacity) {
+  return dispatch<unique_integers_bounded_kernel>("unique_integers", "capacity", integers.values,
+                                                  capacity, integers.valid);
 }
 
 Tensor argsort_strings(const Strings& strings, bool check) {

@@ -1,4 +1,4 @@
-// Rules over one column of strings: distinct values, order and compaction.
+// Rules over one column: distinct keys, and the order and compaction of strings.
 #pragma once
 
 #include "schedules/rules.h"
@@ -6,36 +6,39 @@
 
 namespace torch_ops {
 
-// Finding distinct strings takes four steps, which pass each row's state along in `links`.
+// Finding distinct keys takes four steps, which pass each row's state along in `links`.
 
-// 1. A per-string rule (strings/lookup_rules.h): links each row to its entry in the table.
+// 1. A per-key rule (strings/lookup_rules.h): links each row to its entry in the table.
+template <class AnyTable>
 struct LinkToEntries {
-  Table table;
+  AnyTable table;
   Seed hash_seed;
   int64_t* links;
 
-  TORCH_OPS_HD const StringsView& strings() const { return table.keys; }
+  TORCH_OPS_HD const typename AnyTable::Keys& column() const { return table.keys; }
   TORCH_OPS_HD Seed seed() const { return hash_seed; }
   TORCH_OPS_HD void missing(int64_t row) const { links[row] = -1; }
 
   template <class Team>
-  TORCH_OPS_HD void operator()(const Team& team, int64_t row, const Key& key) const {
-    const int64_t entry = table.insert<Duplicates::kFirstWins>(team, row, key);
+  TORCH_OPS_HD void operator()(const Team& team, int64_t row,
+                               const typename AnyTable::Key& key) const {
+    const int64_t entry = table.template insert<Duplicates::kFirstWins>(team, row, key);
     if (team.rank() == 0) {
       links[row] = entry;
     }
   }
 };
 
-// 2. Links each row to the first row with its bytes.
+// 2. Links each row to the first row with its key.
 struct LinkToFirstRows {
   static constexpr CellTraits kTraits{};
 
-  Table table;
+  const uint32_t* entries;  // the table's buckets, end to end
+  uint32_t row_mask;
   int64_t* links;
 
   TORCH_OPS_HD int64_t read(int64_t row, int64_t /*column*/) const {
-    return links[row] < 0 ? -1 : table.row_at(links[row]);
+    return links[row] < 0 ? -1 : int64_t{entries[links[row]] & row_mask} - 1;
   }
   TORCH_OPS_HD void write(int64_t row, int64_t /*column*/, int64_t first) const {
     links[row] = first;
@@ -48,8 +51,8 @@ struct IsFirstRow {
   TORCH_OPS_HD int64_t operator()(int64_t row) const { return links[row] == row ? 1 : 0; }
 };
 
-// 4. Replaces each link by its string's number, and fills in the rest.
-struct NumberStrings {
+// 4. Replaces each link by its key's number, and fills in the rest.
+struct NumberKeys {
   int64_t* links;
   const int64_t* numbers;
   int64_t capacity;

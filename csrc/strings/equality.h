@@ -5,13 +5,13 @@
 
 namespace torch_ops {
 
-// A per-string rule (strings/lookup_rules.h) that needs no hash.
+// A per-key rule (strings/lookup_rules.h) that needs no hash.
 struct CompareStrings {
   StringsView ours;
   StringsView theirs;  // as many
   bool* out;
 
-  TORCH_OPS_HD const StringsView& strings() const { return ours; }
+  TORCH_OPS_HD const StringsView& column() const { return ours; }
   TORCH_OPS_HD void missing(int64_t row) const { out[row] = false; }
 
   template <class Team>

@@ -15,8 +15,8 @@ StringsView repeated(StringsView only, int64_t count) {
 
 Tensor run_equal(Strings strings, Strings others, bool check) {
   const Arguments args("equal_strings", "data", strings.data);
-  const Column column(args, std::move(strings));
-  const Column other(args, std::move(others), Role::kOther);
+  const StringColumn column(args, std::move(strings));
+  const StringColumn other(args, std::move(others), Role::kOther);
   args.require(other.rows().sym_eq(column.rows()) | other.rows().sym_eq(1),
                "the other column must have one row, or as many as the first, ", column.rows(),
                ", but has ", other.rows());
@@ -37,7 +37,7 @@ Tensor run_equal(Strings strings, Strings others, bool check) {
   if (rule.theirs.size < rule.ours.size) {
     std::swap(rule.ours, rule.theirs);
   }
-  for_each_string(run, rule);
+  for_each_key(run, rule);
   return out;
 }
 

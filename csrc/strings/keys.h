@@ -1,4 +1,4 @@
-// Hashing and comparing strings, by one thread or by a team of any size.
+// Hashing and comparing keys: strings, by one thread or by a team of any size, and integers.
 //
 // A team has `rank()`, `size()` and `sum(uint64_t)`, which gives every member the total. All
 // members call a function that takes a team with the same arguments, and get the same result.
@@ -6,8 +6,7 @@
 
 #include <type_traits>
 
-#include "core/bytes.h"
-#include "core/views.h"
+#include "core/key_views.h"
 
 namespace torch_ops {
 
@@ -27,45 +26,9 @@ struct OnePieceOnce : OnePiece {};
 template <class Team>
 inline constexpr bool kReadsOnce = std::is_same_v<Team, OnePieceOnce>;
 
-// Strings are read in pieces, and most keys are a single one.
-using Piece = Words<3>;
-inline constexpr int64_t kPieceBytes = sizeof(Piece);
-
 TORCH_OPS_HD bool same(const Piece& a, const Piece& b) {
   return ((a.at[0] ^ b.at[0]) | (a.at[1] ^ b.at[1]) | (a.at[2] ^ b.at[2])) == 0;
 }
-
-struct StringsView {
-  const uint8_t* data;
-  int64_t size;
-  IndexView starts;
-  IndexView stops;
-  MaskView valid;
-  int64_t count;
-
-  TORCH_OPS_HD Range operator[](int64_t row) const {
-    return Range::within(starts[row], stops[row], size);
-  }
-
-  // The piece that begins `skipped` bytes into a string, which must not be shorter than that.
-  template <bool kOnce = false>
-  TORCH_OPS_HD Piece piece(Range bytes, int64_t skipped) const {
-    return load_words<3, kOnce>(data, size, bytes.begin + skipped, bytes.end);
-  }
-
-  // The same, inside a loop over a long string, where the CPU gains from leaving whole pieces
-  // unmasked.
-  TORCH_OPS_HD Piece later_piece(Range bytes, int64_t skipped) const {
-#ifndef __CUDA_ARCH__
-    if (skipped + kPieceBytes <= bytes.size()) {
-      Piece whole;
-      memcpy(&whole, data + bytes.begin + skipped, sizeof(whole));
-      return whole;
-    }
-#endif
-    return piece(bytes, skipped);
-  }
-};
 
 struct alignas(32) Seed {
   uint64_t at[4];
@@ -114,7 +77,7 @@ struct Key {
   uint64_t hash;
 };
 
-// Whether a per-string rule takes keys, or only where the bytes are.
+// Whether a per-key rule takes keys, or only where the bytes are.
 template <class Rule>
 concept TakesKeys = std::is_invocable_v<const Rule&, OneThread, int64_t, Key>;
 
@@ -162,6 +125,21 @@ TORCH_OPS_HD bool equals(const Team& team, const StringsView& strings, const Key
     equal = same(strings.later_piece(key.bytes, skipped), others.later_piece(other, skipped));
   }
   return team.sum(equal ? 0 : 1) == 0;
+}
+
+struct IntegerKey {
+  int64_t bits;
+  uint64_t hash;
+};
+
+// Two rounds, since a few multipliers in a hundred would leave consecutive ids in clusters.
+TORCH_OPS_HD IntegerKey make_key(int64_t bits, const Seed& seed) {
+  return {bits, finish_hash(mix(bits ^ seed.at[0], seed.at[1]), sizeof(bits), seed)};
+}
+
+TORCH_OPS_HD bool equals(OneThread /*team*/, const IntegersView& integers, const IntegerKey& key,
+                         const IntegersView& others, int64_t row) {
+  return others.bits[row] == key.bits && integers.agrees_on(key.bits, others);
 }
 
 }  // namespace torch_ops

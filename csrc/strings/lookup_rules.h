@@ -1,8 +1,8 @@
 // Rules that fill and probe a table.
 //
-// A per-string rule has `strings()`, `table`, `seed()`, `missing(row)` and `operator()(team, row,
-// key)`. Its schedule hashes each string, with a team that suits the length. One with no `table`
-// or `seed()` gets the string's Range in place of its key.
+// A per-key rule has `column()`, `table`, `seed()`, `missing(row)` and `operator()(team, row,
+// key)`. Its schedule hashes each key of the column, with a team that suits a string's length. One
+// with no `table` or `seed()` gets the string's Range in place of its key.
 #pragma once
 
 #include "schedules/rules.h"
@@ -23,20 +23,24 @@ struct ClearTable {
   }
 };
 
-struct InsertKeys {
-  Table table;
+template <class AnyTable>
+struct InsertInto {
+  using Record = typename AnyTable::Record;
+
+  AnyTable table;
   Seed hash_seed;
 
-  TORCH_OPS_HD const StringsView& strings() const { return table.keys; }
+  TORCH_OPS_HD const typename AnyTable::Keys& column() const { return table.keys; }
   TORCH_OPS_HD Seed seed() const { return hash_seed; }
-  TORCH_OPS_HD void missing(int64_t row) const { store(row, {{}, -1}); }
+  TORCH_OPS_HD void missing(int64_t row) const { store(row, Record::missing()); }
 
   template <class Team>
-  TORCH_OPS_HD void operator()(const Team& team, int64_t row, const Key& key) const {
+  TORCH_OPS_HD void operator()(const Team& team, int64_t row,
+                               const typename AnyTable::Key& key) const {
     if (team.rank() == 0) {
-      store(row, {key.own, key.bytes.size()});
+      store(row, Record::of(key));
     }
-    table.insert<Duplicates::kLastWins>(team, row, key);
+    table.template insert<Duplicates::kLastWins>(team, row, key);
   }
 
  private:
@@ -47,20 +51,22 @@ struct InsertKeys {
   }
 };
 
-struct FindKeys {
-  StringsView queries;
-  Table table;
+template <class AnyTable>
+struct FindIn {
+  typename AnyTable::Keys queries;
+  AnyTable table;
   const Seed* stored_seed;
   int64_t* codes;
   int64_t unknown;
   int64_t null;
 
-  TORCH_OPS_HD const StringsView& strings() const { return queries; }
+  TORCH_OPS_HD const typename AnyTable::Keys& column() const { return queries; }
   TORCH_OPS_HD Seed seed() const { return *stored_seed; }
   TORCH_OPS_HD void missing(int64_t row) const { codes[row] = null; }
 
   template <class Team>
-  TORCH_OPS_HD void operator()(const Team& team, int64_t row, const Key& key) const {
+  TORCH_OPS_HD void operator()(const Team& team, int64_t row,
+                               const typename AnyTable::Key& key) const {
     const int64_t found = table.find(team, queries, key);
     if constexpr (kReadsOnce<Team>) {
       store_once(&codes[row], found < 0 ? unknown : found);
@@ -69,6 +75,10 @@ struct FindKeys {
     }
   }
 };
+
+using InsertKeys = InsertInto<Table>;
+using FindKeys = FindIn<Table>;
+using FindIntegers = FindIn<IntegerTable>;
 
 // A column and its vocabulary, small enough to share a launch with others.
 struct SmallLookup {

@@ -1,9 +1,10 @@
-// The string hash table, and the layout of the index tensor that stores one.
+// The hash table of strings and of integers, and the layout of the index tensor that stores one.
 //
 // Buckets of four 32-bit entries are probed linearly. An entry is 0, or a row + 1 under as many
-// bits of the hash as are left. A record per row holds the length and the first piece, which
-// settles a short key in one more read. Buckets and records are dense, so the table stays in cache
-// far longer than one with the keys in its slots. A hash only finds candidates; bytes decide.
+// bits of the hash as are left. A record per row holds an integer, or a string's length and first
+// piece, which settles a short key in one more read. Buckets and records are dense, so the table
+// stays in cache far longer than one with the keys in its slots. A hash only finds candidates;
+// bytes decide.
 #pragma once
 
 #include "core/atomics.h"
@@ -19,19 +20,34 @@ struct alignas(16) Bucket {
 struct alignas(32) Record {
   Piece first;
   int64_t length;
+
+  static TORCH_OPS_HD Record of(const Key& key) { return {key.own, key.bytes.size()}; }
+  static TORCH_OPS_HD Record missing() { return {{}, -1}; }
+};
+
+struct IntegerRecord {
+  int64_t bits;
+
+  static TORCH_OPS_HD IntegerRecord of(const IntegerKey& key) { return {key.bits}; }
+  static TORCH_OPS_HD IntegerRecord missing() { return {}; }  // no entry leads to it
 };
 
 inline constexpr int64_t kMaxTableRows = (int64_t{1} << 31) - 2;
 
 enum class Duplicates : uint8_t { kLastWins, kFirstWins };
 
-struct Table {
-  StringsView keys;
+template <class KeysView, class OneKey, class KeyRecord>
+struct KeyTable {
+  using Keys = KeysView;
+  using Key = OneKey;
+  using Record = KeyRecord;
+
+  Keys keys;
   Bucket* buckets;  // keys.count + 1
   Record* records;  // keys.count, or null
   uint32_t row_mask;
 
-  static TORCH_OPS_HD Table of(const StringsView& keys, Bucket* buckets, Record* records) {
+  static TORCH_OPS_HD KeyTable of(const Keys& keys, Bucket* buckets, Record* records) {
     auto mask = static_cast<uint32_t>(keys.count);
     for (int shift = 1; shift < 32; shift *= 2) {
       mask |= mask >> shift;
@@ -58,9 +74,9 @@ struct Table {
     return lowest + from;
   }
 
-  // The row that equals `key`, one of `strings`, or -1. It ends even if no bucket has room.
+  // The row that equals `key`, one of `queries`, or -1. It ends even if no bucket has room.
   template <class Team>
-  TORCH_OPS_HD int64_t find(const Team& team, const StringsView& strings, const Key& key) const {
+  TORCH_OPS_HD int64_t find(const Team& team, const Keys& queries, const Key& key) const {
     const uint32_t wanted = tag(key.hash);
     const uint32_t first = home(key.hash);
     uint32_t at = first;
@@ -68,7 +84,7 @@ struct Table {
       const Bucket bucket = buckets[at];
       for (uint32_t row = candidate(bucket, wanted); row < rows();
            row = candidate(bucket, wanted, row + 1)) {
-        if (matches(team, strings, key, row)) {
+        if (matches(team, queries, key, row)) {
           return row;
         }
       }
@@ -111,10 +127,6 @@ struct Table {
     }
   }
 
-  TORCH_OPS_HD int64_t row_at(int64_t entry) const {
-    return int64_t{buckets[entry / Bucket::kEntries].at[entry % Bucket::kEntries] & row_mask} - 1;
-  }
-
  private:
   template <class Team>
   TORCH_OPS_HD bool matches(const Team& team, const StringsView& strings, const Key& key,
@@ -129,16 +141,26 @@ struct Table {
     }
     return equals(team, strings, key, keys, row);
   }
+
+  // A table of integers that is searched always has records.
+  TORCH_OPS_HD bool matches(OneThread /*team*/, const IntegersView& integers, const Key& key,
+                            uint32_t row) const {
+    return records[row].bits == key.bits && integers.agrees_on(key.bits, keys);
+  }
 };
 
-// An int64 tensor of shape [kVersion, words]: the seed, the records, then the buckets. The version
-// is in the shape so that an index stored in an exported program is recognized without a read-back.
+using Table = KeyTable<StringsView, Key, Record>;
+using IntegerTable = KeyTable<IntegersView, IntegerKey, IntegerRecord>;
+
+// An int64 tensor of shape [kVersion, words]: the seed, then the records and the buckets, whichever
+// need more alignment first. The version is in the shape so that an index stored in an exported
+// program is recognized without a read-back.
 struct IndexLayout {
   static constexpr int64_t kVersion = 1;
 
-  template <class Size>
+  template <class AnyTable, class Size>
   static Size words(const Size& rows) {
-    constexpr int64_t kPerRow = (sizeof(Record) + sizeof(Bucket)) / 8;
+    constexpr int64_t kPerRow = (sizeof(typename AnyTable::Record) + sizeof(Bucket)) / 8;
     constexpr int64_t kFixed = (sizeof(Seed) + sizeof(Bucket)) / 8;
     return rows * kPerRow + kFixed;
   }
@@ -148,6 +170,12 @@ struct IndexLayout {
   static TORCH_OPS_HD Table table(void* index, const StringsView& keys) {
     auto* const records = reinterpret_cast<Record*>(seed(index) + 1);
     return Table::of(keys, reinterpret_cast<Bucket*>(records + keys.count), records);
+  }
+
+  static TORCH_OPS_HD IntegerTable table(void* index, const IntegersView& keys) {
+    auto* const buckets = reinterpret_cast<Bucket*>(seed(index) + 1);
+    return IntegerTable::of(keys, buckets,
+                            reinterpret_cast<IntegerRecord*>(buckets + keys.count + 1));
   }
 };
 

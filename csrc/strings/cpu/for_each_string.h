@@ -46,7 +46,7 @@ TORCH_OPS_HD void with_team(Range bytes, Body&& body) {
 // Hashes and visits the strings of a batch whose bits are set in `chosen`.
 template <class Rule>
 TORCH_OPS_HD void visit_chosen(const Rule& rule, const Seed& seed, int64_t first, uint64_t chosen) {
-  const StringsView& strings = rule.strings();
+  const StringsView& strings = rule.column();
   const Table& table = rule.table;
   std::array<Key, kStringBatch> keys;
   std::array<int64_t, kStringBatch> rows;
@@ -78,7 +78,7 @@ TORCH_OPS_HD void visit_chosen(const Rule& rule, const Seed& seed, int64_t first
 
 template <class Rule>
 __attribute__((flatten)) void visit_strings(const Rule rule, int64_t begin, int64_t end) {
-  const StringsView& strings = rule.strings();
+  const StringsView& strings = rule.column();
   for (int64_t row = begin; row < end; ++row) {
     if (const Range bytes = strings[row]; strings.valid[row]) {
       with_team(bytes, [&](auto team) { rule(team, row, bytes); });
@@ -90,7 +90,7 @@ __attribute__((flatten)) void visit_strings(const Rule rule, int64_t begin, int6
 
 template <TakesKeys Rule>
 __attribute__((flatten)) void visit_strings(const Rule rule, int64_t begin, int64_t end) {
-  const StringsView& strings = rule.strings();
+  const StringsView& strings = rule.column();
   const Seed seed = rule.seed();
   for (int64_t first = begin; first < end; first += kStringBatch) {
     const auto count = static_cast<int>(lesser<int64_t>(kStringBatch, end - first));
@@ -114,7 +114,7 @@ __attribute__((flatten)) void visit_strings(const Rule rule, int64_t begin, int6
 
 template <class Rule>
 void for_each_string(const Rule& rule) {
-  parallel_for(rule.strings().count, kGrain / 16,
+  parallel_for(rule.column().count, kGrain / 16,
                [&](int64_t begin, int64_t end) { visit_strings(rule, begin, end); });
 }
 

@@ -32,7 +32,7 @@ struct HugeStrings {
 template <class Rule>
 __device__ __forceinline__ void apply_to_long(const Rule& rule, int64_t row, bool pending,
                                               HugeStrings* huge) {
-  const Range bytes = pending ? rule.strings()[row] : Range{};
+  const Range bytes = pending ? rule.column()[row] : Range{};
   if (bytes.size() > kBytesForWarp) {
     if (const auto slot = atomicAdd(&huge->count, 1); slot < HugeStrings::kCapacity) {
       huge->rows[slot] = row;
@@ -57,8 +57,8 @@ template <class Rule>
 __global__ void __launch_bounds__(kStringThreads, resident_blocks(4))
     any_strings_kernel(const __grid_constant__ Rule rule, HugeStrings* huge) {
   const int64_t row = int64_t{blockIdx.x} * kStringThreads + threadIdx.x;
-  const bool exists = row < rule.strings().count;
-  const Range bytes = exists ? rule.strings()[row] : Range{};
+  const bool exists = row < rule.column().count;
+  const Range bytes = exists ? rule.column()[row] : Range{};
   const bool pending = exists && apply_if_short(rule, row, bytes);
   if constexpr (std::is_same_v<Rule, FindKeys>) {
     __shared__ MediumTerms terms[kStringThreads / kWarp];
@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(kStringThreads, resident_blocks(4))
 template <class Rule, class Team>
 __global__ void __launch_bounds__(kStringThreads, resident_blocks(5))
     short_strings_kernel(const __grid_constant__ Rule rule, HugeStrings* huge) {
-  const StringsView& strings = rule.strings();
+  const StringsView& strings = rule.column();
   const int64_t first = int64_t{blockIdx.x} * kStringThreads * kStringsPerThread + threadIdx.x;
   const int count = lesser<int64_t>(strings.count - first,
                                     kStringThreads * kStringsPerThread);  // from `first` on
@@ -152,17 +152,17 @@ __global__ void __launch_bounds__(kHugeThreads, 1)
   const int count = lesser<unsigned long long>(huge->count, HugeStrings::kCapacity);
   bool any_for_grid = false;
   for (int i = threadIdx.x; i < count; i += kHugeThreads) {
-    any_for_grid |= rule.strings()[huge->rows[i]].size() > kBytesForBlock;
+    any_for_grid |= rule.column()[huge->rows[i]].size() > kBytesForBlock;
   }
   for (int i = blockIdx.x; i < count; i += gridDim.x) {
-    if (const Range bytes = rule.strings()[huge->rows[i]]; bytes.size() <= kBytesForBlock) {
+    if (const Range bytes = rule.column()[huge->rows[i]]; bytes.size() <= kBytesForBlock) {
       apply_rule(BlockTeam{}, rule, huge->rows[i], bytes);
     }
   }
   if (__syncthreads_or(any_for_grid)) {
     const GridTeam grid{huge};
     for (int i = 0; i < count; ++i) {
-      if (const Range bytes = rule.strings()[huge->rows[i]]; bytes.size() > kBytesForBlock) {
+      if (const Range bytes = rule.column()[huge->rows[i]]; bytes.size() > kBytesForBlock) {
         apply_rule(grid, rule, huge->rows[i], bytes);
       }
     }
@@ -171,7 +171,7 @@ __global__ void __launch_bounds__(kHugeThreads, 1)
 
 template <class Rule>
 void for_each_string(const Rule& rule) {
-  const StringsView& strings = rule.strings();
+  const StringsView& strings = rule.column();
   const bool may_be_huge = strings.size > kBytesForWarp;
   const Scratch scratch(may_be_huge ? sizeof(HugeStrings) : 0);
   HugeStrings* huge = scratch.as<HugeStrings>();

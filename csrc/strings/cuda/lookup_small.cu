@@ -30,7 +30,7 @@ __device__ void apply_to_rows(const Rule& rule, Range rows) {
   for (int64_t first = rows.begin; first < rows.end; first += kThreads) {
     const int64_t row = first + threadIdx.x / spread;
     const bool mine = threadIdx.x % spread == 0 && row < rows.end;
-    const Range bytes = mine ? rule.strings()[row] : Range{};
+    const Range bytes = mine ? rule.column()[row] : Range{};
     share_long_strings(rule, row, bytes, mine && apply_if_short(rule, row, bytes));
   }
 }

@@ -7,7 +7,7 @@
 
 namespace torch_ops::cuda {
 
-// Runs a per-string rule (strings/lookup_rules.h).
+// Runs a per-key rule (strings/lookup_rules.h).
 template <class Rule>
 void for_each_string(const Rule& rule);
 

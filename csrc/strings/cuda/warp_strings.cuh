@@ -40,7 +40,7 @@ template <class Team, class Rule>
 __device__ __forceinline__ void apply_rule(const Team& team, const Rule& rule, int64_t row,
                                            Range bytes) {
   if constexpr (TakesKeys<Rule>) {
-    rule(team, row, make_key(team, rule.strings(), bytes, rule.seed()));
+    rule(team, row, make_key(team, rule.column(), bytes, rule.seed()));
   } else {
     rule(team, row, bytes);
   }
@@ -56,7 +56,7 @@ __device__ __forceinline__ void share_long_strings(const Rule& rule, int64_t row
   }
   if (pending) {
     // Teams take strings one after another, so start all their reads now.
-    prefetch_string(rule.strings().data + bytes.begin, lesser(bytes.size(), kBytesForGroup));
+    prefetch_string(rule.column().data + bytes.begin, lesser(bytes.size(), kBytesForGroup));
   }
 #pragma unroll 1
   for (int lanes = kGroupLanes; lanes <= kWarp; lanes *= kWarp / kGroupLanes) {
@@ -80,7 +80,7 @@ __device__ __forceinline__ void share_long_strings(const Rule& rule, int64_t row
 // Returns whether it is left for share_long_strings.
 template <class Team = OnePiece, class Rule>
 __device__ __forceinline__ bool apply_if_short(const Rule& rule, int64_t row, Range bytes) {
-  if (!rule.strings().valid[row]) {
+  if (!rule.column().valid[row]) {
     rule.missing(row);
   } else if (bytes.size() <= kPieceBytes) {
     apply_rule(Team{}, rule, row, bytes);
