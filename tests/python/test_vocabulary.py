@@ -80,9 +80,9 @@ def test_fit_does_not_keep_batches():
         (lambda: Vocabulary.fit({"column": WORDS}), "but got dict"),
         (lambda: Vocabulary({"a": 1}), "but got dict"),
         (lambda: Vocabulary("word"), "single string"),
-        (lambda: Vocabulary([1]), "must be str, bytes or None"),
+        (lambda: Vocabulary(["a", 1]), "must be str, bytes or None"),
         (lambda: Vocabulary(["a"], unknown="a"), "unknown must be an integer"),
-        (lambda: Vocabulary(["a"])(["a"]), "see Strings.from_list"),
+        (lambda: Vocabulary(["a"])("a"), "see Strings.from_list"),
     ],
 )
 def test_bad_arguments(call, message):

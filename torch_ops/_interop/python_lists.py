@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, compress
 from typing import Any
@@ -14,13 +15,14 @@ from .._columns.kind import Kind, check_depth
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
-from .._columns.rows import is_untyped, take_rows, untyped
+from .._columns.rows import is_untyped, take_rows, untyped, with_valid
 from .._columns.strings import StringsKind, encode
 from .._columns.tensors import all_true
 from .host import Device, is_blank, moved, shared_tensor
 
 _TEXT = (str, bytes, bytearray)
 _PLAIN_NUMBERS = {bool, int, float}
+_KEYS = object()  # as a dtype: strings or integers, whichever the items are
 
 
 def _mask(items: Sequence[object]) -> Tensor:
@@ -39,7 +41,7 @@ def placed(x: Any, device: Device) -> Any:
 
 def _fill_blanks(items: Sequence[Any], filler: Any) -> tuple[Sequence[Any], Tensor | None]:
     """The items with `filler` for each blank one, and their mask if any is."""
-    if set(map(type, items)) <= {*_TEXT, list, tuple, dict}:
+    if set(map(type, items)) <= {*_TEXT, int, list, tuple, dict}:
         return items, None
     items = [None if is_blank(item) else item for item in items]
     valid = _mask(items)
@@ -106,6 +108,28 @@ def _numbers(items: Sequence[Any], types: set[type], dtype: Any) -> Any:
     valid = _mask(items)
     values = _tensor([item for item in items if item is not None], types - {type(None)}, dtype)
     return take_rows(values, valid.cumsum(0) * valid - 1, missing=True)
+
+
+def _integer_keys(items: Sequence[Any]) -> Any:
+    """As int64, or as uint64 if one needs that."""
+    items, valid = _fill_blanks(items, 0)
+    try:
+        numbers = list(map(operator.index, items))
+    except TypeError as error:
+        raise TypeError(f"keys must be all strings or all integers, but {error}") from None
+    dtype = integer_dtype(min(numbers), max(numbers))
+    array = np.array(numbers, np.int64 if dtype == torch.int64 else np.uint64)
+    return with_valid(shared_tensor(array), valid)
+
+
+def integer_dtype(lowest: int, highest: int) -> torch.dtype:
+    """The 64-bit type for keys in this range."""
+    for dtype in (torch.int64, torch.uint64):
+        if torch.iinfo(dtype).min <= lowest and highest <= torch.iinfo(dtype).max:
+            return dtype
+    raise ValueError(
+        f"integer keys must all fit in int64 or all in uint64, but run from {lowest} to {highest}"
+    )
 
 
 def masked_from_list(items: Iterable[Any], dtype: torch.dtype | None, device: Device) -> Any:
@@ -178,6 +202,8 @@ def _records(items: Sequence[Any], dtype: Any, level: int) -> RecordKind:
 def _column(items: Sequence[Any], dtype: Any, depth: int, level: int) -> Any:
     first = _first_present(items)
     if depth <= 0 and not _is_list(first):
+        if dtype is _KEYS and not isinstance(first, _TEXT):
+            return untyped(len(items) or None) if first is None else _integer_keys(items)
         if isinstance(first, Mapping) or isinstance(dtype, Mapping):
             return _records(items, dtype, level)
         if isinstance(first, _TEXT) or dtype is str:
@@ -203,6 +229,13 @@ def column_from_list(items: Sequence[Any], dtype: Any = None, depth: int = 0) ->
     """
     _require_shallow(items)
     return _column(items, dtype, depth, 0)
+
+
+def keys_from_list(items: Iterable[Any]) -> Any:
+    """Strings or integers, under any list levels, on the CPU."""
+    if isinstance(items, (str, bytes)):
+        raise TypeError("expected a list of keys, but got a single string")
+    return column_from_list(list(items), _KEYS)
 
 
 def records_from_list(items: Iterable[Any], dtype: Any, device: Device) -> Any:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, overload
+from typing import Literal, TypeAlias, overload
 
 from torch import Tensor
 
-from .._algorithms import combine, lookup, select, structure
+from .._algorithms import combine, hashing, lookup, select, structure
 from .._algorithms.fields import zip_columns
 from .masked import Masked
 from .nested import Column, Ragged, Record
 from .strings import Strings
+
+Keys: TypeAlias = Strings | Tensor | Masked
+"""Strings, or integers of any dtype."""
 
 
 @overload
@@ -147,36 +150,67 @@ def argcartesian(
 
 
 @overload
-def index_in(
-    queries: Strings, categories: Strings, unknown: int = -1, null: int = -1
-) -> Tensor: ...
+def index_in(queries: Keys, categories: Keys, unknown: int = -1, null: int = -1) -> Tensor: ...
 @overload
-def index_in(queries: Ragged, categories: Strings, unknown: int = -1, null: int = -1) -> Ragged: ...
+def index_in(queries: Ragged, categories: Keys, unknown: int = -1, null: int = -1) -> Ragged: ...
 @overload
 def index_in(
-    queries: Sequence[Strings], categories: Sequence[Strings], unknown: int = -1, null: int = -1
+    queries: Sequence[Keys], categories: Sequence[Keys], unknown: int = -1, null: int = -1
 ) -> list[Tensor]: ...
 @overload
 def index_in(
-    queries: Sequence[Strings | Ragged],
-    categories: Sequence[Strings],
-    unknown: int = -1,
-    null: int = -1,
+    queries: Sequence[Keys | Ragged], categories: Sequence[Keys], unknown: int = -1, null: int = -1
 ) -> list[Tensor | Ragged]: ...
 def index_in(
-    queries: Strings | Ragged | Sequence[Strings | Ragged],
-    categories: Strings | Sequence[Strings],
+    queries: Keys | Ragged | Sequence[Keys | Ragged],
+    categories: Keys | Sequence[Keys],
     unknown: int = -1,
     null: int = -1,
 ) -> Tensor | Ragged | list[Tensor] | list[Tensor | Ragged]:
-    """The row of `categories` that has each query's bytes; of duplicates, the last.
+    """The row of `categories` that equals each query; of duplicates, the last.
 
-    A query that is not there gets `unknown` and a missing one gets `null`. Lists of columns give a
-    list of results, from one launch if they are small.
+    Both are strings, or both integers of any width and sign. A query that is not there gets
+    `unknown` and a missing one gets `null`. Lists of columns give a list of results, and small
+    columns of strings share one launch.
 
     >>> index_in(Strings.from_list(["b", "?", None]), Strings.from_list(["a", "b"]), null=-2)
     tensor([ 1, -1, -2])
+    >>> index_in(torch.tensor([7, 8]), torch.tensor([10, 7], dtype=torch.uint8))
+    tensor([ 1, -1])
     """
     if isinstance(queries, (list, tuple)):
         return lookup.index_in_many(queries, categories, unknown, null)
     return lookup.index_in(queries, categories, unknown, null)
+
+
+@overload
+def hash_buckets(column: Keys, buckets: int, *, seed: int = 0) -> Tensor: ...
+@overload
+def hash_buckets(column: Ragged, buckets: int, *, seed: int = 0) -> Ragged: ...
+def hash_buckets(column: Keys | Ragged, buckets: int, *, seed: int = 0) -> Tensor | Ragged:
+    """XXH64 of each string or integer, unsigned, modulo `buckets`. A missing key gets -1.
+
+    An integer of any width is hashed as 8 little-endian bytes. The result is the same on every
+    device and in every release.
+
+    >>> hash_buckets(Strings.from_list(["", "a", None]), 1000)
+    tensor([921, 955,  -1])
+    """
+    return hashing.hash_buckets(column, buckets, seed)
+
+
+@overload
+def cross(columns: Sequence[Keys], buckets: int, *, seed: int = 0) -> Tensor: ...
+@overload
+def cross(columns: Sequence[Keys | Ragged], buckets: int, *, seed: int = 0) -> Ragged: ...
+def cross(columns: Sequence[Keys | Ragged], buckets: int, *, seed: int = 0) -> Tensor | Ragged:
+    """A bucket for each tuple of one key from every column's row, or -1 if a key is missing.
+
+    Each key's XXH64 is the seed of the next, and the last is taken modulo `buckets`. Lists give
+    their tuples in the order of `cartesian`, and a column with fewer list levels is repeated.
+
+    >>> tags, hours = Ragged.from_list([["a", "b"], []]), torch.tensor([9, 17])
+    >>> cross([tags, hours], 1000).tolist()
+    [[957, 856], []]
+    """
+    return hashing.cross(columns, buckets, seed)

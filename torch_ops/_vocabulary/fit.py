@@ -1,40 +1,57 @@
-"""Choosing a vocabulary's strings from data."""
+"""Choosing a vocabulary's keys from data."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
 from .._algorithms import lookup
 from .._algorithms.levels import with_leaf
 from .._columns.kind import Kind
-from .._columns.rows import join_rows, take_rows
-from .._interop.from_arrow import from_arrow, is_arrow
+from .._columns.rows import compacted, row_count, take_rows
+from .._interop.from_arrow import is_arrow
 from .._interop.host import is_blank
-from .._interop.numpy_arrays import from_numpy
-from .._interop.python_lists import column_from_list
 from .._methods.nested import Ragged
 from .._methods.strings import Strings
+from .keys import as_column, distinct, joined, order_by_value, require_one_sort
 
 SORT_ORDERS = ("appearance", "frequency", "value")
 
 
 class Tally(NamedTuple):
-    """Distinct strings in order of first appearance, compact, and how often each was seen."""
+    """A compact column of keys, and how often each was seen."""
 
-    strings: Strings
+    keys: Any
     counts: Tensor
 
     def to(self, device: torch.device | str) -> Tally:
-        return Tally(self.strings.to(device), self.counts.to(device))
+        return Tally(self.keys.to(device), self.counts.to(device))
 
     def size(self) -> int:
         """In bytes, with an allowance for the objects themselves."""
-        return self.strings.data.nbytes + self.strings.offsets.nbytes + self.counts.nbytes + 1024
+        return sum(part.nbytes for part in tree_leaves(self) if part is not None) + 1024
+
+
+class Choice(NamedTuple):
+    """The options of `fit` and `extend` that say which keys are added, and in what order."""
+
+    sort_by: str
+    min_frequency: int
+    max_size: int | None
+
+    def check(self, known: int, what: str) -> None:
+        if self.sort_by not in SORT_ORDERS:
+            raise ValueError(f"sort_by must be one of {SORT_ORDERS}, but is {self.sort_by!r}")
+        if self.min_frequency < 1:
+            raise ValueError(f"min_frequency must be at least 1, but is {self.min_frequency}")
+        if self.max_size is not None and self.max_size < known:
+            raise ValueError(f"max_size must hold the {known} {what}, but is {self.max_size}")
 
 
 def _empty_tally() -> Tally:
@@ -47,84 +64,83 @@ def _merge(tallies: Iterable[Tally]) -> Tally:
     """On the device of the last."""
     parts = list(tallies)
     device = parts[-1].counts.device
-    parts = [part.to(device) for part in parts if part.strings.rows > 0] or parts[-1:]
+    parts = [part.to(device) for part in parts if len(part.counts) > 0] or parts[-1:]
     if len(parts) == 1:
         return parts[0]
-    strings, counts, inverse = join_rows([part.strings for part in parts], packed=True).unique()
+    keys, counts, inverse = distinct(joined([part.keys for part in parts]))
     totals = torch.zeros_like(counts).index_add_(
         0, inverse, torch.cat([part.counts for part in parts])
     )
-    return Tally(strings.compact(), totals)
+    return Tally(keys, totals)
 
 
-def _as_column(batch: Any) -> Strings:
-    if is_arrow(batch):
-        batch = from_arrow(batch)
-    elif isinstance(batch, np.ndarray):
-        batch = from_numpy(batch)
-    elif isinstance(batch, Iterable) and not isinstance(batch, (Kind, Tensor, Mapping)):
-        batch = column_from_list(list(batch), str)
-    batch = with_leaf(batch, lookup.strings_of(batch, "the data to fit"))
+def _visible_keys(batch: Any) -> Any:
+    batch = as_column(batch)
+    batch = with_leaf(batch, lookup.keys_of(batch, "the data to fit"))
     while isinstance(batch, Ragged):
         batch = batch.flatten()
     return batch
 
 
-def _batches(data: Any) -> Iterator[Strings]:
-    """Loose strings, such as the items of a list, are gathered into batches."""
+def _batches(data: Any) -> Iterator[Any]:
+    """Loose keys, such as the items of a list, are gathered into batches."""
     if isinstance(data, (str, bytes)):
-        raise TypeError("expected a column or batches of strings, but got a single string")
-    if isinstance(data, (Kind, Mapping, np.ndarray)) or is_arrow(data):
+        raise TypeError("expected a column or batches of keys, but got a single string")
+    if isinstance(data, (Kind, Tensor, Mapping, np.ndarray)) or is_arrow(data):
         data = [data]
     loose: list[Any] = []
     for batch in data:
-        is_loose = isinstance(batch, (str, bytes)) or is_blank(batch)
+        is_loose = isinstance(batch, (str, bytes, Integral)) or is_blank(batch)
         if is_loose:
             loose.append(batch)
         if loose and (not is_loose or len(loose) == 1 << 16):
-            yield _as_column(loose)
+            yield _visible_keys(loose)
             loose = []
         if not is_loose:
-            yield _as_column(batch)
+            yield _visible_keys(batch)
     if loose:
-        yield _as_column(loose)
+        yield _visible_keys(loose)
 
 
-def count_strings(data: Any) -> Tally:
-    """Holds at most twice the size of the distinct strings between batches.
+def count_keys(data: Any, group: Any) -> Tally:
+    """The distinct keys in order of first appearance; with a process `group`, in rank order.
 
-    The batches' own tallies wait until they are as large as all that came before. A merge then
-    costs at most twice what is new in it, which keeps the whole linear.
+    It holds at most twice their size between batches. The batches' own tallies wait until they are
+    as large as all that came before. A merge then costs at most twice what is new in it, which
+    keeps the whole linear.
     """
     tallies, waiting = [_empty_tally()], 0
     for batch in _batches(data):
-        strings, counts, _ = batch.unique()
-        tallies.append(Tally(strings.compact(), counts))
+        tallies.append(Tally(*distinct(batch)[:2]))
         waiting += tallies[-1].size()
         if waiting >= tallies[0].size():
             tallies, waiting = [_merge(tallies)], 0
-    return _merge(tallies)
-
-
-def merge_over_ranks(tally: Tally, group: Any) -> Tally:
-    """What one process would have counted from every rank's data, in rank order."""
+    tally = _merge(tallies)
+    if group is None:
+        return tally
     gathered: list[Any] = [None] * torch.distributed.get_world_size(group)
     torch.distributed.all_gather_object(gathered, tally.to("cpu"), group=group)
     return _merge(part.to(tally.counts.device) for part in gathered)
 
 
-def choose(
-    tally: Tally, reserved: Strings, sort_by: str, min_frequency: int, max_size: int | None
-) -> Strings:
-    """The reserved strings, then the chosen ones in the order asked for."""
-    strings, counts = tally
-    eligible = (counts >= min_frequency) & (lookup.index_in(strings, reserved) < 0)
-    chosen = eligible.nonzero().flatten()
-    if sort_by == "frequency" or max_size is not None:
+def extended(known: Tally, seen: Tally, choice: Choice) -> Tally:
+    """The `known` keys with what was `seen` of them added, then the chosen new ones."""
+    keys, counts = seen
+    if row_count(known.keys) == 0 or row_count(keys) == 0:
+        rows = torch.full_like(counts, -1)
+    else:
+        require_one_sort([known.keys, keys])
+        rows = lookup.find(keys, known.keys, None, -1, -1)
+    is_known = rows >= 0
+    chosen = ((counts >= choice.min_frequency) & ~is_known).nonzero().flatten()
+    if choice.sort_by == "frequency" or choice.max_size is not None:
         chosen = chosen[counts[chosen].argsort(descending=True, stable=True)]
-        chosen = chosen if max_size is None else chosen[: max_size - reserved.rows]
-        chosen = chosen if sort_by == "frequency" else chosen.sort().values
-    strings = take_rows(strings, chosen)
-    if sort_by == "value":
-        strings = take_rows(strings, strings.argsort())
-    return join_rows([reserved, strings])
+        if choice.max_size is not None:
+            chosen = chosen[: choice.max_size - row_count(known.keys)]
+        chosen = chosen if choice.sort_by == "frequency" else chosen.sort().values
+    if choice.sort_by == "value":
+        chosen = chosen[order_by_value(take_rows(keys, chosen))]
+    return Tally(
+        joined([known.keys, compacted(take_rows(keys, chosen))]),
+        torch.cat((known.counts.index_add(0, rows[is_known], counts[is_known]), counts[chosen])),
+    )
