@@ -55,20 +55,24 @@ Tensor integers_kernel(const Tensor& values, int64_t buckets, const OptionalTens
 
 using CheckedColumn = std::variant<StringColumn, IntegerColumn>;
 
-OptionalTensor entry_of(const std::optional<OptionalTensors>& list, int64_t entry) {
+using OptionalList = std::optional<OptionalTensors>;
+
+OptionalTensor entry_of(const OptionalList& list, int64_t entry) {
   const OptionalTensor tensor = list.has_value() ? list->get(entry) : std::nullopt;
   return tensor.has_value() && tensor->defined() ? tensor : std::nullopt;
 }
 
-// A column with bounds holds strings, and one without holds integers.
+// A column with offsets, or with starts and stops, holds strings. One without holds integers.
 CheckedColumn checked_column(const Arguments& args, int64_t entry, const Tensor& data,
-                             const OptionalTensor& bounds, const OptionalTensor& stops,
-                             const OptionalTensor& valid) {
-  if (bounds.has_value()) {
+                             const OptionalTensor& offsets, const OptionalTensor& starts,
+                             const OptionalTensor& stops, const OptionalTensor& valid) {
+  args.require(starts.has_value() == stops.has_value(), Name("starts", entry), " and ",
+               Name("stops", entry), " go together, but one is None");
+  args.require(!offsets.has_value() || !starts.has_value(), Name("offsets", entry), " and ",
+               Name("starts", entry), " exclude each other, but both are given");
+  if (const OptionalTensor& bounds = offsets.has_value() ? offsets : starts; bounds.has_value()) {
     return StringColumn(args, Strings{data, *bounds, stops, valid}, Role::kQueries, entry);
   }
-  args.require(!stops.has_value(), Name("stops", entry), " needs ", Name("bounds", entry),
-               ", which is None");
   args.rank({"data", entry}, data, 1);
   return IntegerColumn(args, {"data", entry}, data, {"valid", entry}, valid);
 }
@@ -77,17 +81,16 @@ const SymInt& rows_of(const CheckedColumn& column) {
   return std::visit([](const auto& keys) -> const SymInt& { return keys.rows(); }, column);
 }
 
-Tensor cross_kernel(at::TensorList data, int64_t buckets,
-                    const std::optional<OptionalTensors>& bounds,
-                    const std::optional<OptionalTensors>& stops,
-                    const std::optional<OptionalTensors>& valid, int64_t seed, bool check) {
+Tensor cross_kernel(at::TensorList data, int64_t buckets, const OptionalList& offsets,
+                    const OptionalList& starts, const OptionalList& stops,
+                    const OptionalList& valid, int64_t seed, bool check) {
   const int64_t count = std::ssize(data);
   TORCH_CHECK(count >= 1 && count <= CrossKeys::kMaxColumns,
               "torch_ops::cross: data must have 1 to ", CrossKeys::kMaxColumns,
               " columns, but has ", count);
   const Arguments args("cross", {"data", 0}, data[0]);
-  for (const auto& [name, list] :
-       {std::pair{"bounds", &bounds}, std::pair{"stops", &stops}, std::pair{"valid", &valid}}) {
+  for (const auto& [name, list] : {std::pair{"offsets", &offsets}, std::pair{"starts", &starts},
+                                   std::pair{"stops", &stops}, std::pair{"valid", &valid}}) {
     const size_t size = list->has_value() ? (*list)->size() : data.size();
     args.require(size == data.size(), name, " must have one entry per column, ", count,
                  ", but has ", size);
@@ -95,8 +98,8 @@ Tensor cross_kernel(at::TensorList data, int64_t buckets,
   std::vector<CheckedColumn> columns;
   columns.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
-    columns.push_back(checked_column(args, i, data[i], entry_of(bounds, i), entry_of(stops, i),
-                                     entry_of(valid, i)));
+    columns.push_back(checked_column(args, i, data[i], entry_of(offsets, i), entry_of(starts, i),
+                                     entry_of(stops, i), entry_of(valid, i)));
     args.require(rows_of(columns[i]).sym_eq(rows_of(columns[0])), "column ", i,
                  " must have as many rows as the first, ", rows_of(columns[0]), ", but has ",
                  rows_of(columns[i]));
@@ -132,7 +135,8 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   define<integers_kernel>(library,
                           "hash_buckets.integers(Tensor values, " + options + ") -> Tensor");
   define<cross_kernel>(library,
-                       "cross(Tensor[] data, int buckets, Tensor?[]? bounds=None, "
+                       "cross(Tensor[] data, int buckets, Tensor?[]? offsets=None, "
+                       "Tensor?[]? starts=None, "
                        "Tensor?[]? stops=None, Tensor?[]? valid=None, *, int seed=0" +
                            check);
 }
@@ -154,17 +158,22 @@ Tensor hash_buckets(const Integers& integers, int64_t buckets, uint64_t seed) {
 
 Tensor cross(at::ArrayRef<KeyColumn> columns, int64_t buckets, uint64_t seed, bool check) {
   std::vector<Tensor> data;
-  OptionalTensors bounds;
+  OptionalTensors offsets;
+  OptionalTensors starts;
   OptionalTensors stops;
   OptionalTensors valid;
   for (const KeyColumn& column : columns) {
     const auto* strings = std::get_if<Strings>(&column);
     data.push_back(strings != nullptr ? strings->data : std::get<Integers>(column).values);
-    bounds.push_back(strings != nullptr ? OptionalTensor(strings->bounds) : std::nullopt);
-    stops.push_back(strings != nullptr ? strings->stops : std::nullopt);
+    const OptionalTensor bounds =
+        strings != nullptr ? OptionalTensor(strings->bounds) : std::nullopt;
+    const OptionalTensor ends = strings != nullptr ? strings->stops : std::nullopt;
+    offsets.push_back(ends.has_value() ? std::nullopt : bounds);
+    starts.push_back(ends.has_value() ? bounds : std::nullopt);
+    stops.push_back(ends);
     valid.push_back(std::visit([](const auto& keys) { return keys.valid; }, column));
   }
-  return dispatch<cross_kernel>("cross", "", data, buckets, bounds, stops, valid,
+  return dispatch<cross_kernel>("cross", "", data, buckets, offsets, starts, stops, valid,
                                 static_cast<int64_t>(seed), check);
 }
 

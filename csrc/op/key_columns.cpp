@@ -52,13 +52,14 @@ IntegerColumn::IntegerColumn(const Arguments& args, Name name, const Tensor& val
   }
   const bool is_masked = valid.has_value() && valid->defined();
   if (is_masked) {
-    args.rank(valid_name, *valid, values.dim());
+    args.same_device(valid_name, *valid);
     args.dtype(valid_name, *valid, at::kBool);
-    for (int64_t dim = 0; dim < values.dim(); ++dim) {
-      args.require(valid->sym_size(dim).sym_eq(values.sym_size(dim)), valid_name,
-                   " must have the shape of ", name, ", ", values.sym_sizes(), ", but has ",
-                   valid->sym_sizes());
+    c10::SymBool same_shape = valid->dim() == values.dim();
+    for (int64_t dim = 0; dim < lesser(valid->dim(), values.dim()); ++dim) {
+      same_shape = same_shape & valid->sym_size(dim).sym_eq(values.sym_size(dim));
     }
+    args.require(same_shape, valid_name, " must have the shape of ", name, ", ", values.sym_sizes(),
+                 ", but has ", valid->sym_sizes());
   }
   if (args.is_meta()) {
     return;

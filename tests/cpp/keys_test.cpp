@@ -73,6 +73,8 @@ TEST_P(Keys, HashBuckets) {
 TEST_P(Keys, Cross) {
   const ops::Integers hours{of({9, 17}), of({0, 1}, at::kBool)};
   EXPECT_EQ(listed(ops::cross({words(), hours}, 1000, 5)), (Longs{-1, 694}));
+  const ops::Strings view = ops::Strings::from_ranges(words().data, of({0, 0}), of({1, 0}));
+  EXPECT_EQ(listed(ops::cross({view}, 1000)), (Longs{955, 921}));
   EXPECT_THROW(ops::cross({words(), ops::Integers{of({9})}}, 1000), c10::Error);
 }
 

@@ -156,8 +156,9 @@ IDS = torch.tensor([1, 2])
         (lambda: ops.hash_buckets.integers(IDS, 0), "buckets must be at least 1, but is 0"),
         (lambda: ops.hash_buckets(IDS.byte(), IDS * 2, 5), "offsets must not exceed"),
         (lambda: ops.cross([IDS.byte()], 5, [IDS * 2]), r"offsets\[0\] must not exceed"),
-        (lambda: ops.cross([IDS], 5, [None, None]), "bounds must have one entry per column"),
-        (lambda: ops.cross([IDS], 5, None, [IDS]), r"stops\[0\] needs bounds\[0\]"),
+        (lambda: ops.cross([IDS], 5, [None, None]), "offsets must have one entry per column"),
+        (lambda: ops.cross([IDS], 5, None, [IDS]), r"stops\[0\] go together"),
+        (lambda: ops.cross([IDS], 5, [IDS], [IDS], [IDS]), "exclude each other"),
     ],
 )
 def test_bad_arguments(call, message):

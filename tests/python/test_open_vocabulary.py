@@ -229,6 +229,7 @@ class Encoder(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.vocabs = samples()
+        self.vocabs["large"] = Vocabulary.fit([2**63 - 1, 5], unknown_buckets=3)
 
     def forward(self, words, ids):
         tags, large = self.vocabs["words"](words), self.vocabs["large"]
@@ -252,6 +253,19 @@ def test_compiled_and_exported(device, tmp_path):
             for other in (compiled, exported):
                 assert [x.tolist() for x in other(*inputs)] == expected
     assert counter.frame_count == 1
+
+
+@pytest.mark.parametrize("dtype", [torch.uint32, torch.uint64], ids=str)
+def test_wide_unsigned_keys_compile_and_export(device, dtype):
+    """torch cannot save such a program, so this one stays in memory."""
+    keys = tensor([torch.iinfo(dtype).max, 5], device, dtype)
+    vocab, queries = (
+        Vocabulary(keys[:1], unknown_buckets=3),
+        Ragged.from_counts(keys, tensor([2], device)),
+    )
+    compiled, _ = compile_counting(vocab, "aot_eager")
+    for model in (compiled, torch.export.export(vocab, (queries,)).module()):
+        assert model(queries).tolist() == [[0, 1 + bucket([5], 3)]]
 
 
 @both_sorts

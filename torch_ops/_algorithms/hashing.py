@@ -44,10 +44,13 @@ def hash_buckets(column: Any, buckets: int, seed: int) -> Any:
 
 
 def _crossed_parts(keys: Any) -> tuple[Tensor | None, ...]:
-    if isinstance(keys, StringsKind):
-        return keys.data, keys.bounds, keys.ends, keys.valid
-    values, valid = integer_parts(keys)
-    return values, None, None, valid
+    """Data, offsets, starts, stops and mask."""
+    if not isinstance(keys, StringsKind):
+        values, valid = integer_parts(keys)
+        return values, None, None, None, valid
+    if keys.ends is None:
+        return keys.data, keys.bounds, None, None, keys.valid
+    return keys.data, None, keys.bounds, keys.ends, keys.valid
 
 
 def cross(columns: Sequence[Any], buckets: int, seed: int) -> Any:
