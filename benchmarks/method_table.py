@@ -242,6 +242,27 @@ METHODS = (
         lambda codes, vocab: torch_ops.align_codes(codes[:, None], [vocab.strings], [vocab]),
         shapes=TEXT,
     ),
+    Method(
+        "extend",
+        "extend",
+        "words",
+        lambda words: Vocabulary(words[:1]).extend(words).strings,
+        (),
+        TEXT,
+    ),
+    Method(
+        "index_in(integers)",
+        "",
+        "labels",
+        lambda ids: torch_ops.index_in(ids, ids[:1000]),
+        (),
+        TEXT,
+    ),
+    Method("fit(integers)", "", "labels", lambda ids: Vocabulary.fit(ids).entries, (), TEXT),
+    Method(
+        "hash_buckets", "hash_buckets", "words", lambda x: torch_ops.hash_buckets(x, 1000), (), TEXT
+    ),
+    Method("cross", "cross", "words labels", lambda *x: torch_ops.cross(x, 10**6), (), TEXT),
     Method("strings.unique()", "unique", "words", Strings.unique, (), TEXT),
     Method("strings.argsort()", "", "words", Strings.argsort, (), TEXT),
     Method("strings.compact()", "", "words", Strings.compact, (), TEXT),
@@ -252,6 +273,7 @@ METHODS = (
 NO_ROW = {
     "reads no item": """
         rows device dtype shape depth starts stops offsets fields strings index detach extra_repr
+        entries counts
         from_offsets from_counts from_values from_ranges from_fields from_nested to_nested
         has_cuda cmake_prefix_path mark_dynamic dynamic_shapes
     """,

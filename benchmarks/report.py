@@ -16,6 +16,7 @@ TITLES = {
     "reducers": "Reducers",
     "structure": "Structure",
     "strings": "Strings",
+    "keys": "Integer keys and hashing",
     "small_calls": "Small calls",
     "loading": "Loading",
     "growth": "Growth",

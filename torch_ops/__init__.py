@@ -14,7 +14,16 @@ from ._methods.conversions import (
     to_arrow,
     to_awkward,
 )
-from ._methods.functions import argcartesian, cartesian, concatenate, index_in, take, zip_fields
+from ._methods.functions import (
+    argcartesian,
+    cartesian,
+    concatenate,
+    cross,
+    hash_buckets,
+    index_in,
+    take,
+    zip_fields,
+)
 from ._methods.masked import Masked
 from ._methods.nested import Column, Ragged, Record
 from ._methods.strings import Strings, Unique
@@ -42,12 +51,14 @@ __all__ = [
     "cmake_prefix_path",
     "collate",
     "concatenate",
+    "cross",
     "dynamic_shapes",
     "from_arrow",
     "from_awkward",
     "from_nested",
     "from_numpy",
     "has_cuda",
+    "hash_buckets",
     "index_in",
     "mark_dynamic",
     "take",

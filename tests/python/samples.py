@@ -37,6 +37,7 @@ class Inputs:
         self.vocab_valid = flags(rows + 30)
         self.other_queries = words(rows)
         self.table = ops.build_index(*self.vocab)
+        self.integer_table = ops.build_integer_index(self.index)
         self.counts = tensor(lengths, device)
         self.lists = (self.values, self.offsets, self.valid)
         self.keys = self.values.detach().view(self.items, -1)[:, 0].requires_grad_(requires_grad)
@@ -158,6 +159,22 @@ SAMPLES = {
     "unique_strings": lambda s: (*s.queries, s.list_valid),
     "unique_strings.view": lambda s: (*view(s.queries), s.list_valid),
     "unique_strings.capacity": lambda s: (*view(s.queries), s.rows + 2, s.list_valid),
+    "build_integer_index": lambda s: (s.index, s.valid),
+    "lookup_integers": lambda s: (s.counts, s.index, s.integer_table, s.list_valid),
+    "index_in_integers": lambda s: (s.counts, s.index, s.list_valid, s.valid),
+    "unique_integers": lambda s: (s.index, s.valid),
+    "unique_integers.capacity": lambda s: (s.index, s.rows + 2, s.valid),
+    "hash_buckets": lambda s: (*s.queries, 1000, s.list_valid),
+    "hash_buckets.view": lambda s: (*view(s.queries), 1000, s.list_valid),
+    "hash_buckets.integers": lambda s: (s.index, 1000, s.valid),
+    "cross": lambda s: (
+        [s.queries[0], s.counts, s.other_queries[0]],
+        1000,
+        [s.queries[1], None, None],
+        [None, None, view(s.other_queries)[1]],
+        [None, None, view(s.other_queries)[2]],
+        [None, s.list_valid, None],
+    ),
     "equal_strings": lambda s: (*s.queries, *s.other_queries, s.list_valid, s.slots >= 0),
     "equal_strings.view": lambda s: (*view(s.queries), *view(s.other_queries), s.list_valid),
     "argsort_strings": lambda s: (*s.queries, s.list_valid),
@@ -218,6 +235,8 @@ def observe(name):
         if name.startswith("build_index"):  # its bytes vary, but what it finds does not
             lookup = ops.lookup.view if name.endswith("view") else ops.lookup.default
             return lookup(*arguments[:-1], *arguments[:-1], result, **options)
+        if name == "build_integer_index":
+            return ops.lookup_integers(arguments[0], arguments[0], result)
         if result is None:
             return [
                 argument.clone() for argument in arguments if isinstance(argument, torch.Tensor)

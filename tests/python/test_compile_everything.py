@@ -23,6 +23,7 @@ EAGER_ONLY = {
     "`collate`": ["collate"],
     "`pin_memory`": ["pin_memory"],
     "`Vocabulary.fit`": ["fit"],
+    "`extend`": ["extend"],
     "`mark_dynamic`": ["mark_dynamic", "dynamic_shapes", "has_cuda", "cmake_prefix_path"],
 }
 
@@ -39,7 +40,7 @@ def sample(device, copies=1):
         Masked=x.max(-1).compact(),
         Strings=Strings.from_list(words, device=device),
         Record=Record.from_list(records * copies, device=device),
-        Vocabulary=Vocabulary(["a", "c"], device=device),
+        Vocabulary=Vocabulary.fit(["a", "c"]).to(device),
         plain=lists([[1.0, 2.0], [3.0], [], [4.0, 5.0, 6.0], [7.0]]),
         tags=lists([["a", "?"], [None], [], None, ["c"]]),
         jets=lists([[{"pt": 2.0, "tag": "b"}, None], [], None, [{"pt": 1.0, "tag": "c"}] * 3, []]),
@@ -215,6 +216,8 @@ GROUPS = {
             "forward": lambda x, s: (x(s.Strings), x(s.tags)),
             "decode": lambda x, s: x.decode(x(s.tags)),
             "strings": attribute("strings"),
+            "entries": attribute("entries"),
+            "counts": attribute("counts"),
             "index": lambda x, s: x.index[:0],
             "device": CONTAINER["device"],
             "__len__": CONTAINER["__len__"],
@@ -231,7 +234,12 @@ GROUPS = {
             ),
             "cartesian": lambda x, s: torch_ops.cartesian([s.Ragged, s.jets], nested=True),
             "argcartesian": lambda x, s: torch_ops.argcartesian([s.Ragged, s.tags]),
-            "index_in": lambda x, s: torch_ops.index_in(s.tags, s.Strings),
+            "index_in": lambda x, s: (
+                torch_ops.index_in(s.tags, s.Strings),
+                torch_ops.index_in([s.tags, s.codes], [s.Strings, s.rows]),
+            ),
+            "hash_buckets": lambda x, s: [torch_ops.hash_buckets(t, 9) for t in (s.tags, s.codes)],
+            "cross": lambda x, s: torch_ops.cross([s.tags, s.Strings, s.codes], 99),
             "align_codes": lambda x, s: torch_ops.align_codes(
                 s.rows[:, None], [s.Strings], [s.Vocabulary]
             ),

@@ -83,7 +83,7 @@ def test_all_bounds_are_checked(device, name):
     bounds = re.compile("offsets|starts|stops|outer|inner|other$|counts")
     for argument, part, rebuild in tensor_arguments(name, SAMPLES[name](Inputs(device, 7))):
         if bounds.search(argument.name) and not argument.is_write:
-            with pytest.raises(RuntimeError, match=rf"{argument.name}(\[1\])? must not"):
+            with pytest.raises(RuntimeError, match=rf"{argument.name}(\[[12]\])? must not"):
                 overload(name)(*rebuild(part.index_fill(0, tensor([2], device), -1)))
 
 

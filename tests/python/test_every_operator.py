@@ -46,6 +46,8 @@ def test_opcheck(device, name):
         # One key leaves threads nothing to race for, so that the bytes can be compared.
         rows = len(arguments[-1])
         arguments = (arguments[0], *(part[rows - 1 :].clone() for part in arguments[1:]))
+    if name == "build_integer_index":
+        arguments = tuple(part[:1].clone() for part in arguments)
     torch.library.opcheck(overload(name), arguments, atol=1e-9, rtol=1e-9)
 
 

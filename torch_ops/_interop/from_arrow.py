@@ -23,12 +23,13 @@ from .._columns.rows import (
     compacted,
     join_rows,
     map_tensors,
+    row_count,
     take_rows,
     untyped,
     valid_of,
     with_valid,
 )
-from .._columns.strings import StringsKind, empty_strings
+from .._columns.strings import StringsKind
 from .._columns.tensors import all_true, both
 from .._library import ops
 from .arrow_types import (
@@ -282,8 +283,8 @@ def from_arrow(source: Any, device: Device = None, schema: Any = None) -> Any:
     return columns[0] if len(columns) == 1 else join_rows(columns, packed=True)
 
 
-def codes_and_dictionary(source: Any) -> tuple[Tensor, StringsKind]:
-    """A column of strings as codes, with -1 for a null, and the strings that they number."""
+def codes_and_dictionary(source: Any) -> tuple[Tensor, Any]:
+    """Strings or integers as codes, with -1 for a null, and the keys that they number."""
     codes, dictionaries, size = [], [], 0
     for chunk in _chunks(source):
         _validate(chunk, "", full=False)
@@ -291,14 +292,16 @@ def codes_and_dictionary(source: Any) -> tuple[Tensor, StringsKind]:
         labels = chunk.dictionary if is_encoded else chunk
         own = _dictionary_codes(chunk, "") if is_encoded else torch.arange(len(chunk), device="cpu")
         if labels.null_count == len(labels):  # with no labels, the type is unknown
-            own, dictionary = torch.full_like(own, -1), empty_strings(0, None, own.device)
+            own, dictionary = torch.full_like(own, -1), untyped(None)
         else:
             dictionary = convert(labels, None, "", 0)
-        if not isinstance(dictionary, StringsKind):
-            raise TypeError(f"categories must be strings, but are {labels.type}")
+            if not isinstance(dictionary, StringsKind) and not is_any(
+                labels.type, "integer", "boolean"
+            ):
+                raise TypeError(f"categories must be strings or integers, but are {labels.type}")
         codes.append(own if size == 0 else torch.where(own < 0, own, own + size))
         dictionaries.append(dictionary)
-        size += dictionary.rows
+        size += row_count(dictionary)
     if len(codes) == 1:
         return codes[0], dictionaries[0]
     return torch.cat(codes), join_rows(dictionaries, packed=True)

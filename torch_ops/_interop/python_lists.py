@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import chain, compress
 from typing import Any
 
@@ -39,27 +40,42 @@ def placed(x: Any, device: Device) -> Any:
     return moved(x, torch.get_default_device() if device is None else device)
 
 
+def _types(items: Iterable[Any]) -> set[type]:
+    return set(map(type, items))
+
+
 def _fill_blanks(items: Sequence[Any], filler: Any) -> tuple[Sequence[Any], Tensor | None]:
     """The items with `filler` for each blank one, and their mask if any is."""
-    if set(map(type, items)) <= {*_TEXT, int, list, tuple, dict}:
+    if _types(items) <= {*_TEXT, int, list, tuple, dict}:
         return items, None
     items = [None if is_blank(item) else item for item in items]
     valid = _mask(items)
     return [filler if item is None else item for item in items], None if valid.all() else valid
 
 
-def _strings(items: Sequence[Any]) -> StringsKind:
-    items, valid = _fill_blanks(items, "")
+def _joined_text(items: Sequence[Any]) -> tuple[bytearray, Tensor] | None:
+    """Bytes and offsets in one pass over the objects, if all are `str` and none holds a NUL."""
     try:
-        text = "".join(items)
+        text = bytearray("\0".join(items), "utf-8")
     except TypeError:
-        text = None
-    if text is not None and text.isascii():  # each is as long in bytes as in characters
-        data = bytearray(text, "ascii")
-    else:
-        items = list(map(encode if text is None else str.encode, items))
-        data = bytearray().join(items)
-    return StringsKind._new(shared_tensor(np.frombuffer(data, np.uint8)), _offsets(items), valid)
+        return None
+    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == 0)
+    if len(ends) != len(items) - 1:
+        return None
+    offsets = np.concatenate(([0], ends, [len(text)]))
+    offsets[1:] -= np.arange(len(items))
+    return text.translate(None, b"\0"), shared_tensor(offsets)
+
+
+def _strings(items: Sequence[Any]) -> StringsKind:
+    parts, valid = _joined_text(items), None
+    if parts is None:
+        items, valid = _fill_blanks(items, "")
+        parts = None if valid is None else _joined_text(items)
+    if parts is None:
+        items = list(map(encode, items))
+        parts = bytearray().join(items), _offsets(items)
+    return StringsKind._new(shared_tensor(np.frombuffer(parts[0], np.uint8)), parts[1], valid)
 
 
 def strings_from_list(items: Iterable[Any], device: Device) -> Any:
@@ -100,7 +116,7 @@ def _numbers(items: Sequence[Any], types: set[type], dtype: Any) -> Any:
         items = [
             x if isinstance(x, (float, np.floating)) or not is_blank(x) else None for x in items
         ]
-        types = set(map(type, items))
+        types = _types(items)
     if types <= {type(None)} and dtype in (None, float):
         return untyped(len(items) or None)
     if type(None) not in types:
@@ -134,8 +150,9 @@ def integer_dtype(lowest: int, highest: int) -> torch.dtype:
 
 def masked_from_list(items: Iterable[Any], dtype: torch.dtype | None, device: Device) -> Any:
     listed = list(items)
-    _require_shallow(listed)
-    column = _numbers(listed, set(map(type, listed)), dtype)
+    types = _types(listed)
+    _require_shallow(listed, types)
+    column = _numbers(listed, types, dtype)
     if isinstance(column, Tensor):
         column = MaskedKind._new(column, all_true(len(column), column.device))
     return placed(column, device)
@@ -151,7 +168,7 @@ def _first_present(items: Iterable[Any]) -> Any:
     return next((item for item in items if not is_blank(item)), None)
 
 
-def _require_shallow(items: Collection[Any]) -> None:
+def _require_shallow(items: Collection[Any], types: set[type]) -> None:
     """Visits each object once a level, so a list that holds itself is refused before it is spread.
 
     It stops above the first level of numbers or strings. If that holds lists too, they are refused
@@ -159,18 +176,19 @@ def _require_shallow(items: Collection[Any]) -> None:
     """
     nests = (list, tuple, Mapping)
     depth = 0
-    while items:
+    while any(issubclass(kind, nests) for kind in types):
         depth += 1
-        if set(map(type, items)) <= {list, tuple, type(None)} and not isinstance(
+        if types <= {list, tuple, type(None)} and not isinstance(
             _first_present(chain.from_iterable(filter(None, items))), nests
         ):
             return  # the commonest case, without a step of Python per list
         inner = {id(x): x for x in items if isinstance(x, nests)}.values()
-        check_depth(depth if inner else 0)
+        check_depth(depth)
         fields = [part for x in inner if isinstance(x, Mapping) for part in x.values()]
         lists = [x for x in inner if not isinstance(x, Mapping)]
         is_deeper = fields or isinstance(_first_present(chain.from_iterable(lists)), nests)
         items = [*fields, *chain.from_iterable(lists)] if is_deeper else ()
+        types = _types(items)
 
 
 def _records(items: Sequence[Any], dtype: Any, level: int) -> RecordKind:
@@ -199,7 +217,10 @@ def _records(items: Sequence[Any], dtype: Any, level: int) -> RecordKind:
     return RecordKind._new(columns, valid)
 
 
-def _column(items: Sequence[Any], dtype: Any, depth: int, level: int) -> Any:
+def _column(
+    items: Sequence[Any], dtype: Any, depth: int, level: int, types: set[type] | None = None
+) -> Any:
+    """`types` are those of the items, if known. Each pass over the objects is a large share."""
     first = _first_present(items)
     if depth <= 0 and not _is_list(first):
         if dtype is _KEYS and not isinstance(first, _TEXT):
@@ -208,17 +229,21 @@ def _column(items: Sequence[Any], dtype: Any, depth: int, level: int) -> Any:
             return _records(items, dtype, level)
         if isinstance(first, _TEXT) or dtype is str:
             return _strings(items)
-        types = set(map(type, items))
+        types = types or _types(items)
         if not types <= {*_PLAIN_NUMBERS, type(None)} and any(map(_is_list, items)):
             raise TypeError("lists must be nested equally deep, but a list stands beside a number")
         return _numbers(items, types, dtype)
     check_depth(level + 1)
-    lists, valid = _fill_blanks(items, ())
-    if not set(map(type, lists)) <= {list, tuple}:
-        for item in lists:
+    lists, valid = items, None
+    if (types or _types(items)) <= {list, tuple}:
+        inner: list[Any] = reduce(operator.iadd, lists, [])  # faster than `chain`
+    else:
+        lists, valid = _fill_blanks(items, ())
+        for item in () if _types(lists) <= {list, tuple} else lists:
             if not _is_list(item):
                 raise TypeError(f"expected a list or None, but got {type(item).__name__}")
-    content = _column(list(chain.from_iterable(lists)), dtype, depth - 1, level + 1)
+        inner = list(chain.from_iterable(lists))
+    content = _column(inner, dtype, depth - 1, level + 1)
     return RaggedKind._new(content, _offsets(lists), valid)
 
 
@@ -227,8 +252,9 @@ def column_from_list(items: Sequence[Any], dtype: Any = None, depth: int = 0) ->
 
     `dtype` may be `str`, `float` for float64 if there are floats, or a dict of them by field.
     """
-    _require_shallow(items)
-    return _column(items, dtype, depth, 0)
+    types = _types(items)
+    _require_shallow(items, types)
+    return _column(items, dtype, depth, 0, types)
 
 
 def keys_from_list(items: Iterable[Any]) -> Any:

@@ -1,6 +1,8 @@
 // Strings and ragged lists as PyTorch operators.
 #pragma once
 
+#include "torch_ops/hash.h"
+#include "torch_ops/integers.h"
 #include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
 #include "torch_ops/strings.h"
