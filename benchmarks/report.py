@@ -17,6 +17,7 @@ TITLES = {
     "structure": "Structure",
     "strings": "Strings",
     "pooling": "Pooling",
+    "keys": "Integer keys and hashing",
     "small_calls": "Small calls",
     "loading": "Loading",
     "growth": "Growth",

@@ -16,7 +16,16 @@ from ._methods.conversions import (
     to_awkward,
     to_torchrec,
 )
-from ._methods.functions import argcartesian, cartesian, concatenate, index_in, take, zip_fields
+from ._methods.functions import (
+    argcartesian,
+    cartesian,
+    concatenate,
+    cross,
+    hash_buckets,
+    index_in,
+    take,
+    zip_fields,
+)
 from ._methods.masked import Masked
 from ._methods.nested import Column, Ragged, Record
 from ._methods.pooling import pool
@@ -45,6 +54,7 @@ __all__ = [
     "cmake_prefix_path",
     "collate",
     "concatenate",
+    "cross",
     "dynamic_shapes",
     "from_arrow",
     "from_awkward",
@@ -52,6 +62,7 @@ __all__ = [
     "from_numpy",
     "from_torchrec",
     "has_cuda",
+    "hash_buckets",
     "index_in",
     "mark_dynamic",
     "pool",
