@@ -123,6 +123,9 @@ REDUCERS = "sum prod mean var std logsumexp min max ptp argmin argmax count_nonz
 POINTWISE = """
     add sub mul div floor_divide remainder pow eq ne lt le gt ge neg abs logical_and logical_or
     logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_not
+    exp expm1 log log1p log2 log10 sqrt rsqrt square reciprocal sin cos tan asin acos atan sinh cosh
+    tanh asinh acosh atanh erf sigmoid relu floor ceil round trunc sign isnan isinf isfinite clamp
+    nan_to_num masked_fill maximum minimum atan2 hypot double float half bfloat16 long int bool
 """
 ACROSS = (1350, 930, 900, 4000)
 SHORT = ("events",)  # elsewhere the tuples would not fit in memory
@@ -135,6 +138,36 @@ METHODS = (
     _plain("topk", "x", 8),
     _plain("cumsum", limits=(800, 660, 650, 690), shapes=EVERY_SHAPE),
     _plain("softmax"),
+    _plain("log_softmax"),
+    _plain("quantile", "x", 0.5),
+    _plain("flip"),
+    Method("x[:, ::2]", "", "x", lambda x: x[:, ::2]),
+    Method("x[:, :n]", "slice", "x counts", lambda x, n: x[:, :n], reads=_kept_items),
+    Method("lists.unique()", "", "codes", Ragged.unique),
+    _plain("run_lengths", "codes"),
+    Method("isin(column)", "isin", "x table", Ragged.isin, reads=_content),
+    Method("isin(lists)", "", "codes reversal", Ragged.isin),
+    Method("weighted mean(-1)", "", "x masked", lambda x, w: x.mean(-1, weights=w)),
+    Method("weighted var(-1)", "", "x masked", lambda x, w: x.var(-1, weights=w)),
+    Method("mask", "mask", "masked flags", Ragged.mask, reads=lambda x, _: [x.content.valid] * 2),
+    _plain("nan_to_none", reads=_content),
+    _plain("singletons", "masked", 1, reads=_content),
+    _plain("parents", reads=_offsets),
+    Method(
+        "from_index",
+        "from_index",
+        "x codes",
+        lambda x, codes: Ragged.from_index(x.content, codes.content, 1000),
+    ),
+    Method("histogram", "histogram", "x", lambda x: torch_ops.histogram(x, 100), reads=_content),
+    Method("matmul", "matmul", "x table", lambda x, w: x[..., None] @ w[None, :2], reads=_content),
+    _plain("padding_mask", "x", 8, reads=_offsets),
+    Method(
+        "to_padded(8, left)", "", "x", lambda x: x.to_padded(8, side="left"), reads=_first_eight
+    ),
+    Method(
+        "with replacement", "", "x", lambda x: x.combinations(2, replacement=True), shapes=SHORT
+    ),
     Method(
         "x[permutation]",
         "__getitem__ select",
@@ -251,7 +284,7 @@ METHODS = (
 
 NO_ROW = {
     "reads no item": """
-        rows device dtype shape depth starts stops offsets fields strings index detach extra_repr
+        rows device dtype shape dim depth starts stops offsets fields strings index detach extra_repr
         from_offsets from_counts from_values from_ranges from_fields from_nested to_nested
         has_cuda cmake_prefix_path mark_dynamic dynamic_shapes
     """,

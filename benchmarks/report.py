@@ -15,6 +15,7 @@ TITLES = {
     "methods": "Methods",
     "reducers": "Reducers",
     "structure": "Structure",
+    "groups": "Groups and histograms",
     "strings": "Strings",
     "small_calls": "Small calls",
     "loading": "Loading",

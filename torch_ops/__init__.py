@@ -17,6 +17,7 @@ from ._methods.conversions import (
     to_torchrec,
 )
 from ._methods.functions import argcartesian, cartesian, concatenate, index_in, take, zip_fields
+from ._methods.histogram import histogram
 from ._methods.masked import Masked
 from ._methods.nested import Column, Ragged, Record
 from ._methods.pooling import pool
@@ -52,6 +53,7 @@ __all__ = [
     "from_numpy",
     "from_torchrec",
     "has_cuda",
+    "histogram",
     "index_in",
     "mark_dynamic",
     "pool",

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from torch_ops import Ragged
+from torch_ops import Ragged, pool
 
 
 class GraphAttention(nn.Module):
@@ -18,7 +18,7 @@ class GraphAttention(nn.Module):
         """`neighbours` lists, for each node, the sources of the edges that point to it."""
         h = self.linear(nodes)
         scores = functional.leaky_relu((h @ self.as_source)[neighbours] + h @ self.as_target)
-        return (h[neighbours] * scores.softmax()).sum(axis=1)
+        return pool(h, neighbours, weights=scores.softmax())
 
     def with_index_add(self, nodes: Tensor, source: Tensor, target: Tensor) -> Tensor:
         h = self.linear(nodes)

@@ -80,6 +80,13 @@ SAMPLES = {
         s.offsets,
         s.valid,
     ),
+    "histogram": lambda s: (
+        s.keys.detach().flip(0),
+        s.offsets,
+        s.range(s.rows + 1).double() / s.rows,
+        s.valid,
+        s.keys,
+    ),
     "group_index": lambda s: (s.index, s.rows),
     "pool": lambda s: (s.per_list, s.index, s.offsets, "mean", s.keys, s.valid),
     "pool_argmax": lambda s: (s.per_list, s.index, s.offsets, s.keys, s.valid),

@@ -80,7 +80,7 @@ def named(name, **options):
 
 
 def selections(x, s):
-    return x[1:], x[:-2], x[::2], x[s.rows], x[s.flags], x[[0, 2]], x[s.Masked.gt(3)]
+    return x[1:], x[:-2], x[::2], x[::-2], x[s.rows], x[s.flags], x[[0, 2]], x[s.Masked.gt(3)]
 
 
 CONTAINER = {
@@ -94,6 +94,7 @@ CONTAINER = {
     "compact": call("compact"),
     "is_none": call("is_none"),
     "drop_none": call("drop_none"),
+    "mask": lambda x, s: x.mask(s.flags),
     "select": lambda x, s: x.select(s.flags, capacity=12),
     "__getitem__": selections,
 }
@@ -126,6 +127,21 @@ NAMED_FORMS = {
         s.per_row[as_integers(x) % 5],
     ),
 }
+UNARY = """
+    exp expm1 log log1p log2 log10 sqrt rsqrt square reciprocal sin cos tan asin acos atan sinh cosh
+    tanh asinh acosh atanh erf sigmoid relu floor ceil round trunc sign isnan isinf isfinite
+    nan_to_num nan_to_none double float half bfloat16 long int bool singletons
+"""
+TENSOR_METHODS = {
+    **{name: call(name) for name in UNARY.split()},
+    **{name: named(name, number=False) for name in ("maximum", "minimum", "atan2", "hypot")},
+    "dim": lambda x, s: s.per_row * x.dim(),
+    "clamp": lambda x, s: (x.clamp(1, 2), x.clamp(max=s.per_row)),
+    "masked_fill": lambda x, s: x.masked_fill(x.gt(2), 0),
+    "matmul": lambda x, s: x[..., None].matmul(s.per_row[None]),
+    "__matmul__": lambda x, s: x[..., None] @ s.per_row[:1],
+    "isin": lambda x, s: (x.isin(s.per_row), x.isin([1, 6]), s.tags.isin(["a", "c"])),
+}
 REDUCERS = "sum prod mean var std logsumexp min max ptp argmin argmax count count_nonzero any all"
 
 
@@ -138,6 +154,11 @@ LISTS = {
     **{name: call(name) for name in ("softmax", "cumsum", "sort", "argsort", "local_index")},
     **{name: call(name) for name in ("num", "firsts", "flatten", "to_padded")},
     **{name: call(name, 2) for name in ("topk", "pad_none", "combinations", "argcombinations")},
+    **{name: call(name) for name in ("log_softmax", "unique", "run_lengths", "flip", "parents")},
+    "quantile": lambda x, s: (x.quantile(0.3), x.quantile([0.1, 0.5], None)),
+    "slice": lambda x, s: (x.slice(x.argmax(-1)), x.slice(stop=s.per_row.long(), step=2)),
+    "padding_mask": lambda x, s: (x.padding_mask(), x.to_padded(2, side="left")),
+    "from_index": lambda x, s: Ragged.from_index(x, s.flags.long(), x.rows),
     "depth": lambda x, s: s.per_row * x.depth,
     "fields": lambda x, s: [s.jets[name] for name in s.jets.fields],
     "with_field": lambda x, s: s.jets.with_field("run", s.per_row).with_field("x", s.jets["tag"]),
@@ -150,6 +171,7 @@ LISTS = {
     "__getitem__": lambda x, s: (
         *selections(x, s),
         *(x[:, :2], x[1:, -2:], x[:, 0], x[x > 2], x[x.argsort()], s.jets["pt"], s.jets[["tag"]]),
+        *(x[..., ::-1], x[:, 1::2], x[:, [0, -1]], x[:, None]),
     ),
 }
 
@@ -161,6 +183,7 @@ def whole_programs(x, s):
         x / x.sum(axis=-1, keepdims=True),
         x / x.sum(keepdims=True),
         x * s.per_row[:1],
+        (x.mean(dim=1, weights=x), x.std(weights=s.per_row)),
         s.tags == "a",
         jets.combinations(2),
         jets[["pt"]].to_padded(2),
@@ -178,6 +201,7 @@ GROUPS = {
         {name: reducer(name, 0) for name in ("sum", "var", "max", "argmin", "any")},
         LISTS,
         {"__getitem__": whole_programs},
+        TENSOR_METHODS,
     ],
     "Masked": [
         CONTAINER
@@ -188,6 +212,7 @@ GROUPS = {
         },
         OPERATORS,
         NAMED_FORMS,
+        TENSOR_METHODS,
     ],
     "Strings": [
         CONTAINER,
@@ -208,6 +233,7 @@ GROUPS = {
             "__getitem__": lambda x, s: (x["b"], x[["a"]]),
             "with_field": lambda x, s: x.with_field("c", s.Ragged),
             "fill_none": call("fill_none", {"a": 0}),
+            "singletons": call("singletons"),
             "from_fields": lambda x, s: Record.from_fields({"x": s.Ragged, "y": x}, s.flags),
         },
     ],
@@ -235,6 +261,11 @@ GROUPS = {
                 {"x": s.Ragged, "y": s.Ragged.compact(), "word": s.Strings}
             ),
             "cartesian": lambda x, s: torch_ops.cartesian([s.Ragged, s.jets], nested=True),
+            "histogram": lambda x, s: (
+                torch_ops.histogram(s.Ragged, 3, weights=s.per_row),
+                torch_ops.histogram(s.Masked, [0, 2.5, 9]),
+                torch_ops.histogram(s.per_row, 2, (0.5, 3)),
+            ),
             "argcartesian": lambda x, s: torch_ops.argcartesian([s.Ragged, s.tags]),
             "index_in": lambda x, s: torch_ops.index_in(s.tags, s.Strings),
             "align_codes": lambda x, s: torch_ops.align_codes(

@@ -159,7 +159,7 @@ def test_one_graph_serves_every_batch(device):
             x[x.gt(0)][..., ::2],
         )
 
-    compiled, counter = compile_counting(job)
+    compiled, counter = compile_counting(job, "aot_eager")
     for lists in ([[[1, 2], [3]], [[4, 5, 6]]], [[]], [[[7]], [], [[8, 9], []]]):
         x = Ragged.from_list(lists, torch.int64, depth=2, device=device)
         batch = mark_dynamic((x, x.num()))

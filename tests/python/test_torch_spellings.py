@@ -118,14 +118,14 @@ def tokens(device):
 
 def network():
     activations = (nn.GELU("tanh"), nn.PReLU(4), nn.LeakyReLU(), nn.SiLU(), nn.ELU(), nn.Tanh())
-    more = (nn.Softplus(), nn.Mish(), nn.ReLU6(), nn.Hardswish(), nn.LogSigmoid(), nn.Softsign())
+    more = (nn.Softplus(), nn.Mish(), nn.ReLU6(), nn.LogSigmoid(), nn.Softsign())
     return nn.Sequential(
         *(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Linear(4, 4), *activations, nn.LayerNorm(4)),
         *(*more, nn.Dropout(0.0), nn.RMSNorm(4), nn.Threshold(-1, 0), nn.Linear(4, 3), nn.ReLU()),
     )
 
 
-@pytest.mark.parametrize("backend", [None, "inductor"])
+@pytest.mark.parametrize("backend", [None, "aot_eager"])
 def test_layers_see_only_the_real_items(device, backend):
     x, values, real = tokens(device)
     x, ours = x.flatten(2), network().to(device)

@@ -25,7 +25,7 @@ from .inner_axes import as_integer
 from .levels import depth_of
 
 
-def from_index(content: AnyColumn, index: Any, rows: int, check: bool) -> RaggedKind:
+def from_index(content: AnyColumn, index: Any, rows: int, check: bool) -> Any:
     require_column("content", content)
     require_column("from_index's index", index)
     check_depth(nesting(content) + 1)

@@ -30,12 +30,13 @@ def _given_edges(bins: Any, device: torch.device) -> Tensor:
             if not left <= right:
                 raise ValueError(f"{_RISING}, but {right} follows {left}")
         return torch.tensor(edges, dtype=torch.float64, device=device)
-    if bins.dim() == 1:
-        faults = size_from((~(bins[:-1] <= bins[1:])).sum())
-        if not torch.compiler.is_compiling() and faults > 0:
-            raise ValueError(f"{_RISING}, but are {bins}")
-        torch._check(faults == 0, lambda: _RISING)
-    return bins
+    if bins.dim() != 1 or bins.shape[0] < 2 or bins.is_complex():
+        return bins  # for the operator to refuse
+    rising = size_from((bins[:-1].double() <= bins[1:].double()).sum())
+    if not torch.compiler.is_compiling() and rising < bins.shape[0] - 1:
+        raise ValueError(f"{_RISING}, but are {bins}")
+    torch._check(rising == bins.shape[0] - 1, lambda: _RISING)
+    return bins.narrow(0, 0, rising + 1)  # a graph with a backward drops a check on an unused size
 
 
 def _given_ends(ends: Any, device: torch.device) -> tuple[Tensor, Tensor]:

@@ -42,7 +42,7 @@ def reducer(name: str, skip_nan: bool = False) -> Callable[..., Any]:
 def spread(name: str) -> Callable[..., Any]:
     def call(
         input: Any,
-        dim: int | None = None,
+        dim: Any = None,
         unbiased: bool = True,
         keepdim: bool = False,
         *,
