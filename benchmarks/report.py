@@ -15,6 +15,7 @@ TITLES = {
     "methods": "Methods",
     "reducers": "Reducers",
     "structure": "Structure",
+    "groups": "Groups and histograms",
     "strings": "Strings",
     "pooling": "Pooling",
     "keys": "Integer keys and hashing",

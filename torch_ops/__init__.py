@@ -26,6 +26,7 @@ from ._methods.functions import (
     take,
     zip_fields,
 )
+from ._methods.histogram import histogram
 from ._methods.masked import Masked
 from ._methods.nested import Column, Ragged, Record
 from ._methods.pooling import pool
@@ -63,6 +64,7 @@ __all__ = [
     "from_torchrec",
     "has_cuda",
     "hash_buckets",
+    "histogram",
     "index_in",
     "mark_dynamic",
     "pool",
