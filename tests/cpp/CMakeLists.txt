@@ -7,7 +7,8 @@ FetchContent_Declare(googletest
   FIND_PACKAGE_ARGS NAMES GTest)
 FetchContent_MakeAvailable(googletest)
 
-add_executable(torch_ops_tests operators_test.cpp rules_test.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(torch_ops_tests ${test_sources})
 target_include_directories(torch_ops_tests PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
 target_compile_options(torch_ops_tests PRIVATE -O0 -Wall -Wextra)
 target_link_libraries(torch_ops_tests PRIVATE torch_ops LibTorch::all GTest::gtest_main)
