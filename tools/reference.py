@@ -74,6 +74,10 @@ def reference() -> str:
     for name, member in public.items():
         if inspect.isfunction(member):
             parts.append(f"### `{heading_of(name, member)}`\n\n{text_of(member)}")
+    parts += ["## text", text_of(torch_ops.text)]
+    for name in torch_ops.text.__all__:
+        function = getattr(torch_ops.text, name)
+        parts.append(f"### `{heading_of(name, function)}`\n\n{text_of(function)}")
     for title, cls in (classes | SHARED).items():
         parts.append(f"## {title}")
         if title in classes:

@@ -10,7 +10,7 @@ if [[ ${1:-cpu} == gpu ]]; then
   for tool in memcheck racecheck initcheck; do
     # Without the caching allocator, each tensor is an allocation whose edges the tool can see.
     PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-      "$python" -m pytest -q -m gpu tests/python/test_fuzz.py
+      "$python" -m pytest -q -m gpu tests/python/test_*fuzz.py
   done
   exit
 fi
@@ -24,4 +24,4 @@ compiler=${CXX:-g++}
 LD_PRELOAD="$($compiler -print-file-name=libasan.so) $($compiler -print-file-name=libstdc++.so)" \
   ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 UBSAN_OPTIONS=print_stacktrace=1 \
   "$python" -m pytest -q --capture=sys -m "not gpu" -o pythonpath="$package tests/python" \
-  tests/python/test_fuzz.py
+  tests/python/test_*fuzz.py

@@ -32,6 +32,7 @@ def everything():
     """Each public function, method, property and operator, by its dotted name."""
     top = {name: getattr(torch_ops, name) for name in torch_ops.__all__}
     found = {name: member for name, member in top.items() if inspect.isfunction(member)}
+    found |= {f"text.{name}": getattr(torch_ops.text, name) for name in torch_ops.text.__all__}
     for cls in CLASSES:
         found |= {f"{cls}.{name}": member for name, member in members(cls).items()}
     return found

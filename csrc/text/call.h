@@ -1,0 +1,139 @@
+// What the text operators share: their first arguments, and running functors on parts (parts.h).
+#pragma once
+
+#include "op/expansion.h"
+#include "op/key_columns.h"
+#include "op/operator.h"
+#include "text/parts.h"
+#include "torch_ops/text.h"
+
+namespace torch_ops::text {
+
+inline StringColumn checked_column(const Arguments& args, const Tensor& data, const Tensor& starts,
+                                   const Tensor& stops, const OptionalTensor& valid) {
+  return {args, Strings::from_ranges(data, starts, stops, valid)};
+}
+
+// A separator or the like.
+class Pattern {
+ public:
+  Pattern(const Arguments& args, Name name, const OptionalTensor& bytes) {
+    if (bytes.has_value() && bytes->defined()) {
+      args.rank(name, *bytes, 1);
+      args.dtype(name, *bytes, at::kByte);
+      bytes_ = args.is_meta() ? *bytes : bytes->contiguous();
+    }
+  }
+
+  bool is_given() const { return bytes_.defined(); }
+  Text view() const {
+    return is_given() ? Text{bytes_.const_data_ptr<uint8_t>(), bytes_.size(0)} : Text{};
+  }
+
+ private:
+  Tensor bytes_;
+};
+
+// One call on real tensors. The strings' bounds have been checked once `readback` has waited.
+class Call {
+ public:
+  Call(const Arguments& args, const StringColumn& column, bool check)
+      : run(args), readback(args, run, check), args_(args), chunks_{column.view(), nullptr, 0} {
+    column.check_bounds(readback);
+  }
+
+  const StringsView& strings() const { return chunks_.strings; }
+
+  // Cuts the long strings into chunks, and counts in those. Without it, all strings stay whole.
+  template <class Counter>
+  void count_chunks(const Counter& counter) {
+    constexpr int64_t kMostChunks = 1 << 20;  // enough for every thread of a GPU
+    if (!is_long({0, strings().size})) {
+      return;
+    }
+    wanted_ = scanned(strings().count, WantedChunks{strings()});
+    chunks_ = {strings(), data_of(wanted_), lesser(strings().size / kChunkBytes, kMostChunks)};
+    launched_ = run.is_cuda() ? chunks_.budget : chunks_.count();
+    const Tensor counts = args_.empty({launched_}, at::kLong);
+    run.for_each(launched_, CountChunks<Counter>{chunks_, counter, data_of(counts)});
+    sums_ = scanned(launched_, StoredCounts{data_of(counts)});
+  }
+
+  // That, and then each string's count, up to `most`.
+  template <class Counter, class T>
+  void count_strings(const Counter& counter, T* out, int64_t most = kMaxIndex) {
+    count_chunks(counter);
+    run.for_each(strings().count, CountStrings<Counter, T>{chunks_, counter, sums(), most, out});
+  }
+
+  // That, as the lengths of the lists of `out`.
+  template <class Counter>
+  void allocate_counted(const Counter& counter, Expansion& out, int64_t most = kMaxIndex) {
+    const Tensor counts = args_.empty({strings().count}, at::kLong);
+    count_strings(counter, data_of(counts), most);
+    allocate(StoredCounts{data_of(counts)}, out);
+  }
+
+  // Gives `out` a list of `length(row)` items for each string, with zeros in any spare room.
+  template <class Length>
+  void allocate(const Length& length, Expansion& out) {
+    run.scan(strings().count, length, out.scan_output(readback));
+    out.allocate(readback);
+    if (out.needed.defined()) {
+      out.items.zero_();
+    }
+  }
+
+  template <class Writer>
+  void write(const Writer& writer) const {
+    run.for_each(strings().count, WriteWholeStrings<Writer>{chunks_, writer});
+    run.for_each(launched_, WriteChunks<Writer>{chunks_, writer, sums()});
+  }
+
+  template <class Length>
+  Tensor scanned(int64_t count, const Length& length) const {
+    Tensor offsets = args_.empty({count + 1}, at::kLong);
+    run.scan(count, length, {data_of(offsets)});
+    return offsets;
+  }
+
+  const Launcher run;
+  Readback readback;
+
+ private:
+  const int64_t* sums() const { return sums_.defined() ? data_of(sums_) : nullptr; }
+
+  const Arguments& args_;
+  Chunks chunks_;
+  int64_t launched_ = 0;  // threads for chunks; a GPU cannot know how many will have one
+  Tensor wanted_;
+  Tensor sums_;
+};
+
+// The results of an overload that reads its size back.
+template <class... Results>
+auto without_needed(const std::tuple<Results...>& bounded) {
+  return [&]<size_t... kPlaces>(std::index_sequence<kPlaces...>) {
+    return std::tuple{std::get<kPlaces>(bounded)...};
+  }(std::make_index_sequence<sizeof...(Results) - 1>());
+}
+
+// The schema of `name`, from what stands after the strings' bounds and before their mask.
+inline std::string schema(const std::string& name, const std::string& arguments,
+                          const std::string& results, const std::string& options = "") {
+  return name + "(Tensor data, Tensor starts, Tensor stops, " + arguments +
+         "Tensor? valid=None, *, " + options + "bool check=True) -> " + results;
+}
+
+// Calls an operator of such a schema on a column in either form.
+template <auto kKernel, class... Parameters>
+auto dispatch_on(const char* name, const char* overload, const Strings& strings,
+                 Parameters&&... parameters) {
+  const bool is_view = strings.stops.has_value();
+  return dispatch<kKernel>(name, overload, strings.data,
+                           is_view ? strings.bounds : strings.bounds.slice(0, 0, -1),
+                           is_view ? *strings.stops : strings.bounds.slice(0, 1),
+                           std::forward<Parameters>(parameters)...);
+}
+
+}  // namespace torch_ops::text

@@ -1,0 +1,56 @@
+#include "schedules/cuda/for_each.cuh"
+#include "schedules/cuda/scan.cuh"
+#include "schedules/cuda/transform_items.cuh"
+#include "text/parse_rules.h"
+#include "text/rewrite_rules.h"
+#include "text/split_rules.h"
+#include "text/trim_rules.h"
+
+namespace torch_ops::cuda {
+
+using namespace text;
+
+template void scan(int64_t, const WantedChunks&, const ScanOutput&);
+template void scan(int64_t, const StoredCounts&, const ScanOutput&);
+
+template void for_each(int64_t, const CountChunks<CountFields<AtSpaces>>&);
+template void for_each(int64_t, const CountStrings<CountFields<AtSpaces>, int64_t>&);
+template void for_each(int64_t, const WriteWholeStrings<WriteFields<AtSpaces>>&);
+template void for_each(int64_t, const WriteChunks<WriteFields<AtSpaces>>&);
+
+template void for_each(int64_t, const CountChunks<CountFields<AtSeparator>>&);
+template void for_each(int64_t, const CountStrings<CountFields<AtSeparator>, int64_t>&);
+template void for_each(int64_t, const WriteWholeStrings<WriteFields<AtSeparator>>&);
+template void for_each(int64_t, const WriteChunks<WriteFields<AtSeparator>>&);
+
+template void for_each(int64_t, const CountChunks<Stripped>&);
+template void for_each(int64_t, const WriteWholeStrings<WriteStripped>&);
+template void for_each(int64_t, const WriteChunks<WriteStripped>&);
+
+template void for_each(int64_t, const CountChunks<CountCharacters>&);
+template void for_each(int64_t, const CountStrings<CountCharacters, int64_t>&);
+template void for_each(int64_t, const WriteWholeStrings<WriteSliced>&);
+template void for_each(int64_t, const WriteChunks<WriteSliced>&);
+
+template void for_each(int64_t, const CountChunks<HasMatch>&);
+template void for_each(int64_t, const CountStrings<HasMatch, bool>&);
+template void for_each(int64_t, const HasAffix&);
+
+template void for_each(int64_t, const ParseStrings<IntegerParser>&);
+template void for_each(int64_t, const ParseStrings<FloatParser>&);
+
+template void for_each(int64_t, const CountChunks<Case>&);
+template void for_each(int64_t, const CountStrings<Case, int64_t>&);
+template void for_each(int64_t, const WriteWholeStrings<WriteCase>&);
+template void for_each(int64_t, const WriteChunks<WriteCase>&);
+
+template void scan(int64_t, const SeparatedLengths&, const ScanOutput&);
+template void for_each(int64_t, const WriteSeparated&);
+template void for_each(int64_t, const WriteJoined&);
+
+template void scan(int64_t, const CountGrams&, const ScanOutput&);
+template void scan(int64_t, const IsMissing&, const ScanOutput&);
+template void transform_items(const Lists&, const FirstOfGram&, const ItemOutput<int64_t>&);
+template void for_each(int64_t, const WriteGrams&);
+
+}  // namespace torch_ops::cuda

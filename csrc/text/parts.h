@@ -1,0 +1,175 @@
+// Balancing work over bytes. A short string is one thread's work, and a long one is cut into
+// chunks.
+//
+// A text operator is then one or two functors of a `Part`:
+//   a counter   `int64_t (part)`, such as of the words that begin in it;
+//   a writer    `void (part, tally)`, which is told what the counter found in the rest of the
+//   string.
+// The rules at the end of this file run them on the `for_each` schedule.
+#pragma once
+
+#include "core/key_views.h"
+#include "text/utf8.h"
+
+namespace torch_ops::text {
+
+inline constexpr int64_t kChunkBytes = 256;
+
+// A whole string or a chunk of one. It holds whole characters, and only a whole string can be
+// empty.
+struct Part {
+  Text text;
+  int64_t row;
+  Range string;  // empty if it is missing
+  Range bytes;
+
+  TORCH_OPS_HD bool is_first() const { return bytes.begin == string.begin; }
+  TORCH_OPS_HD bool is_last() const { return bytes.end == string.end; }
+  TORCH_OPS_HD bool is_whole() const { return is_first() && is_last(); }
+};
+
+// A part's share of the count of its string. A whole string has not been counted.
+struct Tally {
+  int64_t before = 0;
+  int64_t own = kMaxIndex;
+  int64_t total = kMaxIndex;
+};
+
+TORCH_OPS_HD Part whole_string(const StringsView& strings, int64_t row) {
+  const Range bytes = strings[row];
+  const Range string = strings.valid[row] ? bytes : Range{0, 0};
+  return {{strings.data, strings.size}, row, string, string};
+}
+
+// The row that holds `item`, by the offsets that a scan made.
+TORCH_OPS_HD int64_t owner(const int64_t* offsets, int64_t rows, int64_t item) {
+  return Lists{{offsets, sizeof(int64_t), IndexView::Kind::kInt64}, rows, kMaxIndex}.owner(item);
+}
+
+TORCH_OPS_HD bool is_long(Range string) { return string.size() >= 2 * kChunkBytes; }
+
+struct WantedChunks {
+  StringsView strings;
+
+  auto indices() { return std::array{&strings.starts, &strings.stops}; }
+  TORCH_OPS_HD int64_t operator()(int64_t row) const {
+    const Range string = whole_string(strings, row).string;
+    return is_long(string) ? string.size() / kChunkBytes : 0;
+  }
+};
+
+// Views that overlap can want any number of chunks. So that none of this is read back, there is a
+// budget, and all the chunks are made larger by the power of two that keeps them within it.
+struct Chunks {
+  StringsView strings;
+  const int64_t* wanted;  // the scan of WantedChunks; not read if the budget is 0
+  int64_t budget;
+
+  TORCH_OPS_HD int64_t count() const { return wanted[strings.count] >> shift(); }
+
+  // The numbers of a string's chunks. With none, it is taken whole.
+  TORCH_OPS_HD Range of(const Part& whole) const {
+    if (!is_long(whole.string) || budget == 0) {
+      return {0, 0};
+    }
+    return {wanted[whole.row] >> shift(), wanted[whole.row + 1] >> shift()};
+  }
+
+  TORCH_OPS_HD Part operator[](int64_t chunk) const {
+    Part part = whole_string(strings, owner(wanted, strings.count, ((chunk + 1) << shift()) - 1));
+    const Range chunks = of(part);
+    const int64_t width = part.string.size() / chunks.size();
+    const int64_t wider = part.string.size() % chunks.size();
+    const auto cut = [&](int64_t k) {
+      return k == chunks.size() ? part.string.end
+                                : part.text.boundary(part.string, part.string.begin + k * width +
+                                                                      lesser(k, wider));
+    };
+    part.bytes = {cut(chunk - chunks.begin), cut(chunk - chunks.begin + 1)};
+    return part;
+  }
+
+ private:
+  TORCH_OPS_HD int shift() const {
+    int bits = 0;
+    while (wanted[strings.count] >> bits > budget) {
+      ++bits;
+    }
+    return bits;
+  }
+};
+
+// Stores what a counter finds in each chunk, and 0 for the rest of the budget.
+template <class Counter>
+struct CountChunks {
+  Chunks chunks;
+  Counter counter;
+  int64_t* counts;
+
+  TORCH_OPS_HD void operator()(int64_t chunk) const {
+    counts[chunk] = chunk < chunks.count() ? counter(chunks[chunk]) : 0;
+  }
+};
+
+struct StoredCounts {
+  const int64_t* counts;
+  TORCH_OPS_HD int64_t operator()(int64_t i) const { return counts[i]; }
+};
+
+// Stores each string's count, and 0 for a missing one. `sums` is the scan of the chunks' counts.
+template <class Counter, class T>
+struct CountStrings {
+  Chunks chunks;
+  Counter counter;
+  const int64_t* sums;
+  int64_t most;
+  T* out;
+
+  auto indices() { return std::array{&chunks.strings.starts, &chunks.strings.stops}; }
+  TORCH_OPS_HD void operator()(int64_t row) const {
+    const Part whole = whole_string(chunks.strings, row);
+    const Range own = chunks.of(whole);
+    const int64_t count = own.size() > 0              ? sums[own.end] - sums[own.begin]
+                          : chunks.strings.valid[row] ? counter(whole)
+                                                      : 0;
+    out[row] = static_cast<T>(lesser(count, most));
+  }
+};
+
+template <class Writer>
+struct WriteWholeStrings {
+  Chunks chunks;
+  Writer writer;
+
+  auto indices() { return std::array{&chunks.strings.starts, &chunks.strings.stops}; }
+  TORCH_OPS_HD void operator()(int64_t row) const {
+    const Part whole = whole_string(chunks.strings, row);
+    if (chunks.of(whole).size() == 0) {
+      writer(whole, Tally{});
+    }
+  }
+};
+
+template <class Writer>
+struct WriteChunks {
+  Chunks chunks;
+  Writer writer;
+  const int64_t* sums;
+
+  TORCH_OPS_HD void operator()(int64_t chunk) const {
+    if (chunk < chunks.count()) {
+      const Part part = chunks[chunk];
+      const Range all = chunks.of(part);
+      writer(part, Tally{sums[chunk] - sums[all.begin], sums[chunk + 1] - sums[chunk],
+                         sums[all.end] - sums[all.begin]});
+    }
+  }
+};
+
+struct CountCharacters {
+  TORCH_OPS_HD int64_t operator()(const Part& part) const {
+    return part.text.count_characters(part.bytes);
+  }
+};
+
+}  // namespace torch_ops::text

@@ -1,0 +1,57 @@
+// Finding a pattern's bytes in strings.
+#pragma once
+
+#include "text/parts.h"
+
+namespace torch_ops::text {
+
+// A bit for each of the first Block::kBytes `places` at which the pattern begins. It is not empty,
+// and fits at all of them.
+TORCH_OPS_HD uint32_t matches_in(const Text& text, Range places, const Text& pattern) {
+  const int64_t last = pattern.size - 1;
+  uint32_t found = text.block(places.begin, places.end).equal_to(pattern.data[0]);
+  if (last > 0) {
+    found &= text.block(places.begin + last, places.end + last).equal_to(pattern.data[last]);
+  }
+  for (uint32_t rest = last > 1 ? found : 0; rest != 0; rest &= rest - 1) {
+    if (!text.has_at(places.begin + lowest_one(rest), pattern)) {
+      found ^= rest & -rest;
+    }
+  }
+  return found;
+}
+
+// A counter: 1 if a match begins in the part.
+struct HasMatch {
+  Text pattern;
+
+  TORCH_OPS_HD int64_t operator()(const Part& part) const {
+    if (pattern.size == 0) {
+      return 1;
+    }
+    const int64_t end = lesser(part.bytes.end, part.string.end - pattern.size + 1);
+    for (int64_t at = part.bytes.begin; at < end; at += Block::kBytes) {
+      if (matches_in(part.text, {at, end}, pattern) != 0) {
+        return 1;
+      }
+    }
+    return 0;
+  }
+};
+
+struct HasAffix {
+  StringsView strings;
+  Text pattern;
+  bool at_end;
+  bool* out;
+
+  auto indices() { return std::array{&strings.starts, &strings.stops}; }
+  TORCH_OPS_HD void operator()(int64_t row) const {
+    const Range string = strings[row];
+    const int64_t at = at_end ? string.end - pattern.size : string.begin;
+    out[row] = strings.valid[row] && string.size() >= pattern.size &&
+               Text{strings.data, strings.size}.has_at(at, pattern);
+  }
+};
+
+}  // namespace torch_ops::text

@@ -1,0 +1,148 @@
+// Reading UTF-8 that may be invalid.
+//
+// A byte that belongs to no well-formed sequence is a character of its own, as under Python's
+// "surrogateescape". So three bytes of context always tell where a character begins.
+#pragma once
+
+#include "core/views.h"
+#include "text/blocks.h"
+
+namespace torch_ops::text {
+
+struct Character {
+  int32_t code;  // for a stray byte, 0xdc00 + the byte, which no valid sequence gives
+  int bytes;
+};
+
+TORCH_OPS_HD int encoded_size(int32_t code) {
+  return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+}
+
+// Neither of these two branches on a character's width, which text can change at random.
+
+// A code point's encoded_size(code) bytes, little-endian. What follows them is arbitrary.
+TORCH_OPS_HD uint32_t encode(int32_t code) {
+  const int size = encoded_size(code);
+  const uint32_t bits = code << 6 * (4 - size);
+  const uint32_t spread =
+      bits >> 18 | (bits >> 4 & 0x3f00) | (bits << 10 & 0x3f0000) | (bits & 0x3f) << 24;
+  return size == 1 ? code : spread | 0x80808000 | (0xf00 >> size & 0xff);
+}
+
+// The first character of little-endian bytes, which are zeros beyond their string.
+TORCH_OPS_HD Character decode(uint32_t bytes) {
+  const auto lead = static_cast<int32_t>(bytes & 0xff);
+  if (lead < 0x80) {
+    return {lead, 1};
+  }
+  const int size = 2 + (lead >= 0xe0) + (lead >= 0xf0);
+  const uint32_t bits = (lead & 0x7f >> size) << 18 | (bytes & 0x3f00) << 4 |
+                        (bytes & 0x3f0000) >> 10 | (bytes >> 24 & 0x3f);
+  const auto code = static_cast<int32_t>(bits >> 6 * (4 - size));
+  const bool is_complete = ((bytes ^ 0x80808000) & 0xc0c0c000) << 8 * (4 - size) == 0;
+  const bool is_valid = is_complete && lead >= 0xc0 && lead < 0xf8 && encoded_size(code) == size &&
+                        code <= 0x10ffff && code >> 11 != 0xd800 >> 11;
+  return is_valid ? Character{code, size} : Character{0xdc00 + lead, 1};
+}
+
+// How many of a word's bytes, from its first, are ASCII.
+TORCH_OPS_HD int ascii_prefix(uint64_t word) {
+  return lowest_one(flags_to_mask(word & kHighBits) | 0x100);
+}
+
+// A buffer of bytes. Ranges must lie inside it, and nothing beyond an `end` affects a result.
+struct Text {
+  const uint8_t* data;
+  int64_t size;
+
+  // With zeros from `end` on.
+  TORCH_OPS_HD uint64_t word(int64_t at, int64_t end) const {
+    return load_words<1>(data, size, at, end).at[0];
+  }
+
+  TORCH_OPS_HD Block block(int64_t at, int64_t end) const {
+    return {load_words<4>(data, size, at, size), low_bits(end - at)};
+  }
+
+  TORCH_OPS_HD Character first_of(Range bytes) const {
+    const uint8_t lead = data[bytes.begin];
+    return lead < 0x80 ? Character{lead, 1} : decode(word(bytes.begin, bytes.end));
+  }
+
+  TORCH_OPS_HD Character last_of(Range bytes) const {
+    const uint8_t last = data[bytes.end - 1];
+    if (last < 0x80) {
+      return {last, 1};
+    }
+    const int64_t lead = lead_of(bytes.end - 1, bytes.begin);
+    const Character found = first_of({lead, bytes.end});
+    return lead + found.bytes == bytes.end ? found : Character{0xdc00 + last, 1};
+  }
+
+  // The first place from `at` on, a byte of the string, that is not inside a character.
+  TORCH_OPS_HD int64_t boundary(Range string, int64_t at) const {
+    const int64_t lead = lead_of(at, string.begin);
+    return lead == at ? at : greater(at, lead + first_of({lead, string.end}).bytes);
+  }
+
+  TORCH_OPS_HD int64_t count_characters(Range bytes) const {
+    constexpr int kStep = Block::kBytes - 3;  // so that a block has the whole of what begins in it
+    int64_t count = bytes.size();
+    for (int64_t at = bytes.begin; at < bytes.end; at += kStep) {
+      const Block here = block(at, bytes.end);
+      const uint32_t follows = here.between(0x80, 0xbf);
+      const uint32_t followed = follows >> 1 & low_bits(kStep);
+      // After these leads, not every second byte is valid.
+      uint32_t doubtful =
+          (here.equal_to(0xe0) | here.equal_to(0xed) | here.between(0xf0, 0xf4)) & followed;
+      const uint32_t of_two = here.between(0xc2, 0xdf) & followed;
+      const uint32_t of_three = here.between(0xe1, 0xef) & followed & follows >> 2 & ~doubtful;
+      count -= count_ones(of_two | of_three | of_three << 1);
+      for (; doubtful != 0; doubtful &= doubtful - 1) {
+        count -= first_of({at + lowest_one(doubtful), bytes.end}).bytes - 1;
+      }
+    }
+    return count;
+  }
+
+  // Where the first `count` characters end, or all of them if there are fewer.
+  TORCH_OPS_HD int64_t after_first(Range bytes, int64_t count) const {
+    while (count > 0 && bytes.size() > 0) {
+      const uint64_t next = word(bytes.begin, bytes.end);
+      const int64_t plain = lesser<int64_t>(ascii_prefix(next), lesser(count, bytes.size()));
+      bytes.begin += plain > 0 ? plain : decode(next).bytes;
+      count -= greater<int64_t>(plain, 1);
+    }
+    return bytes.begin;
+  }
+
+  // Where the last `count` characters begin.
+  TORCH_OPS_HD int64_t before_last(Range bytes, int64_t count) const {
+    for (; count > 0 && bytes.size() > 0; --count) {
+      bytes.end -= last_of(bytes).bytes;
+    }
+    return bytes.end;
+  }
+
+  // Whether the whole of `pattern` stands at `at`. It must fit there.
+  TORCH_OPS_HD bool has_at(int64_t at, const Text& pattern) const {
+    for (int64_t i = 0; i < pattern.size; ++i) {
+      if (data[at + i] != pattern.data[i]) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+ private:
+  // The only place where a sequence that holds byte `at` could begin.
+  TORCH_OPS_HD int64_t lead_of(int64_t at, int64_t begin) const {
+    const int64_t earliest = greater(at - 3, begin);
+    while (at > earliest && (data[at] & 0xc0) == 0x80) {
+      --at;
+    }
+    return at;
+  }
+};
+
+}  // namespace torch_ops::text

@@ -1,0 +1,158 @@
+"""The text operators, on strings under any list levels."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._columns.kind import check_depth
+from .._columns.masked import MaskedKind, masked_if
+from .._columns.ragged import RaggedKind
+from .._columns.rows import narrowed
+from .._columns.sizes import bounded, sized
+from .._columns.strings import StringsKind, one_string
+from .._library import ops
+from .levels import column_at, depth_of, replace_at, with_leaf
+from .lookup import narrowed_lists, strings_of
+
+_MOST = 2**63 - 1
+_PARSED_NAMES = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64"
+_PARSED_DTYPES = {getattr(torch, name): name for name in _PARSED_NAMES.split()}
+
+
+def _operand(x: Any, operation: str) -> tuple[Any, StringsKind]:
+    """The column and its strings."""
+    x = narrowed_lists(x)
+    return x, strings_of(x, f"x of text.{operation}")
+
+
+def _lists_operand(lists: Any, operation: str) -> tuple[Any, RaggedKind, StringsKind]:
+    """The column, its innermost lists and their strings."""
+    name = f"lists of text.{operation}"
+    if not isinstance(lists, RaggedKind):
+        raise TypeError(f"{name} must be a Ragged of strings, but got {type(lists).__name__}")
+    lists = narrowed(lists)
+    return lists, column_at(lists, lists.depth - 1), strings_of(lists, name)
+
+
+def _view(strings: StringsKind) -> tuple[Tensor, Tensor, Tensor]:
+    return strings.data, strings.starts, strings.stops
+
+
+def _pattern(value: object, name: str, operation: str, strings: StringsKind) -> Tensor:
+    if not isinstance(value, (str, bytes)):
+        raise TypeError(
+            f"{name} of text.{operation} must be str or bytes, but is {type(value).__name__}"
+        )
+    return one_string(value, strings.device).data
+
+
+def _integer(value: Any, name: str, operation: str) -> int:
+    """Within 64 bits, beyond which no string could tell the difference."""
+    if not isinstance(value, (int, torch.SymInt)):
+        if not hasattr(value, "__index__"):
+            raise TypeError(
+                f"{name} of text.{operation} must be an integer, but is {type(value).__name__}"
+            )
+        value = operator.index(value)
+    return max(-_MOST, min(value, _MOST))
+
+
+def split(x: Any, separator: object, max_splits: int, capacity: int | None, check: bool) -> Any:
+    x, strings = _operand(x, "split")
+    check_depth(depth_of(x) + 1)
+    pattern = None if separator is None else _pattern(separator, "separator", "split", strings)
+    if separator in ("", b""):
+        raise ValueError("separator of text.split must not be empty; None splits at spaces")
+    starts, stops, offsets, needed = sized(
+        ops.text_split,
+        (*_view(strings), pattern),
+        capacity,
+        valid=strings.valid,
+        max_splits=_integer(max_splits, "max_splits", "split"),
+    )
+    fields = RaggedKind._new(
+        StringsKind._new(strings.data, starts, None, stops), offsets, strings.valid
+    )
+    return bounded(with_leaf(x, fields), needed, capacity, check)
+
+
+def _trimmed(x: Any, strings: StringsKind, trim: Any, *arguments: object) -> Any:
+    starts, stops = trim.default(*_view(strings), *arguments, strings.valid, check=False)
+    return with_leaf(x, StringsKind._new(strings.data, starts, strings.valid, stops))
+
+
+def strip(x: Any, characters: object) -> Any:
+    x, strings = _operand(x, "strip")
+    pattern = None if characters is None else _pattern(characters, "characters", "strip", strings)
+    return _trimmed(x, strings, ops.text_strip, pattern)
+
+
+def sliced(x: Any, start: int | None, stop: int | None) -> Any:
+    x, strings = _operand(x, "slice")
+    start = 0 if start is None else _integer(start, "start", "slice")
+    stop = None if stop is None else _integer(stop, "stop", "slice")
+    return _trimmed(x, strings, ops.text_slice, start, stop)
+
+
+def length(x: Any) -> Any:
+    x, strings = _operand(x, "length")
+    lengths = ops.text_length.default(*_view(strings), strings.valid, check=False)
+    return with_leaf(x, masked_if(lengths, strings.valid))
+
+
+def search(x: Any, s: object, operation: str) -> Any:
+    """`contains`, `starts_with` or `ends_with`."""
+    x, strings = _operand(x, operation)
+    found = getattr(ops, f"text_{operation}").default(
+        *_view(strings), _pattern(s, "s", operation, strings), strings.valid, check=False
+    )
+    return with_leaf(x, masked_if(found, strings.valid))
+
+
+def change_case(x: Any, operation: str, capacity: int | None, check: bool) -> Any:
+    """`lower` or `upper`."""
+    x, strings = _operand(x, operation)
+    data, offsets, needed = sized(
+        getattr(ops, f"text_{operation}"), _view(strings), capacity, valid=strings.valid
+    )
+    changed = StringsKind._new(data, offsets, strings.valid)
+    return bounded(with_leaf(x, changed), needed, capacity, check)
+
+
+def join(lists: Any, separator: object, capacity: int | None, check: bool) -> Any:
+    lists, inner, strings = _lists_operand(lists, "join")
+    arguments = (*_view(strings), inner.offsets, _pattern(separator, "separator", "join", strings))
+    data, starts, stops, needed = sized(ops.text_join, arguments, capacity, valid=strings.valid)
+    joined = StringsKind._new(data, starts, inner.valid, stops)
+    return bounded(replace_at(lists, lists.depth, joined), needed, capacity, check)
+
+
+def ngrams(lists: Any, n: int, separator: object, capacity: int | None, check: bool) -> Any:
+    lists, inner, strings = _lists_operand(lists, "ngrams")
+    n = _integer(n, "n", "ngrams")
+    if n < 1:
+        raise ValueError(f"n of text.ngrams must be at least 1, but is {n}")
+    pattern = _pattern(separator, "separator", "ngrams", strings)
+    data, starts, stops, valid, offsets, needed = sized(
+        ops.text_ngrams, (*_view(strings), inner.offsets, n, pattern), capacity, valid=strings.valid
+    )
+    grams = StringsKind._new(data, starts, None if strings.valid is None else valid, stops)
+    result = replace_at(lists, lists.depth, RaggedKind._new(grams, offsets, inner.valid))
+    return bounded(result, needed, capacity, check)
+
+
+def parse(x: Any, dtype: torch.dtype) -> Any:
+    x, strings = _operand(x, "parse")
+    if dtype not in _PARSED_DTYPES:
+        raise TypeError(
+            "dtype of text.parse must be a torch integer type, float16, bfloat16, float32 or "
+            f"float64, but is {dtype}"
+        )
+    values, valid = ops.text_parse.default(
+        *_view(strings), _PARSED_DTYPES[dtype], strings.valid, check=False
+    )
+    return with_leaf(x, MaskedKind._new(values, valid))

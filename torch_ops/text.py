@@ -1,0 +1,238 @@
+"""Splitting, cleaning and parsing UTF-8 text, in `Strings` or in a `Ragged` of them at any depth.
+
+A missing string gives a missing result. Positions and lengths count code points, and a byte that is
+not UTF-8 counts as one.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypeVar, overload
+
+import torch
+from torch import Tensor
+
+from ._algorithms import text as _text
+from ._methods.masked import Masked
+from ._methods.nested import Ragged
+from ._methods.strings import Strings
+
+__all__ = [
+    "contains",
+    "ends_with",
+    "join",
+    "length",
+    "lower",
+    "ngrams",
+    "parse",
+    "slice",
+    "split",
+    "starts_with",
+    "strip",
+    "upper",
+]
+
+_Text = TypeVar("_Text", Strings, Ragged)
+
+
+@overload
+def split(
+    x: Strings | Ragged,
+    separator: str | bytes | None = None,
+    max_splits: int = -1,
+    *,
+    capacity: int,
+    check: Literal[False],
+) -> tuple[Ragged, Tensor]: ...
+@overload
+def split(
+    x: Strings | Ragged,
+    separator: str | bytes | None = None,
+    max_splits: int = -1,
+    *,
+    capacity: int | None = None,
+    check: bool = True,
+) -> Ragged: ...
+def split(
+    x: Strings | Ragged,
+    separator: str | bytes | None = None,
+    max_splits: int = -1,
+    *,
+    capacity: int | None = None,
+    check: bool = True,
+) -> Ragged | tuple[Ragged, Tensor]:
+    """A list of fields for each string, as `str.split` gives. They are views of its bytes.
+
+    With no separator, fields are the runs of characters that are not spaces. A `capacity` counts
+    fields.
+
+    >>> text.split(Strings.from_list(["Drama|Comedy", "", None]), "|").tolist()
+    [['Drama', 'Comedy'], [''], None]
+    """
+    return _text.split(x, separator, max_splits, capacity, check)
+
+
+def strip(x: _Text, characters: str | bytes | None = None) -> _Text:
+    """A view of each string without these characters at either end; by default, without spaces.
+
+    >>> text.strip(Strings.from_list(["(Up)", "¿Qué?"]), "()¿?")
+    Strings(['Up', 'Qué'])
+    """
+    return _text.strip(x, characters)
+
+
+def slice(x: _Text, start: int | None = None, stop: int | None = None) -> _Text:
+    """A view of `string[start:stop]` for each string.
+
+    >>> text.slice(Strings.from_list(["mañana", "y"]), -4, -1)
+    Strings(['ñan', ''])
+    """
+    return _text.sliced(x, start, stop)
+
+
+@overload
+def length(x: Strings) -> Tensor | Masked: ...
+@overload
+def length(x: Ragged) -> Ragged: ...
+def length(x: Strings | Ragged) -> Tensor | Masked | Ragged:
+    """The number of code points in each string.
+
+    >>> text.length(Strings.from_list(["mañana", ""]))
+    tensor([6, 0])
+    """
+    return _text.length(x)
+
+
+@overload
+def lower(x: _Text, *, capacity: int, check: Literal[False]) -> tuple[_Text, Tensor]: ...
+@overload
+def lower(x: _Text, *, capacity: int | None = None, check: bool = True) -> _Text: ...
+def lower(
+    x: _Text, *, capacity: int | None = None, check: bool = True
+) -> _Text | tuple[_Text, Tensor]:
+    """Each code point in lower case, whatever stands around it. A `capacity` counts bytes.
+
+    >>> text.lower(Strings.from_list(["Ça VA"]))
+    Strings(['ça va'])
+    """
+    return _text.change_case(x, "lower", capacity, check)
+
+
+@overload
+def upper(x: _Text, *, capacity: int, check: Literal[False]) -> tuple[_Text, Tensor]: ...
+@overload
+def upper(x: _Text, *, capacity: int | None = None, check: bool = True) -> _Text: ...
+def upper(
+    x: _Text, *, capacity: int | None = None, check: bool = True
+) -> _Text | tuple[_Text, Tensor]:
+    """Each code point in upper case, and never as several. A `capacity` counts bytes.
+
+    >>> text.upper(Strings.from_list(["Straße"]))
+    Strings(['STRAẞE'])
+    """
+    return _text.change_case(x, "upper", capacity, check)
+
+
+@overload
+def contains(x: Strings, s: str | bytes) -> Tensor | Masked: ...
+@overload
+def contains(x: Ragged, s: str | bytes) -> Ragged: ...
+def contains(x: Strings | Ragged, s: str | bytes) -> Tensor | Masked | Ragged:
+    """Whether `s` occurs in each string. It is taken literally.
+
+    >>> text.contains(Strings.from_list(["a.b", "ab", None]), ".").tolist()
+    [True, False, None]
+    """
+    return _text.search(x, s, "contains")
+
+
+@overload
+def starts_with(x: Strings, s: str | bytes) -> Tensor | Masked: ...
+@overload
+def starts_with(x: Ragged, s: str | bytes) -> Ragged: ...
+def starts_with(x: Strings | Ragged, s: str | bytes) -> Tensor | Masked | Ragged:
+    """Whether each string begins with `s`.
+
+    >>> text.starts_with(Strings.from_list(["The Ring", "Thelma"]), "The ")
+    tensor([ True, False])
+    """
+    return _text.search(x, s, "starts_with")
+
+
+@overload
+def ends_with(x: Strings, s: str | bytes) -> Tensor | Masked: ...
+@overload
+def ends_with(x: Ragged, s: str | bytes) -> Ragged: ...
+def ends_with(x: Strings | Ragged, s: str | bytes) -> Tensor | Masked | Ragged:
+    """Whether each string ends with `s`.
+
+    >>> text.ends_with(Strings.from_list(["a.png", "png"]), ".png")
+    tensor([ True, False])
+    """
+    return _text.search(x, s, "ends_with")
+
+
+@overload
+def join(
+    lists: Ragged, separator: str | bytes, *, capacity: int, check: Literal[False]
+) -> tuple[Strings | Ragged, Tensor]: ...
+@overload
+def join(
+    lists: Ragged, separator: str | bytes, *, capacity: int | None = None, check: bool = True
+) -> Strings | Ragged: ...
+def join(
+    lists: Ragged, separator: str | bytes, *, capacity: int | None = None, check: bool = True
+) -> Strings | Ragged | tuple[Strings | Ragged, Tensor]:
+    """One string for each innermost list. Missing strings are skipped.
+
+    A `capacity` counts the bytes of all the strings, and a separator for each.
+
+    >>> text.join(Ragged.from_list([["a", None, "b"], [], None]), ", ")
+    Strings(['a, b', '', None])
+    """
+    return _text.join(lists, separator, capacity, check)
+
+
+@overload
+def ngrams(
+    lists: Ragged, n: int, separator: str | bytes, *, capacity: int, check: Literal[False]
+) -> tuple[Ragged, Tensor]: ...
+@overload
+def ngrams(
+    lists: Ragged,
+    n: int,
+    separator: str | bytes,
+    *,
+    capacity: int | None = None,
+    check: bool = True,
+) -> Ragged: ...
+def ngrams(
+    lists: Ragged,
+    n: int,
+    separator: str | bytes,
+    *,
+    capacity: int | None = None,
+    check: bool = True,
+) -> Ragged | tuple[Ragged, Tensor]:
+    """Each run of `n` strings in an innermost list, joined. It is missing if one of them is.
+
+    They overlap in one buffer, so a `capacity` counts as in `join`, whatever `n` is.
+
+    >>> text.ngrams(Ragged.from_list([["to", "be", "or"], ["not"]]), 2, " ").tolist()
+    [['to be', 'be or'], []]
+    """
+    return _text.ngrams(lists, n, separator, capacity, check)
+
+
+@overload
+def parse(x: Strings, dtype: torch.dtype) -> Masked: ...
+@overload
+def parse(x: Ragged, dtype: torch.dtype) -> Ragged: ...
+def parse(x: Strings | Ragged, dtype: torch.dtype) -> Masked | Ragged:
+    """The number that each string spells; missing if there is none, or an integer does not fit.
+
+    Floats are correctly rounded, and may be `inf` or `nan`.
+
+    >>> text.parse(Strings.from_list([" -12 ", "1.5", "300"]), torch.int8).tolist()
+    [-12, None, None]
+    """
+    return _text.parse(x, dtype)
