@@ -14,11 +14,11 @@ import torch
 
 import torch_ops
 
-from . import events, growth, loading, methods, reducers, small_calls, strings, structure
+from . import events, growth, loading, methods, reducers, small_calls, strings, structure, text
 from .measure import Bench
 
 # Small calls come first, so that the first compilation they time is that of the process.
-SUITES = (small_calls, methods, reducers, structure, strings, loading, growth, events)
+SUITES = (small_calls, methods, reducers, structure, strings, text, loading, growth, events)
 
 
 def describe_machine(bench: Bench) -> dict[str, object]:

@@ -260,4 +260,5 @@ NO_ROW = {
         tolist collate from_numpy to_arrow to_awkward from_awkward align_categoricals
     """,
     "is in the loading suite": "from_arrow from_list",
+    "is in the text suite": " ".join(torch_ops.text.__all__),
 }

@@ -16,6 +16,7 @@ TITLES = {
     "reducers": "Reducers",
     "structure": "Structure",
     "strings": "Strings",
+    "text": "Text",
     "small_calls": "Small calls",
     "loading": "Loading",
     "growth": "Growth",

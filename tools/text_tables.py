@@ -8,7 +8,8 @@ import argparse
 import ctypes
 import sys
 import textwrap
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from fractions import Fraction
 from pathlib import Path
 
@@ -53,13 +54,39 @@ def case_function(name: str, mapped: Callable[[int], int]) -> str:
     )
 
 
+def runs(numbers: Collection[int]) -> Iterable[tuple[int, int]]:
+    """The first and the last of each run of consecutive numbers."""
+    firsts = sorted(number for number in numbers if number - 1 not in numbers)
+    lasts = sorted(number for number in numbers if number + 1 not in numbers)
+    return zip(firsts, lasts, strict=True)
+
+
+def resized_function(name: str, mapped: Callable[[int], int]) -> str:
+    """It goes by a character's first byte, and by its second too where only one is possible."""
+    seconds = defaultdict(set)
+    for code in CODES:
+        if mapped(code) != code and len(chr(mapped(code)).encode()) != len(chr(code).encode()):
+            lead, second, *_ = chr(code).encode()
+            seconds[lead].add(second)
+    only = {lead: min(found) for lead, found in seconds.items() if len(found) == 1}
+    tests = [f"block.between({low:#x}, {high:#x})" for low, high in runs(seconds.keys() - only)]
+    tests += [
+        f"(block.equal_to({lead:#x}) & (block.equal_to({second:#x}) >> 1 | 1U << 31))"
+        for lead, second in only.items()
+    ]
+    either = " |\n         ".join(tests)
+    return (
+        "// Where characters begin whose size in UTF-8 may change in that case.\n"
+        f"template <class Block>\nTORCH_OPS_HD uint32_t {name}(const Block& block) {{\n"
+        f"  return {either};\n}}\n"
+    )
+
+
 def space_function() -> str:
     spaces = [code for code in CODES if chr(code).isspace()]
-    firsts = [code for code in spaces if code - 1 not in spaces]
-    lasts = [code for code in spaces if code + 1 not in spaces]
     tests = " ||\n         ".join(
         f"code == {first:#x}" if first == last else f"(code >= {first:#x} && code <= {last:#x})"
-        for first, last in zip(firsts, lasts, strict=True)
+        for first, last in runs(spaces)
     )
     return f"TORCH_OPS_HD bool is_space(int32_t code) {{\n  return {tests};\n}}\n"
 
@@ -74,6 +101,8 @@ def unicode_header(library: ctypes.CDLL) -> str:
         space_function(),
         case_function("to_lower", library.utf8proc_tolower),
         case_function("to_upper", library.utf8proc_toupper),
+        resized_function("resized_by_lower", library.utf8proc_tolower),
+        resized_function("resized_by_upper", library.utf8proc_toupper),
     )
 
 

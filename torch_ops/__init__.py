@@ -1,6 +1,6 @@
 """Strings and ragged lists as native PyTorch operators."""
 
-from . import _fakes, _sorting  # noqa: F401  (each completes a registration)
+from . import _fakes, _sorting, text  # noqa: F401  (the first two complete a registration)
 from ._columns.kind import MAX_DEPTH
 from ._compile.shapes import dynamic_shapes, mark_dynamic
 from ._library import cmake_prefix_path, has_cuda
@@ -51,6 +51,7 @@ __all__ = [
     "index_in",
     "mark_dynamic",
     "take",
+    "text",
     "to_arrow",
     "to_awkward",
     "zip_fields",

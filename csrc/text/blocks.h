@@ -32,40 +32,78 @@ TORCH_OPS_HD uint32_t flags_to_mask(uint64_t flags) {
          static_cast<uint32_t>(flags >> 32) * kGather >> 28 << 4;
 }
 
-struct Block {
-  static constexpr int kBytes = 32;
+inline constexpr int kBlockBytes = 32;
 
-  Words<4> words;
-  uint32_t visible;  // no test finds the other bytes
+// The first kBlockBytes of [at, end), in a buffer of `size`.
+class WordBlock {
+ public:
+  TORCH_OPS_HD WordBlock(const uint8_t* data, int64_t size, int64_t at, int64_t end)
+      : words_(load_words<4>(data, size, at, end)), visible_(low_bits(end - at)) {}
 
-  TORCH_OPS_HD uint32_t between_by_words(uint8_t low, uint8_t high) const {
-    uint32_t mask = 0;
-    TORCH_OPS_UNROLL
-    for (int w = 0; w < 4; ++w) {
-      mask |= flags_to_mask(flag_between(words.at[w], low, high)) << 8 * w;
-    }
-    return mask & visible;
-  }
+  TORCH_OPS_HD uint32_t visible() const { return visible_; }
+  TORCH_OPS_HD uint32_t equal_to(uint8_t byte) const { return between(byte, byte); }
 
   // The bytes in [low, high]. Both are ASCII, or neither is.
   TORCH_OPS_HD uint32_t between(uint8_t low, uint8_t high) const {
-#if defined(__SSE2__) && !defined(__CUDACC__)
     uint32_t mask = 0;
     TORCH_OPS_UNROLL
-    for (int w = 0; w < 4; w += 2) {
-      // With `low` moved to -128, one signed comparison tests both ends.
-      const __m128i moved = _mm_add_epi8(bit_cast<__m128i>(Words<2>{words.at[w], words.at[w + 1]}),
-                                         _mm_set1_epi8(static_cast<char>(0x80 - low)));
-      const __m128i beyond = _mm_set1_epi8(static_cast<char>(high - low - 127));
-      mask |= static_cast<uint32_t>(_mm_movemask_epi8(_mm_cmplt_epi8(moved, beyond))) << 8 * w;
+    for (int w = 0; w < 4; ++w) {
+      mask |= flags_to_mask(flag_between(words_.at[w], low, high)) << 8 * w;
     }
-    return mask & visible;
-#else
-    return between_by_words(low, high);
-#endif
+    return mask & visible_;
   }
 
-  TORCH_OPS_HD uint32_t equal_to(uint8_t byte) const { return between(byte, byte); }
+ private:
+  Words<4> words_;
+  uint32_t visible_;
 };
+
+#if defined(__SSE2__) && !defined(__CUDACC__)
+// The same, in vectors.
+class VectorBlock {
+ public:
+  TORCH_OPS_HD VectorBlock(const uint8_t* data, int64_t size, int64_t at, int64_t end)
+      : visible_(low_bits(end - at)) {
+    const uint8_t* bytes = data + at;
+    Words<4> last_of_buffer;
+    if (size - at < kBlockBytes) [[unlikely]] {
+      last_of_buffer = load_bytewise<4>(bytes, static_cast<int>(size - at));
+      bytes = reinterpret_cast<const uint8_t*>(&last_of_buffer);
+    }
+    memcpy(&first_, bytes, 16);
+    memcpy(&second_, bytes + 16, 16);
+  }
+
+  TORCH_OPS_HD uint32_t visible() const { return visible_; }
+
+  TORCH_OPS_HD uint32_t equal_to(uint8_t byte) const {
+    return mask_of(_mm_cmpeq_epi8(first_, each(byte)), _mm_cmpeq_epi8(second_, each(byte)));
+  }
+
+  // With `low` moved to -128, one signed comparison tests both ends.
+  TORCH_OPS_HD uint32_t between(uint8_t low, uint8_t high) const {
+    const __m128i step = each(0x80 - low);
+    const __m128i beyond = each(high - low - 127);
+    return mask_of(_mm_cmplt_epi8(_mm_add_epi8(first_, step), beyond),
+                   _mm_cmplt_epi8(_mm_add_epi8(second_, step), beyond));
+  }
+
+ private:
+  static TORCH_OPS_HD __m128i each(int byte) { return _mm_set1_epi8(static_cast<char>(byte)); }
+
+  TORCH_OPS_HD uint32_t mask_of(__m128i first, __m128i second) const {
+    return (_mm_movemask_epi8(first) | static_cast<uint32_t>(_mm_movemask_epi8(second)) << 16) &
+           visible_;
+  }
+
+  __m128i first_;
+  __m128i second_;
+  uint32_t visible_;
+};
+
+using Block = VectorBlock;
+#else
+using Block = WordBlock;
+#endif
 
 }  // namespace torch_ops::text

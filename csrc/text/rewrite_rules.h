@@ -20,8 +20,9 @@ struct Case {
 
   TORCH_OPS_HD int64_t operator()(const Part& part) const {
     int64_t size = part.bytes.size();
-    for (int64_t at = part.bytes.begin; at < part.bytes.end; at += Block::kBytes) {
-      for (uint32_t leads = part.text.block(at, part.bytes.end).between(0xc2, 0xf4); leads != 0;
+    for (int64_t at = part.bytes.begin; at < part.bytes.end; at += kBlockBytes) {
+      const Block block = part.text.block(at, part.bytes.end);
+      for (uint32_t leads = upper ? resized_by_upper(block) : resized_by_lower(block); leads != 0;
            leads &= leads - 1) {
         const Character old = part.text.first_of({at + lowest_one(leads), part.bytes.end});
         size += old.bytes > 1 ? encoded_size(of(old.code)) - old.bytes : 0;

@@ -5,7 +5,7 @@
 
 namespace torch_ops::text {
 
-// A bit for each of the first Block::kBytes `places` at which the pattern begins. It is not empty,
+// A bit for each of the first kBlockBytes `places` at which the pattern begins. It is not empty,
 // and fits at all of them.
 TORCH_OPS_HD uint32_t matches_in(const Text& text, Range places, const Text& pattern) {
   const int64_t last = pattern.size - 1;
@@ -30,7 +30,7 @@ struct HasMatch {
       return 1;
     }
     const int64_t end = lesser(part.bytes.end, part.string.end - pattern.size + 1);
-    for (int64_t at = part.bytes.begin; at < end; at += Block::kBytes) {
+    for (int64_t at = part.bytes.begin; at < end; at += kBlockBytes) {
       if (matches_in(part.text, {at, end}, pattern) != 0) {
         return 1;
       }

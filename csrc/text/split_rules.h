@@ -22,9 +22,9 @@ struct AtSpaces {
     const int64_t end = part.bytes.end;
     uint32_t in_field = begins_in_field(part) ? 1 : 0;
     uint64_t spaces = 0;  // a wide one may reach into the next block
-    for (int64_t at = part.bytes.begin; at < end; at += Block::kBytes) {
+    for (int64_t at = part.bytes.begin; at < end; at += kBlockBytes) {
       const Block block = part.text.block(at, end);
-      spaces = spaces >> Block::kBytes | block.between('\t', '\r') | block.between(0x1c, ' ');
+      spaces = spaces >> kBlockBytes | block.between('\t', '\r') | block.between(0x1c, ' ');
       // The first bytes of all other spaces.
       for (uint32_t leads = block.equal_to(0xc2) | block.between(0xe1, 0xe3); leads != 0;
            leads &= leads - 1) {
@@ -32,7 +32,7 @@ struct AtSpaces {
         spaces |= uint64_t{is_space(found.code) ? low_bits(found.bytes) : 0} << lowest_one(leads);
       }
       const auto fields = static_cast<uint32_t>(~spaces);
-      const uint32_t edges = (fields ^ (fields << 1 | in_field)) & block.visible;
+      const uint32_t edges = (fields ^ (fields << 1 | in_field)) & block.visible();
       sink.starts(at, edges & fields);
       sink.stops(at, edges & ~fields);
       in_field ^= count_ones(edges) & 1;
@@ -55,7 +55,7 @@ struct AtSeparator {
     if (at < end && !part.is_last()) {
       end = lesser(clear_place(part, {part.bytes.end, part.string.end}), last_place(part) + 1);
     }
-    for (int64_t free = at; at < end; at = greater(at + Block::kBytes, free)) {
+    for (int64_t free = at; at < end; at = greater(at + kBlockBytes, free)) {
       uint32_t matches = matches_in(part.text, {at, end}, separator);
       for (uint32_t rest = separator.size > 1 ? matches : 0; rest != 0; rest &= rest - 1) {
         if (at + lowest_one(rest) < free) {

@@ -60,9 +60,7 @@ struct Text {
     return load_words<1>(data, size, at, end).at[0];
   }
 
-  TORCH_OPS_HD Block block(int64_t at, int64_t end) const {
-    return {load_words<4>(data, size, at, size), low_bits(end - at)};
-  }
+  TORCH_OPS_HD Block block(int64_t at, int64_t end) const { return {data, size, at, end}; }
 
   TORCH_OPS_HD Character first_of(Range bytes) const {
     const uint8_t lead = data[bytes.begin];
@@ -86,7 +84,7 @@ struct Text {
   }
 
   TORCH_OPS_HD int64_t count_characters(Range bytes) const {
-    constexpr int kStep = Block::kBytes - 3;  // so that a block has the whole of what begins in it
+    constexpr int kStep = kBlockBytes - 3;  // so that a block has the whole of what begins in it
     int64_t count = bytes.size();
     for (int64_t at = bytes.begin; at < bytes.end; at += kStep) {
       const Block here = block(at, bytes.end);

@@ -93,23 +93,31 @@ TEST_P(TextOperators, CleanAndParse) {
 INSTANTIATE_TEST_SUITE_P(OnEachDevice, TextOperators, testing::Values("cpu", "cuda"),
                          [](const auto& info) { return info.param; });
 
-TEST(TextBlocks, BothWaysFindTheBytesInARange) {
+template <class Block>
+void expect_to_find_its_bytes() {
   std::mt19937_64 random(0);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 20000; ++round) {
-    const ops::text::Block block{{random(), random(), random(), random()}, ~0U >> round % 32};
-    const auto low = static_cast<uint8_t>(random());
-    const auto high =
-        static_cast<uint8_t>(std::min<int>(low + static_cast<int>(random() % 70), low | 0x7f));
-    uint32_t expected = 0;
-    for (int i = 0; i < 32; ++i) {
-      const auto byte = static_cast<uint8_t>(block.words.at[i / 8] >> 8 * (i % 8));
-      expected |= uint32_t{low <= byte && byte <= high} << i;
-    }
-    expected &= block.visible;
-    ASSERT_EQ(block.between_by_words(low, high), expected);
-    ASSERT_EQ(block.between(low, high), expected);
+    std::vector<uint8_t> data(1 + random() % 80);
+    std::ranges::generate(data, std::ref(random));
+    const auto at = static_cast<int64_t>(random() % data.size());
+    const auto end = at + 1 + static_cast<int64_t>(random() % (data.size() - at));
+    const auto expected = [&](int low, int high) {
+      uint32_t mask = 0;
+      for (int64_t i = 0; i < 32 && at + i < end; ++i) {
+        mask |= uint32_t{low <= data[at + i] && data[at + i] <= high} << i;
+      }
+      return mask;
+    };
+    const Block block(data.data(), std::ssize(data), at, end);
+    const int low = round % 256;
+    const int high = std::min(low + round % 71, low | 0x7f);
+    ASSERT_EQ(block.between(low, high), expected(low, high));
+    ASSERT_EQ(block.equal_to(low), expected(low, low));
   }
 }
+
+TEST(TextBlocks, OfWords) { expect_to_find_its_bytes<ops::text::WordBlock>(); }
+TEST(TextBlocks, OfThisProcessor) { expect_to_find_its_bytes<ops::text::Block>(); }
 
 template <class Writer>
 void expect_to_fill_only_its_room() {

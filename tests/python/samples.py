@@ -41,6 +41,17 @@ class Inputs:
         self.lists = (self.values, self.offsets, self.valid)
         self.keys = self.values.detach().view(self.items, -1)[:, 0].requires_grad_(requires_grad)
 
+    def text(self):
+        """Views that overlap, a few of them long, with a row for each item."""
+        rng = random.Random(self.rows)
+        pieces = rng.choices(("12", "-0.5", " ", " ", ",", "É", "ab"), k=500 + self.rows % 50)
+        data = Strings.from_list(["".join(pieces)], device=self.offsets.device).data
+        starts = torch.arange(self.items, device=data.device) * 7 % 100
+        return data, starts, starts + torch.where(starts == 14, 600, starts % 9)
+
+    def pattern(self, text):
+        return tensor(list(text.encode()), self.offsets.device, torch.uint8)
+
     def two_sets_of_lists(self):
         others = self.values.detach().neg().requires_grad_(self.values.requires_grad)
         return [self.values, self.valid], self.offsets, [others, ~self.valid], self.other_offsets
@@ -164,6 +175,23 @@ SAMPLES = {
     "argsort_strings.view": lambda s: (*view(s.queries), s.list_valid),
     "compact_strings": lambda s: (*view(s.queries), s.list_valid),
     "compact_strings.capacity": lambda s: (*view(s.queries), 100 * s.rows, s.list_valid),
+    "text_split": lambda s: (*s.text(), None, s.valid),
+    "text_split.capacity": lambda s: (*s.text(), s.pattern("  "), 2 * s.items, s.valid),
+    "text_strip": lambda s: (*s.text(), s.pattern(" É1"), s.valid),
+    "text_slice": lambda s: (*s.text(), 1, 300, s.valid),
+    **dict.fromkeys(("text_length", "text_lower", "text_upper"), lambda s: (*s.text(), s.valid)),
+    **dict.fromkeys(
+        ("text_lower.capacity", "text_upper.capacity"), lambda s: (*s.text(), 9 * s.items, s.valid)
+    ),
+    **dict.fromkeys(
+        ("text_contains", "text_starts_with", "text_ends_with"),
+        lambda s: (*s.text(), s.pattern("12"), s.valid),
+    ),
+    "text_parse": lambda s: (*s.text(), "float32", s.valid),
+    "text_join": lambda s: (*s.text(), s.offsets, s.pattern(", "), s.valid),
+    "text_join.capacity": lambda s: (*s.text(), s.offsets, s.pattern(", "), 9 * s.items, s.valid),
+    "text_ngrams": lambda s: (*s.text(), s.offsets, 2, s.pattern(", "), s.valid),
+    "text_ngrams.capacity": lambda s: (*s.text(), s.offsets, 2, s.pattern(", "), 9 * s.items),
 }
 
 DIFFERENTIABLE_ONCE = [

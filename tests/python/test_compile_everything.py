@@ -9,7 +9,7 @@ import torch
 from support import ROOT, assert_same, compile_counting, tensor
 
 import torch_ops
-from torch_ops import Masked, Ragged, Record, Strings, Vocabulary
+from torch_ops import Masked, Ragged, Record, Strings, Vocabulary, text
 
 # docs/compile.md must say of each that it belongs outside a compiled function.
 EAGER_ONLY = {
@@ -220,6 +220,22 @@ GROUPS = {
             "__len__": CONTAINER["__len__"],
         }
     ],
+    "text": [
+        {
+            "split": lambda x, s: (text.split(s.Strings), text.split(s.tags, "b", 1, capacity=9)),
+            "strip": lambda x, s: (text.strip(s.Strings), text.strip(s.tags, "")),
+            "slice": lambda x, s: text.slice(s.Strings, -1),
+            "length": lambda x, s: text.length(s.tags),
+            "lower": lambda x, s: text.lower(s.Strings, capacity=9),
+            "upper": lambda x, s: text.upper(s.tags),
+            "contains": lambda x, s: text.contains(s.tags, "a"),
+            "starts_with": lambda x, s: text.starts_with(s.Strings, b"b"),
+            "ends_with": lambda x, s: text.ends_with(s.Strings, ""),
+            "join": lambda x, s: text.join(s.tags, ", "),
+            "ngrams": lambda x, s: text.ngrams(s.tags, 2, "→"),
+            "parse": lambda x, s: text.parse(s.tags, torch.int32),
+        }
+    ],
     "": [
         {
             "take": lambda x, s: [
@@ -267,7 +283,7 @@ def as_python(result):
 @pytest.mark.parametrize(("owner", "place"), CASES)
 def test_compiles_and_agrees_with_eager(device, owner, place, dynamic):
     def job(s):
-        x = getattr(s, owner) if owner else None
+        x = getattr(s, owner, None)
         return {name: function(x, s) for name, function in GROUPS[owner][place].items()}
 
     compiled, _ = compile_counting(job, "aot_eager", dynamic=dynamic)

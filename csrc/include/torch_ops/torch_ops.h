@@ -4,3 +4,4 @@
 #include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
 #include "torch_ops/strings.h"
+#include "torch_ops/text.h"

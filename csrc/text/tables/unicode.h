@@ -419,5 +419,28 @@ TORCH_OPS_HD int32_t to_upper(int32_t code) {
   return code + kSteps[kEntries[page * 64 + code % 64]];
 }
 
+// Where characters begin whose size in UTF-8 may change in that case.
+template <class Block>
+TORCH_OPS_HD uint32_t resized_by_lower(const Block& block) {
+  return block.between(0xc8, 0xc8) |
+         block.between(0xe2, 0xe2) |
+         block.between(0xea, 0xea) |
+         (block.equal_to(0xc4) & (block.equal_to(0xb0) >> 1 | 1U << 31)) |
+         (block.equal_to(0xe1) & (block.equal_to(0xba) >> 1 | 1U << 31));
+}
+
+// Where characters begin whose size in UTF-8 may change in that case.
+template <class Block>
+TORCH_OPS_HD uint32_t resized_by_upper(const Block& block) {
+  return block.between(0xc9, 0xca) |
+         block.between(0xe1, 0xe1) |
+         (block.equal_to(0xc3) & (block.equal_to(0x9f) >> 1 | 1U << 31)) |
+         (block.equal_to(0xc4) & (block.equal_to(0xb1) >> 1 | 1U << 31)) |
+         (block.equal_to(0xc5) & (block.equal_to(0xbf) >> 1 | 1U << 31)) |
+         (block.equal_to(0xc6) & (block.equal_to(0x9b) >> 1 | 1U << 31)) |
+         (block.equal_to(0xc8) & (block.equal_to(0xbf) >> 1 | 1U << 31)) |
+         (block.equal_to(0xe2) & (block.equal_to(0xb1) >> 1 | 1U << 31));
+}
+
 }  // namespace torch_ops::text
 // clang-format on
