@@ -1,6 +1,6 @@
 """Strings and ragged lists as native PyTorch operators."""
 
-from . import _fakes, _sorting  # noqa: F401  (each completes a registration)
+from . import _fakes, _sorting, text  # noqa: F401  (the first two complete a registration)
 from ._columns.kind import MAX_DEPTH
 from ._compile.shapes import dynamic_shapes, mark_dynamic
 from ._library import cmake_prefix_path, has_cuda
@@ -69,6 +69,7 @@ __all__ = [
     "mark_dynamic",
     "pool",
     "take",
+    "text",
     "to_arrow",
     "to_awkward",
     "to_torchrec",

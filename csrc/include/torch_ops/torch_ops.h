@@ -7,3 +7,4 @@
 #include "torch_ops/pool.h"
 #include "torch_ops/reduce.h"
 #include "torch_ops/strings.h"
+#include "torch_ops/text.h"
