@@ -75,9 +75,12 @@ sanitize: $(ENVIRONMENT) $(if $(filter gpu,$(ARGS)),build)
 clean:
 	rm -rf build dist torch_ops/lib torch_ops/include
 
-.venv/.installed: requirements-dev.txt
+.venv/.installed: requirements-dev.txt requirements-torchrec.txt
 	python3 -m venv .venv
 	.venv/bin/python -m pip install --quiet --no-compile "$(TORCH)" -r requirements-dev.txt
+ifeq ($(TORCH),torch==2.11.0)
+	.venv/bin/python -m pip install --quiet --no-compile --no-deps -r requirements-torchrec.txt
+endif
 	touch $@
 
 .venv/.linters: requirements-lint.txt .venv/.installed

@@ -313,7 +313,9 @@ NO_ROW = {
     "is torch's copy between devices": "to cpu cuda pin_memory",
     "is bound by Python objects or by the other library": """
         tolist collate from_numpy to_arrow to_awkward from_awkward align_categoricals
+        from_torchrec to_torchrec
     """,
     "is in the loading suite": "from_arrow from_list",
+    "is in the pooling suite": "pool",
     "is in the text suite": " ".join(torch_ops.text.__all__),
 }

@@ -24,6 +24,24 @@ struct Truth : Bool {};
 struct Half {
   uint16_t bits;
 
+  // Rounds to nearest, ties to even.
+  static TORCH_OPS_HD Half from(float value) {
+#ifdef __CUDA_ARCH__
+    return {__half_as_ushort(__float2half_rn(value))};
+#else
+    const auto wide = bit_cast<uint32_t>(value);
+    const uint32_t size = wide & 0x7fffffffU;
+    // Adding 0.5 leaves a subnormal's rounded bits at the end.
+    const uint32_t subnormal = bit_cast<uint32_t>(bit_cast<float>(size) + 0.5F) - 0x3f000000U;
+    const uint32_t normal = (size - (112U << 23) + 0xfffU + ((size >> 13) & 1U)) >> 13;
+    const uint32_t magnitude = size > 0x7f800000U    ? 0x7e00U
+                               : size >= 0x47800000U ? 0x7c00U
+                               : size < 0x38800000U  ? subnormal
+                                                     : normal;
+    return {static_cast<uint16_t>(magnitude | ((wide >> 16) & 0x8000U))};
+#endif
+  }
+
   TORCH_OPS_HD operator float() const {
 #ifdef __CUDA_ARCH__
     return __half2float(__ushort_as_half(bits));

@@ -7,29 +7,10 @@ namespace torch_ops {
 
 #define TORCH_OPS_FOR_EACH_TABLE_TYPE(X) X(Half) X(BFloat16) X(float) X(double)
 
-TORCH_OPS_HD Half half_from(float value) {
-#ifdef __CUDA_ARCH__
-  return {__half_as_ushort(__float2half_rn(value))};
-#else
-  const auto wide = bit_cast<uint32_t>(value);
-  const uint32_t size = wide & 0x7fffffffU;
-  // Adding 0.5 leaves a subnormal's rounded bits at the end.
-  const uint32_t subnormal = bit_cast<uint32_t>(bit_cast<float>(size) + 0.5F) - 0x3f000000U;
-  const uint32_t normal = (size - (112U << 23) + 0xfffU + ((size >> 13) & 1U)) >> 13;
-  const uint32_t magnitude = size > 0x7f800000U    ? 0x7e00U
-                             : size >= 0x47800000U ? 0x7c00U
-                             : size < 0x38800000U  ? subnormal
-                                                   : normal;
-  return {static_cast<uint16_t>(magnitude | ((wide >> 16) & 0x8000U))};
-#endif
-}
-
 // Rounds to nearest, ties to even.
 template <class T>
 TORCH_OPS_HD T stored_as(Computed<T> value) {
-  if constexpr (std::is_same_v<T, Half>) {
-    return half_from(value);
-  } else if constexpr (kIsHalf<T>) {
+  if constexpr (kIsHalf<T>) {
     return T::from(value);
   } else {
     return value;

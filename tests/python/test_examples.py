@@ -1,6 +1,7 @@
 """The examples in the README and docs."""
 
 import doctest
+import re
 
 import adl
 import pytest
@@ -8,7 +9,7 @@ import recommender
 import torch
 from support import ROOT, compile_counting, run_python
 
-from torch_ops import Ragged, Vocabulary, mark_dynamic
+from torch_ops import mark_dynamic
 
 EXAMPLES = ROOT / "docs" / "examples"
 MOVIES = "wiki_movies_2000_2023.parquet"
@@ -45,32 +46,29 @@ def test_demo_on_movies(device, real_data):
     )
 
 
-def make_recommender(columns, device):
-    cast, genres = (column.to(device) for column in columns)
-    vocabs = (Vocabulary.fit(column, min_frequency=2) for column in (cast, genres))
-    return recommender.Recommender(*vocabs).to(device), cast, genres
-
-
 def test_recommender_compiles_once_and_matches_eager(device):
-    model, cast, genres = make_recommender(recommender.made_up_movies(500), device)
-    assert not model.cast.pool(Ragged.from_list([["nobody"], []], device=device)).any()
+    movies = recommender.load(recommender.made_up_table(500), device)
+    model = recommender.Recommender(movies).to(device)
     compiled, counter = compile_counting(model, dynamic=True)
     for rows in (50, 1, 2, 333):
-        batch = mark_dynamic((cast[list(range(rows))], genres[list(range(rows))]))
+        batch = mark_dynamic(movies[torch.arange(rows, device=device)])
         grads = [
-            torch.autograd.grad(function(*batch), list(model.parameters()))
+            torch.autograd.grad(function(batch).sum(), list(model.parameters()))
             for function in (compiled, model)
         ]
-        torch.testing.assert_close(*grads)
-    losses = recommender.train(compiled, cast, genres, 40)
+        assert grads[0][0].is_sparse
+        torch.testing.assert_close(*([grad.to_dense() for grad in each] for each in grads))
+    losses = recommender.train(compiled, movies, 40)
     assert losses[-1] < losses[0] / 2
     assert counter.frame_count == 1
 
 
-def test_recommender_on_movies(device, real_data):
-    model, cast, genres = make_recommender(recommender.read_movies(real_data / MOVIES), device)
-    losses = recommender.train(compile_counting(model, dynamic=True)[0], cast, genres, 60)
-    assert losses[-1] < 0.8 * losses[0]
+def test_recommender_trains_exports_and_serves_movies(device, real_data):
+    arguments = (real_data / MOVIES, "--device", device, "--steps=60", "--eager")
+    printed = run_python(EXAMPLES / "recommender.py", *arguments)
+    first, last, right = re.search(r"loss (\S+) -> (\S+);.*ranks (\d+)%", printed, re.S).groups()
+    assert float(last) < 0.8 * float(first)
+    assert int(right) > 55
 
 
 ADL_RESULTS = [

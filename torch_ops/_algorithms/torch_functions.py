@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from . import distinct, layers
+from . import distinct, layers, pool
 from . import torch_spellings as spellings
 from .elementwise import pointwise
 from .select import index_tensor
@@ -78,6 +78,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "amin": spellings.reducer("min"),
     "argsort": spellings.argsort,
     "batch_norm": layers.batch_norm,
+    "embedding": pool.embedding,
+    "embedding_bag": pool.embedding_bag,
     "flip": spellings.flip,
     "glu": layers.glu,
     "isin": _isin,
