@@ -191,6 +191,25 @@ TEST_P(Operators, Copies) {
   EXPECT_HOLDS(get<2>(ops::concatenate_lists_bounded({values}, offsets, {values}, others, 1)), 6);
 }
 
+TEST_P(Operators, Pooling) {
+  const Tensor table = floats({1, 10, 100}).view({3, 1}).requires_grad_();
+  const Tensor ids = longs({2, -1, 0, 2});
+  EXPECT_HOLDS(ops::pool(table, ids, offsets, "mean"), 50.5, 0, 100);
+  EXPECT_HOLDS(get<1>(ops::pool_argmax(table, ids, offsets)), 0, -1, 0);
+  EXPECT_HOLDS(ops::pool_many({{table, ids, offsets}, {table, ids, offsets, values}})[1], 402, 0,
+               600);
+  ops::pool(table, ids, offsets, "sum", values, {}, /*sparse=*/true).sum().backward();
+  ASSERT_TRUE(table.grad().is_sparse());
+  EXPECT_HOLDS(table.grad().to_dense(), 2, 0, 10);
+  EXPECT_THROW(ops::pool(table, longs({0, 0, 3, 0}), offsets), c10::IndexError);
+}
+
+TEST_P(Operators, Histogram) {
+  const Tensor edges = floats({0, 2, 6});
+  EXPECT_HOLDS(ops::histogram(values, offsets, edges), 1, 3);
+  EXPECT_HOLDS(ops::histogram(values, {}, edges, valid, values), 0, 12);
+}
+
 TEST_P(Operators, Errors) {
   EXPECT_NO_THROW(ops::check_offsets(offsets, 4));
   EXPECT_THROW(ops::check_offsets(offsets, 3), c10::Error);

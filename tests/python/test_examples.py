@@ -4,6 +4,7 @@ import doctest
 import re
 
 import adl
+import genres
 import pytest
 import recommender
 import torch
@@ -69,6 +70,23 @@ def test_recommender_trains_exports_and_serves_movies(device, real_data):
     first, last, right = re.search(r"loss (\S+) -> (\S+);.*ranks (\d+)%", printed, re.S).groups()
     assert float(last) < 0.8 * float(first)
     assert int(right) > 55
+
+
+def held_out_losses(capsys):
+    printed = capsys.readouterr().out
+    return map(float, re.search(r"held-out loss (\S+), and (\S+) without", printed).groups())
+
+
+def test_genres_learns_from_pairs_of_words(device, capsys):
+    genres.main(["--device", device])
+    with_titles, without = held_out_losses(capsys)
+    assert with_titles < without / 2
+
+
+def test_genres_on_movies(device, real_data, capsys):
+    genres.main([str(real_data / MOVIES), "--device", device])
+    with_titles, without = held_out_losses(capsys)
+    assert with_titles < without
 
 
 ADL_RESULTS = [
