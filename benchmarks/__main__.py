@@ -14,11 +14,37 @@ import torch
 
 import torch_ops
 
-from . import events, groups, growth, keys, loading, methods, pooling, reducers, small_calls, strings, structure, text
+from . import (
+    events,
+    groups,
+    growth,
+    keys,
+    loading,
+    methods,
+    pooling,
+    reducers,
+    small_calls,
+    strings,
+    structure,
+    text,
+)
 from .measure import Bench
 
 # Small calls come first, so that the first compilation they time is that of the process.
-SUITES = (small_calls, methods, reducers, structure, groups, strings, text, keys, pooling, loading, growth, events)
+SUITES = (
+    small_calls,
+    methods,
+    reducers,
+    structure,
+    groups,
+    strings,
+    text,
+    keys,
+    pooling,
+    loading,
+    growth,
+    events,
+)
 
 
 def describe_machine(bench: Bench) -> dict[str, object]:

@@ -37,7 +37,9 @@ def test_layers_agree_with_their_calls_on_tensors(device, rng, mode, padding_idx
     else:
         weights = packed * 0.5 if mode == "sum" else None
         actual = ours(ids, per_sample_weights=weights)
-        expected = theirs(packed.content, packed.starts, None if weights is None else weights.content)
+        expected = theirs(
+            packed.content, packed.starts, None if weights is None else weights.content
+        )
     assert_close(actual, expected)
     for result in (actual, expected):
         result.square().sum().backward()

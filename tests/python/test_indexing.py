@@ -83,7 +83,11 @@ def test_strings_records_and_masks(device):
     pairs = Ragged.from_list([[1, 2], None, [3, 4]], device=device)
     assert pairs[:, [False, True]].tolist() == [[2], None, [4]]
     assert pairs[:, [1, None]].tolist() == [[2, None], None, [4, None]]
-    assert (words.local_index() + pairs[:, None, :1].sum(-1)).tolist() == [[[1, 2], [1]], None, [[3, 4]]]
+    assert (words.local_index() + pairs[:, None, :1].sum(-1)).tolist() == [
+        [[1, 2], [1]],
+        None,
+        [[3, 4]],
+    ]
 
 
 def test_a_bound_per_list(device, rng):

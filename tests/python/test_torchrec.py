@@ -59,7 +59,9 @@ def test_codes_feed_an_embedding_bag_collection(torchrec, weighted):
         expected = pool(table, ids, "sum", scales[key] if weighted else None)
         assert_close(pooled[key], expected)
         inputs = [table, scales[key].content][: 1 + weighted]
-        grads = [torch.autograd.grad(r.sum(), inputs, retain_graph=True) for r in (pooled[key], expected)]
+        grads = [
+            torch.autograd.grad(r.sum(), inputs, retain_graph=True) for r in (pooled[key], expected)
+        ]
         assert_close(*grads)
 
 
