@@ -1,4 +1,4 @@
-"""Distinct items, membership, quantiles, weights, masks and padding. test_chains.py combines them."""
+"""Distinct items, membership, quantiles, weights, masks and padding, each by itself."""
 
 import itertools
 
