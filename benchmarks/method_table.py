@@ -317,5 +317,5 @@ NO_ROW = {
     """,
     "is in the loading suite": "from_arrow from_list",
     "is in the pooling suite": "pool",
-    "is in the text suite": " ".join(torch_ops.text.__all__),
+    "is in the text suite": " ".join(f"text.{name}" for name in torch_ops.text.__all__),
 }

@@ -19,9 +19,9 @@ from torch_ops import Ragged, Strings, Vocabulary, concatenate, from_arrow, mark
 PUNCTUATION = ".,:;!?()\"'"
 
 
-def load_titles(titles: pa.Array | pa.ChunkedArray | list[str | None], device: str) -> Strings:
+def load_titles(titles: pa.Array | pa.ChunkedArray, device: str) -> Strings:
     """With a schema, every batch has one structure, and so fits the exported program."""
-    return from_arrow(pa.array(titles, pa.large_string()), schema=pa.large_string(), device=device)
+    return from_arrow(titles, schema=pa.large_string(), device=device)
 
 
 def terms(titles: Strings) -> Ragged:
@@ -101,7 +101,7 @@ def main(arguments: list[str] | None = None) -> None:
     train(torch.compile(model, fullgraph=True, dynamic=True), seen, seen_labels, options.steps)
 
     with tempfile.TemporaryDirectory() as folder:
-        export(model, load_titles(["An example", None], options.device), Path(folder, "genres.pt2"))
+        export(model, load_titles(pa.array(["An example", None]), options.device), Path(folder, "genres.pt2"))
         served = torch.export.load(Path(folder, "genres.pt2")).module()
     logits = served(titles[is_held_out].compact())
     print(
@@ -109,7 +109,7 @@ def main(arguments: list[str] | None = None) -> None:
         f"and {loss_of(frequencies.logit(1e-4), labels[is_held_out]):.4f} without the titles"
     )
     for title in ("The LAST NIGHT of the Living Dead", "My Big Wedding!"):
-        (best,) = genres.decode(served(load_titles([title], options.device)).argmax(1))
+        (best,) = genres.decode(served(load_titles(pa.array([title]), options.device)).argmax(1))
         print(f"{title}: {best}")
 
 

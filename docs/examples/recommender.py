@@ -78,7 +78,7 @@ def margins(score: Callable[[Record], Tensor], movies: Record) -> Tensor:
     """By how much each movie scores its own genres above those of another."""
     others = movies["genres"][torch.randperm(movies.rows, device=movies.device)]
     both = torch_ops.concatenate([movies, movies.with_field("genres", others)])
-    own, other = score(mark_dynamic(both)).chunk(2)
+    own, other = score(mark_dynamic(both.compact())).chunk(2)
     return own - other
 
 

@@ -1,5 +1,7 @@
 """The benchmark leaves no method out, so that no slow path can hide."""
 
+import re
+
 import public
 import pytest
 
@@ -9,7 +11,7 @@ from benchmarks.method_table import METHODS, NO_ROW, Inputs
 
 
 def test_every_method_that_touches_items_has_a_row():
-    names = {name.rpartition(".")[2] for name in public.everything()}
+    names = {re.sub(r"^[A-Z]\w+\.", "", name) for name in public.everything()}
     operators = {name for name in names if name.startswith("__")} - {"__getitem__"}
     timed = {name for method in METHODS for name in method.covers.split()}
     excused = {name for listed in NO_ROW.values() for name in listed.split()}

@@ -52,7 +52,7 @@ def test_recommender_compiles_once_and_matches_eager(device):
     model = recommender.Recommender(movies).to(device)
     compiled, counter = compile_counting(model, dynamic=True)
     for rows in (50, 1, 2, 333):
-        batch = mark_dynamic(movies[torch.arange(rows, device=device)])
+        batch = mark_dynamic(movies[:rows].compact())
         grads = [
             torch.autograd.grad(function(batch).sum(), list(model.parameters()))
             for function in (compiled, model)

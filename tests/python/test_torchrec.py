@@ -42,7 +42,7 @@ def test_a_keyed_tensor_goes_there_and_back_without_a_copy(torchrec):
 def test_codes_feed_an_embedding_bag_collection(torchrec, weighted):
     columns = {
         "tags": Ragged.from_list([["a", "new"], [], ["b", "a", "b"]]),
-        "items": Ragged.from_list([[10**12], [7, 8], []]),
+        "clicks": Ragged.from_list([[10**12], [7, 8], []]),
         "nothing": Ragged.from_list([[], [], []]),
     }
     vocabs = {key: Vocabulary.fit(x[1:], unknown_buckets=3) for key, x in columns.items()}

@@ -35,8 +35,9 @@ def _given_edges(bins: Any, device: torch.device) -> Tensor:
     rising = size_from((bins[:-1].double() <= bins[1:].double()).sum())
     if not torch.compiler.is_compiling() and rising < bins.shape[0] - 1:
         raise ValueError(f"{_RISING}, but are {bins}")
-    torch._check(rising == bins.shape[0] - 1, lambda: _RISING)
-    return bins.narrow(0, 0, rising + 1)  # a graph with a backward drops a check on an unused size
+    # A graph with a backward drops a check on an unused size, and == would turn it into a constant.
+    torch._check(rising >= bins.shape[0] - 1, lambda: _RISING)
+    return bins + (rising - (bins.shape[0] - 1)) if torch.compiler.is_compiling() else bins
 
 
 def _given_ends(ends: Any, device: torch.device) -> tuple[Tensor, Tensor]:

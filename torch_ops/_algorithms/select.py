@@ -270,6 +270,10 @@ def _below_rows(x: Any, keys: tuple[Any, ...], used: Tensor | None) -> Any:
     return RaggedKind._new(content, lists.offsets, lists.valid)
 
 
+def _whole_slices(count: int) -> list[slice]:
+    return [slice(None) for _ in range(count)]  # Dynamo cannot multiply a list by a symbolic axis
+
+
 def _spelled_out(x: Any, keys: list[Any]) -> list[Any]:
     """Checks the keys of a tuple, and puts whole slices in place of `...`."""
     named, gaps, arrays, is_first = 0, [], 0, True
@@ -299,7 +303,7 @@ def _spelled_out(x: Any, keys: list[Any]) -> list[Any]:
         raise IndexError(f"the index names axis {named - 1}, but the last is {axes - 1}")
     if len(gaps) == 0:
         return keys
-    return [*keys[: gaps[0]], *[slice(None)] * (axes - named), *keys[gaps[0] + 1 :]]
+    return [*keys[: gaps[0]], *_whole_slices(axes - named), *keys[gaps[0] + 1 :]]
 
 
 def _by_axes(x: Any, keys: tuple[Any, ...]) -> Any:
@@ -319,12 +323,12 @@ def _by_axes(x: Any, keys: tuple[Any, ...]) -> Any:
     # A few items of each list of one level cost the same whatever buffer is behind them.
     is_cheap = nesting(rows) == 1 and depth_of(key) == 0 and most_items(rest[0]) is not None
     return _below_rows(
-        rows if is_cheap else narrowed(rows), (*[slice(None)] * depth_of(key), *rest), None
+        rows if is_cheap else narrowed(rows), (*_whole_slices(depth_of(key)), *rest), None
     )
 
 
 def slice_lists(x: RaggedKind, key: Bounds, axis: int) -> Any:
-    return _by_axes(x, (*[slice(None)] * resolve_axis(x, axis, 1), key))
+    return _by_axes(x, (*_whole_slices(resolve_axis(x, axis, 1)), key))
 
 
 def _in_one_row(x: Any) -> Any:

@@ -55,6 +55,8 @@ def _fill_blanks(items: Sequence[Any], filler: Any) -> tuple[Sequence[Any], Tens
 
 def _joined_text(items: Sequence[Any]) -> tuple[bytearray, Tensor] | None:
     """Bytes and offsets in one pass over the objects, if all are `str` and none holds a NUL."""
+    if torch.compiler.is_compiling():  # Dynamo does not let the error of `join` be caught
+        return None
     try:
         text = bytearray("\0".join(items), "utf-8")
     except TypeError:
