@@ -18,6 +18,7 @@ from . import (
     events,
     groups,
     growth,
+    jobs,
     keys,
     loading,
     methods,
@@ -43,6 +44,7 @@ SUITES = (
     pooling,
     loading,
     growth,
+    jobs,
     events,
 )
 

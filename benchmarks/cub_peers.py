@@ -1,52 +1,24 @@
-"""CUB as a peer. It has no Python binding here, so nvcc builds cub_peers.cu on first use."""
+"""CUB as a peer, through cub_peers.cu."""
 
 import ctypes
-import hashlib
-import subprocess
-from functools import cache
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
+from . import native
 from .data import Lists
 from .measure import Call
 
 SOURCE = Path(__file__).with_suffix(".cu")
-BUILD = SOURCE.parents[1] / "build" / "peers"
-
-
-def build(architecture: str) -> Path:
-    digest = hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]
-    library = BUILD / f"cub_{architecture}_{digest}.so"
-    if not library.exists():
-        BUILD.mkdir(parents=True, exist_ok=True)
-        flags = ["-O3", "-std=c++17", f"-arch={architecture}", "-shared", "-Xcompiler=-fPIC"]
-        subprocess.run(["nvcc", *flags, SOURCE, "-o", library], check=True)
-    return library
-
-
-@cache
-def _library() -> ctypes.CDLL:
-    return ctypes.CDLL(str(build("sm_{}{}".format(*torch.cuda.get_device_capability()))))
 
 
 def _prepared(name: str, data: Lists, bounds: Tensor, size: int) -> Call:
     """Its result and its scratch memory are allocated ahead, which ours are not."""
-    function, out = getattr(_library(), name), data.values.new_empty(size)
-    pointers = [ctypes.c_void_p(part.data_ptr()) for part in (data.values, out, bounds)]
-    counts = [ctypes.c_int64(data.items), ctypes.c_int64(len(data.lengths))]
-    needed = ctypes.c_size_t()
-
-    def run(storage: Tensor | None) -> None:
-        address = ctypes.c_void_p(None if storage is None else storage.data_ptr())
-        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
-        if error := function(address, ctypes.byref(needed), *pointers, *counts, stream):
-            raise RuntimeError(f"CUDA error {error}")
-
-    run(None)
-    storage = torch.empty(max(needed.value, 1), dtype=torch.uint8, device=out.device)
-    return lambda: (run(storage), out, bounds)[1]
+    function, out = getattr(native.load(SOURCE, on_gpu=True), name), data.values.new_empty(size)
+    pointers = map(native.address, (data.values, out, bounds))
+    counts = map(ctypes.c_int64, (data.items, len(data.lengths)))
+    run = native.with_scratch(function, *pointers, *counts, like=out)
+    return lambda: (run(), out, bounds)[1]
 
 
 def segmented_sum(data: Lists) -> Call:

@@ -1,4 +1,4 @@
-"""The ADL queries of docs/examples/adl.py on 10 million events, beside Awkward on one thread."""
+"""The ADL queries of docs/examples/adl.py on 10 million events, beside Awkward and plain loops."""
 
 import runpy
 from functools import partial
@@ -11,9 +11,12 @@ from torch.utils._pytree import tree_map
 
 from torch_ops import concatenate, from_awkward, to_awkward
 
-from .measure import Bench, Call, host_time, require_close
+from . import events_by_hand, jobs
+from .measure import Bench, Call, require_close
 
 EVENTS = 10_000_000
+AWKWARD = "Awkward, one CPU thread"
+TARGETS = {4: 600, 5: 1300, 6: 1900, 7: 3600, 8: 3000}  # µs on an H100
 EXAMPLE = Path(__file__).resolve().parents[1] / "docs" / "examples" / "adl.py"
 
 
@@ -56,35 +59,28 @@ def run(bench: Bench) -> None:
         if not arrays:
             arrays.update({name: to_awkward(events[name]) for name in events.fields})
 
-        def call() -> None:
-            results[:] = [events_awkward.QUERIES[number - 1](arrays)]
+        call = partial(events_awkward.QUERIES[number - 1], arrays)
+        results.append(call())
+        return call
 
+    def as_tensor(entries: Any) -> Any:
+        return entries if torch.is_tensor(entries) else from_awkward(entries, device=bench.device)
+
+    def by_hand(number: int) -> Call:
+        call = events_by_hand.query(number, events)
+        results.append(call().clone())
         return call
 
     for number in numbers:
         query = adl["QUERIES"][number - 1]
-        compiled = torch.compile(query, fullgraph=True)
-        with torch.no_grad():
-            result = query(events)
-            require_close(compiled(events), result, 1e-6)
-            eager_micros, micros = (bench.time(partial(call, events)) for call in (query, compiled))
-        peers = bench.time_peers(
-            {"Awkward, one CPU thread": partial(in_awkward, number)}, host_time
-        )
-        if results:
-            require_close(
-                result,
-                tree_map(lambda entries: from_awkward(entries, device=bench.device), results.pop()),
-                1e-6,
-            )
-        factor = 100 if bench.on_gpu else 1.5
-        judged = number >= 4 and bool(peers)
-        bench.record(
-            f"query {number}",
-            shape,
-            micros,
-            peers=peers,
-            target=f"≥ {factor} x Awkward" if number >= 4 else "",
-            met=micros * factor <= min(peers.values()) if judged else None,
-            eager_us=round(eager_micros),
-        )
+        peers = {AWKWARD: partial(in_awkward, number)}
+        if number in events_by_hand.NUMBERS:
+            peers["by hand"] = partial(by_hand, number)
+        measured = jobs.measure(bench, query, (events,), peers, tolerance=1e-6)
+        while results:
+            require_close(query(events), tree_map(as_tensor, results.pop()), 1e-6)
+        limits = jobs.limit_on_gpu(bench, TARGETS[number]) if number in TARGETS else {}
+        if number in TARGETS and AWKWARD in measured.peers:
+            factor = 100 if bench.on_gpu else 1.5
+            limits[f"≥ {factor} x Awkward"] = measured.peers[AWKWARD] / factor
+        jobs.record(bench, f"query {number}", shape, measured, limits)

@@ -23,6 +23,7 @@ _T = TypeVar("_T")
 
 MICROS_PER_TIMING = 500_000
 TURNS = 15
+CALL_ALLOWANCE = 80  # µs beyond its target, for a public call on the GPU
 PAUSE_CYCLES = 500_000
 
 

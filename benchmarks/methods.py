@@ -12,10 +12,9 @@ from torch_ops import Masked, Ragged, Record, Strings, Vocabulary
 
 from . import cub_peers
 from .data import LIST_SHAPES, Lists, item_count
-from .measure import Bench, Call, Peer, nbytes, require_close
+from .measure import CALL_ALLOWANCE, Bench, Call, Peer, nbytes, require_close
 from .method_table import METHODS, NAMED, Inputs, Method
 
-CALL_ALLOWANCE = 80
 SLOWEST_SORT = 8000
 SAMPLE_ITEMS = 1 << 16
 CONTAINERS = (Masked, Strings, Ragged, Record)

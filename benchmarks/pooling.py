@@ -9,9 +9,8 @@ from torch.nn.functional import embedding_bag
 from torch_ops import Ragged, pool
 
 from .data import Lists
-from .measure import Bench, Call, require_close
+from .measure import CALL_ALLOWANCE, Bench, Call, require_close
 
-CALL_ALLOWANCE = 80  # µs, for a public call on the GPU
 CPU_FACTOR = 1.2
 FEATURES, IDS_PER_FEATURE, FEATURE_WIDTH = 26, 16_384, 32
 

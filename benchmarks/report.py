@@ -23,6 +23,7 @@ TITLES = {
     "small_calls": "Small calls",
     "loading": "Loading",
     "growth": "Growth",
+    "jobs": "Jobs, compiled",
     "events": "ADL queries, compiled",
 }
 STANDARD_KEYS = {"suite", "name", "shape", "us", "floor_us", "peers", "target", "met"}

@@ -2,6 +2,7 @@
 
 from . import _fakes, _sorting, text  # noqa: F401  (the first two complete a registration)
 from ._columns.kind import MAX_DEPTH
+from ._compile import hook as _hook
 from ._compile.shapes import dynamic_shapes, mark_dynamic
 from ._library import cmake_prefix_path, has_cuda
 from ._methods import registration as _registration
@@ -36,6 +37,7 @@ from ._vocabulary.module import Vocabulary
 
 _registration.register()
 _registration.publish(Vocabulary)
+_hook.install_with_inductor()
 
 __version__ = "0.1.0"
 

@@ -4,12 +4,18 @@ import math
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import torch
+from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
+from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch._inductor.decomposition import select_decomp_table
 
 from torch_ops import Masked, Ragged, Strings
+from torch_ops._compile.rewrites import rewrite
+from torch_ops._compile.rewrites.nodes import arguments, is_ours
 
 ops = torch.ops.torch_ops
 ROOT = Path(__file__).resolve().parents[2]
@@ -123,6 +129,35 @@ def compile_counting(function, backend="inductor", **options):
     torch._dynamo.reset()
     counter = CompileCounterWithBackend(backend)
     return torch.compile(function, backend=counter, fullgraph=True, **options), counter
+
+
+class Rewriting:
+    """A backend that rewrites graphs as Inductor does, and runs them with no code generated.
+
+    `calls` counts the library's operators in each graph, with "!" after one that checks.
+    """
+
+    def __init__(self):
+        self.calls = []
+
+    def __call__(self, module, inputs):
+        backend = aot_autograd(
+            fw_compiler=self.rewrite,
+            decompositions=select_decomp_table(),
+            partition_fn=min_cut_rematerialization_partition,
+        )
+        return backend(module, inputs)
+
+    def rewrite(self, module, inputs):
+        module.graph.eliminate_dead_code()
+        rewrite(module.graph)
+        module.graph.lint()
+        module.recompile()
+        ours = filter(is_ours, module.graph.nodes)
+        self.calls.append(
+            Counter(node.target._opname + "!" * arguments(node).get("check", False) for node in ours)
+        )
+        return make_boxed_func(module)
 
 
 def run_python(*arguments, cwd=ROOT, python=sys.executable, **environment):

@@ -120,7 +120,8 @@ def _strings(array: Any, path: str) -> StringsKind:
     if not large and not is_any(array.type, "string", "binary"):
         return _strings_without_offsets(array, path)
     offsets, first, last = _offsets(array, large)
-    data = shared_tensor(np.frombuffer(array.buffers()[2] or b"", np.uint8))[first:last]
+    # Sliced by NumPy, since torch compiles again for a view whose base has 0 or 1 bytes.
+    data = shared_tensor(np.frombuffer(array.buffers()[2] or b"", np.uint8)[first:last])
     return strings_from_offsets(data, offsets, _mask(array))
 
 

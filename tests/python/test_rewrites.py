@@ -1,0 +1,292 @@
+"""What compilation makes of chains of operators. These inspect graphs and count calls, and time nothing."""
+
+import itertools
+import random
+from collections import Counter
+
+import adl
+import pytest
+import torch
+from support import INF, NAN, Rewriting, assert_same, compile_counting, ops, ragged, run_python, tensor
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from benchmarks.events import simulated_table
+from torch_ops import Masked, Ragged, cartesian, dynamic_shapes, mark_dynamic, take, zip_fields
+
+
+def columns(device, rows=9, seed=0):
+    """Two columns on one set of offsets, with NaN around them, and in `w` where `x` is negative."""
+    rng = random.Random(seed)
+    lists = [[rng.uniform(-1, 1) for _ in range(rng.randrange(5))] for _ in range(rows)]
+    x = ragged(rng, lists, device, torch.float64)
+    return zip_fields({"x": x, "w": x.map(torch.sqrt)})
+
+
+def unpacked(job):
+    return lambda records: job(records["x"], records["w"])
+
+
+def ids_of(x):
+    return torch.nan_to_num(x * 3 + 2).long()
+
+
+def table_like(x):
+    return torch.arange(20.0, dtype=x.dtype, device=x.device).view(5, 4) * 0.5 - 6
+
+
+def scaled_pairs(x, w):
+    a, b = zip_fields({"x": x, "w": w}).combinations(2)
+    return a["x"] * b["w"]
+
+
+def used_twice(x, w):
+    kept = x[x > 0]
+    return kept.sum(axis=-1), kept
+
+
+def standardized(x):
+    return (x - x.mean(axis=-1)) / x.std(axis=-1)
+
+
+# Each job, and all the operators that it may still call. A check is marked with "!".
+JOBS = {
+    "filter, sum": (lambda x, w: w[x > 0].sum(axis=-1), "sum"),
+    "two cuts": (lambda x, w: w[x > 0][w[x > 0] < 0.8].max(axis=-1), "max"),
+    "filtered product": (lambda x, w: (x[x > 0] * w[x > 0].log()).mean(axis=-1), "mean"),
+    "filtered records": (
+        lambda x, w: unpacked(torch.mul)(zip_fields({"x": x, "w": w})[x > 0]).sum(axis=-1),
+        "sum",
+    ),
+    "filter, centre": (
+        lambda x, w: abs(w[x > 0] - w[x > 0].mean(axis=-1)).sum(axis=-1),
+        "mean broadcast sum",
+    ),
+    "filter used twice": (used_twice, "drop_none sum"),
+    "filter, argmax": (lambda x, w: w[x > 0].argmax(axis=-1), "drop_none argmax"),
+    "filter, integer division": (
+        lambda x, w: ops.sum(*(lambda k: (7 // k.content, k.offsets))(ids_of(x)[ids_of(x) != 0])),
+        "drop_none sum!",
+    ),
+    "equal work": (lambda x, w: x.sum(axis=-1) * 2 + x.sum(axis=-1), "sum"),
+    "two broadcasts": (lambda x, w: standardized(x), "mean std broadcast"),
+    "pick at argmax": (lambda x, w: w[x.argmax(axis=-1, keepdims=True)].firsts(), "argmax"),
+    "pick where found": (
+        lambda x, w: w[x.argmin(axis=-1, keepdims=True).drop_none()] + 1,
+        "argmin drop_none locate_items",
+    ),
+    "pick at argsort": (lambda x, w: w[x.argsort()] + 1, "argsort locate_items"),
+    "pick the first of argsort": (
+        lambda x, w: w[x.argsort()[:, :2]] + 1,
+        "argsort copy_ranges locate_items",
+    ),
+    "pick at argcombinations": (
+        lambda x, w: w[x.argcombinations(2)[1]] + 1,
+        "argcombinations locate_items",
+    ),
+    "a user's positions": (lambda x, w: w[x.local_index() // 2] + 1, None),
+    "combinations": (scaled_pairs, "argcombinations broadcast"),
+    "cartesian": (lambda x, w: torch.sub(*cartesian([x, w])), "argcartesian broadcast"),
+    "take, sum": (lambda x, w: take(table_like(x), ids_of(x)).sum(axis=-1), "take! pool"),
+    "take, weights": (
+        lambda x, w: (take(table_like(x), ids_of(x), check=False) * x).sum(axis=-1),
+        "pool",
+    ),
+    "take, mean": (
+        lambda x, w: take(table_like(x), ids_of(x), check=False).mean(axis=-1),
+        "pool sum count",
+    ),
+    "index, max": (
+        lambda x, w: table_like(x)[ids_of(x)].max(axis=-1),
+        "locate_items! pool any max count",
+    ),
+}
+
+
+def as_lists(result):
+    parts = result if isinstance(result, tuple) else (result,)
+    return [part.tolist() for part in parts]
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_what_is_left_of_each_job(device, name):
+    job, left = unpacked(JOBS[name][0]), JOBS[name][1]
+    backend = Rewriting()
+    compiled, _ = compile_counting(job, backend, dynamic=False)
+    assert_same(as_lists(compiled(columns(device))), as_lists(job(columns(device))), 1e-12)
+    if left is None:
+        assert "locate_items!" in backend.calls[0]
+    else:
+        assert backend.calls[0] == Counter(left.split())
+
+
+@pytest.mark.parametrize("part", range(3))
+def test_inductor_gives_the_same_results_at_any_size(device, part):
+    jobs = [unpacked(job) for job, _ in JOBS.values()][part::3]
+
+    def all_jobs(records):
+        # Each has a copy, so that no two share a filter.
+        return [job(tree_map_only(torch.Tensor, lambda t: t + i - i if t.is_floating_point() else t, records)) for i, job in enumerate(jobs)]
+
+    compiled, counter = compile_counting(all_jobs, dynamic=True)
+    for rows in (9, 0, 1, 70):
+        records = mark_dynamic(tree_map_only(torch.Tensor, compact_long, columns(device, rows)))
+        for ours, theirs in zip(compiled(records), all_jobs(records), strict=True):
+            assert_same(as_lists(ours), as_lists(theirs), 1e-9)
+    assert counter.frame_count == 1
+
+
+def compact_long(part):
+    return part.clone(memory_format=torch.contiguous_format) if part.is_floating_point() else part.long().contiguous().clone()
+
+
+@pytest.mark.parametrize("name", [name for name in JOBS if not name.endswith(("argmax", "division")) or "pick" in name])
+def test_gradients_are_the_same(device, name):
+    x = columns(device)["x"]
+    inputs = [x.content.detach().requires_grad_(), x.content.detach().abs().requires_grad_()]
+    table = torch.randn(5, 4, dtype=x.dtype, device=device)
+
+    def loss(*values):
+        result = JOBS[name][0](*(Ragged(part, x.offsets) for part in values))
+        result = result[0] if isinstance(result, tuple) else result
+        result = result.flatten(None) if isinstance(result, Ragged) else result
+        result = result.fill_none(0) if isinstance(result, Masked) else result
+        return result.nan_to_num().sin().sum() + values[0][:0].sum()
+
+    compiled, _ = compile_counting(loss, Rewriting())
+    grads = [torch.autograd.grad(f(*inputs), inputs, materialize_grads=True) for f in (compiled, loss)]
+    torch.testing.assert_close(*grads, equal_nan=True)
+
+
+def test_a_gathered_sum_is_pooled_in_the_backward_pass_too(device):
+    ids = ids_of(columns(device)["x"])
+    table = torch.randn(5, 8, device=device, requires_grad=True)
+
+    def loss(table):
+        return take(table, ids).sum(axis=-1).sin().sum()
+
+    backend = Rewriting()
+    grads = [torch.autograd.grad(f(table), table) for f in (compile_counting(loss, backend)[0], loss)]
+    torch.testing.assert_close(*grads)
+    forward, backward = backend.calls
+    assert (forward["pool"], backward["pool"], backward["take"] + backward["sum"]) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_pooling_keeps_what_the_operators_make_of_any_index(device, dtype):
+    """Ids out of range are rows of zeros that count, unless they are masked."""
+    table = tensor([[-1] * 8, [-2] * 8, [INF, NAN, *[60000] * 6]], device, dtype)
+    ids = tensor([0, -1, 1, 9, -1, 2, 2, 0, 1], device, torch.int8)
+    weights = tensor([1, NAN, 2, 1, INF, 1, 0.5, -1, 1], device, dtype)
+    offsets = tensor([0, 2, 2, 4, 5, 7, 8], device)
+
+    def reduced(table, ids, weights, offsets):
+        results = []
+        cases = itertools.product((ops.sum, ops.mean, ops.max), (False, True), range(3))
+        for place, (reducer, is_weighted, mask) in enumerate(cases):
+            rows, found = ops.take(table * (1 - place / 64), ids, check=False)
+            rows = rows * weights[:, None] if is_weighted else rows
+            results.append(reducer(rows, offsets, (None, found, ids != 1)[mask], check=False))
+        return results
+
+    backend, inputs = Rewriting(), (table, ids, weights, offsets)
+    results = compile_counting(reduced, backend)[0](*inputs)
+    torch.testing.assert_close(results, reduced(*inputs), equal_nan=True)
+    assert backend.calls[0]["pool"] == 18
+
+
+def test_gathers_of_every_dtype_and_shape(device):
+    dtypes = (torch.bool, torch.uint8, torch.int32, torch.bfloat16, torch.float64, torch.complex64)
+    tables = [(torch.rand(4, device=device) * 9).to(dtype) for dtype in dtypes]
+    tables += [torch.rand(shape, device=device) for shape in ((0,), (4, 0), (4, 20), (1, 2, 3))]
+    tables.append(torch.rand(3, 4, device=device).T)
+    index = torch.randint(-2, 6, (40,), device=device)
+
+    def gathered(tables, index):
+        indices = (index + 0 * index, index.view(5, 8).to(torch.int8), index[3] + 1)
+        return [ops.take(table, each, check=False) for table in tables for each in indices]
+
+    results = compile_counting(gathered)[0](tables, index)
+    torch.testing.assert_close(results, gathered(tables, index), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda x, w: take(table_like(x), ids_of(x) + 4).sum(axis=-1),
+        lambda x, w: take(table_like(x)[:, 0], ids_of(x) + 4) + x,
+        lambda x, w: w[x.argsort() + 1] + 1,
+        lambda x, w: w[:, 1:][x.argmax(axis=-1, keepdims=True)].firsts(),
+        lambda x, w: x[x > 0] + w[x > 0.5],
+    ],
+)
+def test_errors_are_the_same(device, job):
+    messages = []
+    for function in (unpacked(job), compile_counting(unpacked(job), Rewriting())[0]):
+        with pytest.raises((IndexError, RuntimeError), match="torch_ops::") as error:
+            function(columns(device))
+        messages.append(str(error.value))
+    assert messages[0] == messages[1]
+
+
+def test_equal_results_do_not_share_memory(device):
+    twice, _ = compile_counting(lambda x: (x.sum(axis=-1), x.sum(axis=-1)[1:]))
+    first, second = twice(Ragged.from_list([[1], [2, 3]], device=device))
+    first.zero_()
+    assert second.tolist() == [5]
+
+
+@pytest.mark.parametrize(("number", "most"), [(4, 2), (5, 4), (6, 6), (7, 12), (8, 20)])
+def test_queries_check_nothing_and_make_few_calls(number, most):
+    events, backend = adl.load(simulated_table(300), "cpu"), Rewriting()
+    query = adl.QUERIES[number - 1]
+    torch.testing.assert_close(compile_counting(query, backend)[0](events), query(events))
+    (calls,) = backend.calls
+    assert not [name for name in calls if name.endswith("!")]
+    assert calls.total() <= most, calls
+
+
+def operators_run(call):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        call()
+    names = (event.name.partition("torch_ops::")[2] for event in profile.events())
+    return set(filter(None, names))
+
+
+class PositiveSum(torch.nn.Module):
+    def forward(self, x):
+        return x[x > 0].sum(axis=-1)
+
+
+def test_the_switch_holds_despite_the_caches(device, monkeypatch):
+    x = Ragged.from_list([[1, -2, 3], []], device=device)
+    for setting, expected in (("1", {"sum"}), ("0", {"drop_none", "sum"}), ("1", {"sum"})):
+        monkeypatch.setenv("TORCH_OPS_REWRITES", setting)
+        torch.compiler.reset()
+        compiled = torch.compile(PositiveSum(), fullgraph=True)
+        assert compiled(x).tolist() == [4, 0]
+        assert operators_run(lambda: compiled(x)) == expected  # noqa: B023
+
+
+def test_a_package_is_rewritten_too(device, tmp_path):
+    inputs = (Ragged.from_list([[1, -2, 3], [], [5]], device=device),)
+    program = torch.export.export(PositiveSum(), inputs, dynamic_shapes=dynamic_shapes(inputs))
+    path = torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "a.pt2"))
+    package = torch._inductor.aoti_load_package(path)
+    assert package(*inputs).tolist() == [4, 0, 5]
+    assert operators_run(lambda: package(*inputs)) == {"sum"}
+
+
+IMPORTS = """
+import sys, torch, torch_ops
+assert not [name for name in sys.modules if name.startswith(("torch._inductor", "torch._dynamo"))]
+import torch._inductor.config as config
+seen = []
+config.post_grad_custom_pre_pass = seen.append
+x = torch_ops.Ragged.from_list([[1, 2]])
+compiled = torch.compile(lambda x: x[x > 1].sum(axis=-1), fullgraph=True)
+print(compiled(x).item(), *[n.target for n in seen[0].nodes if "torch_ops" in str(n.target)])
+"""
+
+
+def test_importing_leaves_the_compiler_alone_and_a_users_own_pass_still_runs():
+    assert run_python("-c", IMPORTS).split() == ["2", "torch_ops.sum.default"]

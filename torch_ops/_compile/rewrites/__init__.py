@@ -1,0 +1,31 @@
+"""Replaces chains of operators in a traced, functional graph by their cheaper equals.
+
+A rewrite holds for any arguments of the operators, not only for those that the containers give.
+"""
+
+from torch.fx import Graph
+
+from .filters import mask_instead_of_filtering
+from .gathers import inline_broadcasts, inline_takes
+from .nodes import is_ours
+from .pooling import pool_instead_of_gathering
+from .positions import trust_positions
+from .sharing import share_equal_work
+
+# Each finds more once those before it have run, and inlining hides the operators that they look for.
+_IN_ORDER = (
+    share_equal_work,
+    mask_instead_of_filtering,
+    trust_positions,
+    pool_instead_of_gathering,
+    inline_broadcasts,
+    inline_takes,
+    share_equal_work,
+)
+
+
+def rewrite(graph: Graph) -> None:
+    if any(map(is_ours, graph.nodes)):
+        for step in _IN_ORDER:
+            step(graph)
+            graph.eliminate_dead_code()

@@ -1,0 +1,141 @@
+"""Gathers and broadcasts become loads that Inductor fuses into the arithmetic around them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from ..._library import ops
+from .nodes import (
+    Before,
+    arguments,
+    aten,
+    calls,
+    calls_to,
+    consumers,
+    is_pointwise,
+    is_view,
+    prims,
+    replace_results,
+    row_bytes,
+    surely_same,
+    value,
+)
+
+# Those for which Inductor makes kernels on both devices.
+_DTYPES = (
+    *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
+    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
+)
+_CHEAP = {
+    prims.convert_element_type,
+    *(
+        getattr(aten, name)
+        for name in """
+            abs add bitwise_and bitwise_not bitwise_or clamp_max clamp_min clone eq ge gt le
+            logical_and logical_not logical_or lt maximum minimum mul ne neg relu sub where
+        """.split()  # noqa: SIM905
+    ),
+}
+_LOAD = aten._unsafe_masked_index.default  # which, unlike `index`, is safe on an empty table
+
+
+def load(add: Before, table: Node, index: Node, found: Node, fill: int = 0) -> Node:
+    sizes = [*add.sizes(index), *add.sizes(table)[1:]]
+    mask = add(aten.expand.default, add.align_left(found, len(sizes)), sizes)
+    return add(_LOAD, table, mask, [index], fill)
+
+
+def found_by(add: Before, table: Node, index: Node, check: bool) -> Node:
+    """The second result of `take`. A table with no columns serves its check."""
+    if check:
+        stand_in = add.full([add.size(table), 0], False, torch.bool)
+        return add.result(add(ops.take.default, stand_in, index), 1)
+    wide = add.cast(index, torch.int64)
+    return add.both(add(aten.ge.Scalar, wide, 0), add(aten.lt.Scalar, wide, add.size(table)))
+
+
+def _parent_dtype(per_list: Node) -> torch.dtype:
+    is_small = statically_known_true(value(per_list).shape[0] < torch.iinfo(torch.int32).max)
+    return torch.int32 if is_small else torch.int64
+
+
+def parents_of(add: Before, broadcast: Node) -> Node:
+    """The index with which `take` gives the same as the broadcast."""
+    per_list, offsets, size, valid, check = arguments(broadcast).values()
+    numbers = add.iota(add.size(per_list), 1, _parent_dtype(per_list))
+    spread = add(ops.broadcast.default, numbers, offsets, size, check=check)
+    parents = add(aten.sub.Tensor, spread, 1)
+    return parents if valid is None else add.fill_where_not(valid, parents, -1)
+
+
+def _is_fused_into(node: Node) -> bool:
+    return any(
+        is_pointwise(user) or calls(user, _LOAD, ops.take.default, aten.sum.dim_IntList)
+        for user in consumers(node)
+    )
+
+
+def _is_costly_to_repeat(table: Node) -> bool:
+    """A fused load computes its element anew, for however many entries name it."""
+    pending, seen = [table], set()
+    while pending:
+        node = pending.pop()
+        if is_pointwise(node) and node.target.overloadpacket not in _CHEAP:  # type: ignore[union-attr]
+            return True
+        if node not in seen and (is_pointwise(node) or is_view(node)):
+            pending += node.all_input_nodes
+        seen.add(node)
+    return False
+
+
+def _can_load_from(table: Node) -> bool:
+    has_numbers = not any(surely_same(size, 0) for size in value(table).shape)
+    return has_numbers and value(table).dtype in _DTYPES and not _is_costly_to_repeat(table)
+
+
+def _inline_one_list(node: Node) -> None:
+    per_list, offsets, size, valid, _ = arguments(node).values()
+    add = Before(node)
+    items = add.iota(size)
+    start, stop = (add(aten.select.int, offsets, 0, end) for end in (0, 1))
+    used = add.both(add(aten.ge.Tensor, items, start), add(aten.lt.Tensor, items, stop))
+    rows = add(aten.expand.default, per_list, [size, *add.sizes(per_list)[1:]])
+    node.replace_all_uses_with(add.fill_where_not(add.both(used, valid), rows, 0))
+
+
+def inline_broadcasts(graph: Graph) -> None:
+    """Each item's list goes through memory in place of the values, where that is fewer bytes."""
+    alike: dict[Any, list[Node]] = defaultdict(list)
+    for node in calls_to(graph, ops.broadcast.default):
+        per_list, offsets, size, _, check = arguments(node).values()
+        if not _is_fused_into(node) or not _can_load_from(per_list):
+            continue
+        if surely_same(value(per_list).shape[0], 1) and not check:
+            _inline_one_list(node)
+        else:
+            alike[offsets, size].append(node)
+    for nodes in alike.values():
+        index_bytes = _parent_dtype(arguments(nodes[0])["per_list"]).itemsize
+        if statically_known_true(sum(map(row_bytes, nodes)) <= index_bytes):
+            continue
+        for node in nodes:  # `share_equal_work` leaves one of their equal indices
+            add = Before(node)
+            parents = parents_of(add, node)
+            found = add(aten.ge.Scalar, parents, 0)
+            node.replace_all_uses_with(load(add, arguments(node)["per_list"], parents, found))
+
+
+def inline_takes(graph: Graph) -> None:
+    for node in calls_to(graph, ops.take.default):
+        table, index, check = arguments(node).values()
+        saves_a_pass = _is_fused_into(node) or (is_pointwise(index) and not check)
+        if not saves_a_pass or not _can_load_from(table):
+            continue
+        add = Before(node)
+        found = found_by(add, table, index, check)
+        replace_results(node, load(add, table, add.cast(index, torch.int64), found), found)
