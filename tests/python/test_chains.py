@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 import torch
 from chain_steps import STEPS, Model, at, each
-from support import assert_same, compile_counting, ragged, random_lists
+from support import Rewriting, assert_same, compile_counting, ragged, random_lists
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from torch_ops import Masked, Ragged
@@ -106,5 +106,5 @@ def test_compiled(device, seed, dynamic):
     chain = Chain(rng, device)
     while len(chain.items()) < 3:
         chain = Chain(rng, device)
-    backend = "inductor" if seed < 2 else "aot_eager"
+    backend = "inductor" if seed < 2 else Rewriting()
     chain.check(compile_counting(chain.run, backend, dynamic=dynamic)[0](chain.x))

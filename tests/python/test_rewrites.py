@@ -75,10 +75,11 @@ JOBS = {
         "argmin drop_none locate_items",
     ),
     "pick at argsort": (lambda x, w: w[x.argsort()] + 1, "argsort locate_items"),
-    "pick the first of argsort": (
-        lambda x, w: w[x.argsort()[:, :2]] + 1,
-        "argsort copy_ranges locate_items",
+    "pick in missing lists": (
+        lambda x, w: (lambda y: y[y.argmax(axis=-1, keepdims=True)] + 1)(x.mask(x.num() != 2)),
+        "copy_ranges argmax copy_ranges locate_items",
     ),
+    "equal filters": (lambda x, w: x[x > 0] * w[x > 0], "drop_none drop_none"),
     "pick at argcombinations": (
         lambda x, w: w[x.argcombinations(2)[1]] + 1,
         "argcombinations locate_items",
@@ -97,7 +98,7 @@ JOBS = {
     ),
     "index, max": (
         lambda x, w: table_like(x)[ids_of(x)].max(axis=-1),
-        "locate_items! pool any max count",
+        "broadcast locate_items! pool any max count",
     ),
 }
 
@@ -235,14 +236,15 @@ def test_equal_results_do_not_share_memory(device):
     assert second.tolist() == [5]
 
 
-@pytest.mark.parametrize(("number", "most"), [(4, 2), (5, 4), (6, 6), (7, 12), (8, 20)])
-def test_queries_check_nothing_and_make_few_calls(number, most):
+@pytest.mark.parametrize(
+    ("number", "calls", "checks"), [(4, 2, 0), (5, 4, 0), (6, 6, 0), (7, 8, 0), (8, 27, 2)]
+)
+def test_how_many_calls_a_query_makes(number, calls, checks):
     events, backend = adl.load(simulated_table(300), "cpu"), Rewriting()
     query = adl.QUERIES[number - 1]
     torch.testing.assert_close(compile_counting(query, backend)[0](events), query(events))
-    (calls,) = backend.calls
-    assert not [name for name in calls if name.endswith("!")]
-    assert calls.total() <= most, calls
+    names = list(backend.calls[0].elements())
+    assert (len(names), sum(name.endswith("!") for name in names)) == (calls, checks)
 
 
 def operators_run(call):

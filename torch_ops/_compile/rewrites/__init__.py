@@ -8,6 +8,7 @@ from torch.fx import Graph
 from .filters import mask_instead_of_filtering
 from .gathers import inline_broadcasts, inline_takes
 from .nodes import is_ours
+from .offsets import equate_offsets
 from .pooling import pool_instead_of_gathering
 from .positions import trust_positions
 from .sharing import share_equal_work
@@ -15,6 +16,7 @@ from .sharing import share_equal_work
 # Each finds more once those before it have run, and inlining hides the operators that they look for.
 _IN_ORDER = (
     share_equal_work,
+    equate_offsets,
     mask_instead_of_filtering,
     trust_positions,
     pool_instead_of_gathering,

@@ -20,12 +20,14 @@ from .nodes import (
     aten,
     calls,
     calls_to,
+    counts_from_zero,
     is_pointwise,
     results,
     source_of,
     surely_same,
     value,
 )
+from .offsets import FILTERS
 
 # Not the arg reducers, whose positions count what is masked.
 _REDUCERS = tuple(
@@ -89,11 +91,9 @@ class _Unfiltering:
         return calls(node, aten._assert_scalar.default)
 
     def _follow_items(self, node: Node) -> bool:
-        if calls(node, ops.match_items.default):
-            given = arguments(node)
+        if counts_from_zero(node):
             self.matches.add(node)
-            is_whole = given["size"] in self.sizes and given["list_valid"] is None
-            return is_whole and {given["offsets"], given["other"]} <= self.lists
+            return True
         if calls(node, ops.take.default):
             return self._taken(node) is not None
         if take := source_of(node, 0, ops.take.default):
@@ -158,7 +158,7 @@ class _Unfiltering:
 
 def mask_instead_of_filtering(graph: Graph) -> None:
     alike = defaultdict(list)
-    for node in calls_to(graph, ops.drop_none.default, ops.drop_none_index.default):
+    for node in calls_to(graph, *FILTERS):
         given = arguments(node)
         if not given["check"]:
             alike[given["offsets"], given["item_valid"]].append(node)

@@ -66,6 +66,12 @@ def is_pointwise(node: Node) -> bool:
     )
 
 
+def counts_from_zero(node: Any) -> bool:
+    if not calls(node, prims.iota.default):
+        return False
+    return (node.kwargs["start"], node.kwargs["step"]) == (0, 1)
+
+
 def is_view(node: Node) -> bool:
     return getattr(node.target, "is_view", False) or calls(node, operator.getitem)
 
@@ -74,6 +80,16 @@ def consumers(node: Node) -> list[Node]:
     """What reads the node's data, directly or through views."""
     readers = [user for user in node.users if not calls(user, aten.sym_size.int)]
     return [last for user in readers for last in (consumers(user) if is_view(user) else [user])]
+
+
+def must_own_memory(node: Node) -> bool:
+    """Two results of a graph must not come to share memory, nor may anything that is written to."""
+    return any(
+        user.op == "output"
+        or isinstance(user.target, torch._ops.HigherOrderOperator)
+        or (isinstance(user.target, torch._ops.OpOverload) and user.target._schema.is_mutable)
+        for user in consumers(node)
+    )
 
 
 def surely_same(a: Any, b: Any) -> bool:

@@ -12,15 +12,8 @@ import torch
 from torch.fx import Graph, Node
 
 from ..._library import ops
-from .nodes import Before, arguments, aten, calls, calls_to, implies, prims, source_of
-
-_TUPLES = (ops.argcombinations.default, ops.argcartesian.default)
-
-
-def _are_lists_of_one(offsets: Any) -> bool:
-    if not calls(offsets, prims.iota.default):
-        return False
-    return (offsets.kwargs["start"], offsets.kwargs["step"]) == (0, 1)
+from .nodes import Before, arguments, aten, calls, calls_to, counts_from_zero, implies, source_of
+from .offsets import TUPLES, is_bound
 
 
 def _is_best_of_each(positions: Node, layout: Node, valid: Node | None) -> bool:
@@ -30,15 +23,7 @@ def _is_best_of_each(positions: Node, layout: Node, valid: Node | None) -> bool:
         return calls(mask, aten.ge.Scalar) and mask.args == (positions, 0)
 
     is_best = calls(positions, ops.argmin.default, ops.argmax.default)
-    return is_best and _are_lists_of_one(layout) and implies(valid, says_found)
-
-
-def _is_bound(node: Any, offsets: Node, first: int) -> bool:
-    """Whether it is the starts of the lists, or with `first` 1 their stops, given its length."""
-    if not calls(node, aten.slice.Tensor):
-        return False
-    given = arguments(node)
-    return given["self"] is offsets and (given["start"], given["step"]) == (first, 1)
+    return is_best and counts_from_zero(layout) and implies(valid, says_found)
 
 
 def _lists_copied(copy: Node) -> Node | None:
@@ -46,8 +31,8 @@ def _lists_copied(copy: Node) -> Node | None:
     starts, stops = arguments(copy)["starts"], arguments(copy)["stops"]
     offsets = starts.args[0] if starts.args else None
     choices = stops.args[1:] if calls(stops, aten.where.self) else [stops]
-    stays_within = all(_is_bound(end, offsets, 1) or _is_bound(end, offsets, 0) for end in choices)
-    return offsets if _is_bound(starts, offsets, 0) and stays_within else None
+    stays_within = all(is_bound(end, offsets, 1) or is_bound(end, offsets, 0) for end in choices)
+    return offsets if is_bound(starts, offsets, 0) and stays_within else None
 
 
 def _before_copy(node: Any, copy: Node) -> Node | None:
@@ -66,7 +51,7 @@ def _lists_indexed(positions: Any, layout: Any, valid: Node | None) -> Node | No
         return arguments(positions)["offsets"]
     if calls(positions, ops.argsort.default) and arguments(positions)["offsets"] is layout:
         return layout
-    if tuples := source_of(layout, 1, *_TUPLES):
+    if tuples := source_of(layout, 1, *TUPLES):
         members = positions.args[0] if calls(positions, operator.getitem) else None
         if not calls(members, aten.unbind.int) or members.args[1:] != (1,):
             return None

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
 from torch.fx import Graph, Node
 
-from .nodes import arguments, aten, calls, consumers, is_ours, is_pointwise, is_view, prims
+from .nodes import arguments, aten, calls, is_ours, is_pointwise, is_view, must_own_memory, prims, surely_same, value
 
 # With views and pointwise calls, what offsets and masks are made of.
 _PLAIN = (aten.cat.default, aten.full.default, aten.sym_size.int, prims.iota.default)
@@ -24,14 +23,12 @@ def _key(node: Node) -> Any:
     return node.target, repr(given)  # which tells 1 from 1.0 and True, and names each node
 
 
-def _must_own_memory(node: Node) -> bool:
-    """Two results of a graph must not come to share memory, nor may anything that is written to."""
-    return any(
-        user.op == "output"
-        or isinstance(user.target, torch._ops.HigherOrderOperator)
-        or (isinstance(user.target, torch._ops.OpOverload) and user.target._schema.is_mutable)
-        for user in consumers(node)
-    )
+def _changes_nothing(node: Node) -> bool:
+    """Such views carry the containers' marks, and would hide what made their tensor."""
+    if not calls(node, aten.view.default, aten.reshape.default, aten.alias.default):
+        return False
+    before, after = value(node.all_input_nodes[0]).shape, value(node).shape
+    return len(before) == len(after) and all(map(surely_same, before, after))
 
 
 def _feeding_ours(graph: Graph) -> set[Node]:
@@ -46,7 +43,10 @@ def share_equal_work(graph: Graph) -> None:
     first_of: dict[Any, Node] = {}
     feeding = _feeding_ours(graph)
     for node in graph.nodes:
-        if node in feeding and _can_merge(node):
+        if node in feeding and _changes_nothing(node):
+            for user in [user for user in node.users if user in feeding]:
+                user.replace_input_with(node, node.all_input_nodes[0])
+        elif node in feeding and _can_merge(node):
             first = first_of.setdefault(_key(node), node)
-            if first is not node and not _must_own_memory(node):
+            if first is not node and not must_own_memory(node):
                 node.replace_all_uses_with(first)
