@@ -1,6 +1,7 @@
 """Short programs, written the obvious way, in eager and under `torch.compile`."""
 
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -44,7 +45,8 @@ def measure(
     torch.compiler.reset()
     eager, compiled = (partial(call, *inputs) for call in (job, torch.compile(job, fullgraph=True)))
     started = time.perf_counter()
-    with torch.compiler.config.patch(force_disable_caches=True):
+    with torch.compiler.config.patch(force_disable_caches=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "dynamo_pgo force disabled")
         result = compiled()
     further = {"first_compile_s": round(time.perf_counter() - started)}
     require_close(_numbers(result), _numbers(eager()), tolerance)

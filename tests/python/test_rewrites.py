@@ -51,7 +51,9 @@ def standardized(x):
 # Each job, and all the operators that it may still call. A check is marked with "!".
 JOBS = {
     "filter, sum": (lambda x, w: w[x > 0].sum(axis=-1), "sum"),
-    "two cuts": (lambda x, w: w[x > 0][w[x > 0] < 0.8].max(axis=-1), "max"),
+    "two cuts": (lambda x, w: w[x > 0][w[x > 0] < 0.8].sum(axis=-1), "sum"),
+    "filter, max": (lambda x, w: w[x > 0].max(axis=-1).fill_none(0), "max"),
+    "filter, lengths": (lambda x, w: w[x > 0].num(), "drop_none_offsets"),
     "filtered product": (lambda x, w: (x[x > 0] * w[x > 0].log()).mean(axis=-1), "mean"),
     "filtered records": (
         lambda x, w: unpacked(torch.mul)(zip_fields({"x": x, "w": w})[x > 0]).sum(axis=-1),
@@ -237,7 +239,7 @@ def test_equal_results_do_not_share_memory(device):
 
 
 @pytest.mark.parametrize(
-    ("number", "calls", "checks"), [(4, 2, 0), (5, 4, 0), (6, 6, 0), (7, 8, 0), (8, 27, 2)]
+    ("number", "calls", "checks"), [(4, 2, 0), (5, 4, 0), (6, 6, 0), (7, 8, 0), (8, 26, 2)]
 )
 def test_how_many_calls_a_query_makes(number, calls, checks):
     events, backend = adl.load(simulated_table(300), "cpu"), Rewriting()

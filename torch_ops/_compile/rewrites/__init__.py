@@ -5,6 +5,7 @@ A rewrite holds for any arguments of the operators, not only for those that the 
 
 from torch.fx import Graph
 
+from .cpu_loops import compute_masks_in_scalar_loops
 from .filters import mask_instead_of_filtering
 from .gathers import inline_broadcasts, inline_takes
 from .nodes import is_ours
@@ -20,9 +21,10 @@ _IN_ORDER = (
     mask_instead_of_filtering,
     trust_positions,
     pool_instead_of_gathering,
-    inline_broadcasts,
     inline_takes,
+    inline_broadcasts,
     share_equal_work,
+    compute_masks_in_scalar_loops,
 )
 
 

@@ -67,7 +67,7 @@ class _Unfiltering:
             return
         spent = set(self.spent)
         for node in list(graph.nodes):
-            if node in spent or spent.isdisjoint(node.all_input_nodes):
+            if node in spent or spent.intersection(node.all_input_nodes) <= self.lists:
                 continue
             if not (self._follow_size(node) or self._follow_items(node) or self._reduce(node)):
                 return
@@ -75,6 +75,9 @@ class _Unfiltering:
                 spent.add(node)
         for old, new in self.reduced.items():
             old.replace_all_uses_with(new)
+        for old in self.lists:  # for what needs only the lengths
+            counted = Before(old)(ops.drop_none_offsets.default, self.offsets, self.keep, check=False)
+            old.replace_all_uses_with(counted)
         for node in reversed(graph.nodes):
             if node in spent or node in self.reduced:
                 graph.erase_node(node)
@@ -82,7 +85,7 @@ class _Unfiltering:
     def _follow_size(self, node: Node) -> bool:
         """The number of kept items, and the assertion that it is not negative."""
         source = node.args[0] if node.args else None
-        if calls(node, aten.sym_size.int) and source not in self.lists:
+        if calls(node, aten.sym_size.int):
             self.sizes.add(node)
             return True
         if calls(node, operator.ge):

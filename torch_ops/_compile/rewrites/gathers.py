@@ -10,16 +10,18 @@ from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..._library import ops
+from .costs import feeds_costly_functions, is_costly_to_compute, is_on_cpu
+from .cpu_loops import through_int16
 from .nodes import (
+    LOAD,
     Before,
     arguments,
     aten,
     calls,
     calls_to,
     consumers,
+    counts_from_zero,
     is_pointwise,
-    is_view,
-    prims,
     replace_results,
     row_bytes,
     surely_same,
@@ -31,23 +33,14 @@ _DTYPES = (
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
 )
-_CHEAP = {
-    prims.convert_element_type,
-    *(
-        getattr(aten, name)
-        for name in """
-            abs add bitwise_and bitwise_not bitwise_or clamp_max clamp_min clone eq ge gt le
-            logical_and logical_not logical_or lt maximum minimum mul ne neg relu sub where
-        """.split()  # noqa: SIM905
-    ),
-}
-_LOAD = aten._unsafe_masked_index.default  # which, unlike `index`, is safe on an empty table
+_VECTOR_BYTES = 32
 
 
 def load(add: Before, table: Node, index: Node, found: Node, fill: int = 0) -> Node:
     sizes = [*add.sizes(index), *add.sizes(table)[1:]]
+    found = through_int16(add, found) if _needs_scalar_loop(table) else found
     mask = add(aten.expand.default, add.align_left(found, len(sizes)), sizes)
-    return add(_LOAD, table, mask, [index], fill)
+    return add(LOAD, table, mask, [index], fill)
 
 
 def found_by(add: Before, table: Node, index: Node, check: bool) -> Node:
@@ -75,27 +68,26 @@ def parents_of(add: Before, broadcast: Node) -> Node:
 
 def _is_fused_into(node: Node) -> bool:
     return any(
-        is_pointwise(user) or calls(user, _LOAD, ops.take.default, aten.sum.dim_IntList)
+        is_pointwise(user) or calls(user, LOAD, aten.sum.dim_IntList)
         for user in consumers(node)
     )
 
 
-def _is_costly_to_repeat(table: Node) -> bool:
-    """A fused load computes its element anew, for however many entries name it."""
-    pending, seen = [table], set()
-    while pending:
-        node = pending.pop()
-        if is_pointwise(node) and node.target.overloadpacket not in _CHEAP:  # type: ignore[union-attr]
-            return True
-        if node not in seen and (is_pointwise(node) or is_view(node)):
-            pending += node.all_input_nodes
-        seen.add(node)
-    return False
-
-
 def _can_load_from(table: Node) -> bool:
     has_numbers = not any(surely_same(size, 0) for size in value(table).shape)
-    return has_numbers and value(table).dtype in _DTYPES and not _is_costly_to_repeat(table)
+    # A fused load computes its element anew, for however many entries name it.
+    return has_numbers and value(table).dtype in _DTYPES and not is_costly_to_compute(table)
+
+
+def _needs_scalar_loop(table: Node) -> bool:
+    """Wider rows are loaded a vector at a time."""
+    return is_on_cpu(table) and not statically_known_true(row_bytes(table) >= _VECTOR_BYTES)
+
+
+def _load_pays(table: Node, gather: Node) -> bool:
+    """A scalar loop would cost functions such as `exp` more than fusing saves."""
+    is_spoilt = _needs_scalar_loop(table) and feeds_costly_functions(gather)
+    return _can_load_from(table) and not is_spoilt
 
 
 def _inline_one_list(node: Node) -> None:
@@ -117,11 +109,13 @@ def inline_broadcasts(graph: Graph) -> None:
             continue
         if surely_same(value(per_list).shape[0], 1) and not check:
             _inline_one_list(node)
-        else:
+        elif _load_pays(per_list, node):
             alike[offsets, size].append(node)
     for nodes in alike.values():
         index_bytes = _parent_dtype(arguments(nodes[0])["per_list"]).itemsize
-        if statically_known_true(sum(map(row_bytes, nodes)) <= index_bytes):
+        # One number is not worth a load that has to wait for another.
+        most = index_bytes if len(nodes) > 1 else torch.int64.itemsize
+        if statically_known_true(sum(map(row_bytes, nodes)) <= most):
             continue
         for node in nodes:  # `share_equal_work` leaves one of their equal indices
             add = Before(node)
@@ -131,10 +125,11 @@ def inline_broadcasts(graph: Graph) -> None:
 
 
 def inline_takes(graph: Graph) -> None:
-    for node in calls_to(graph, ops.take.default):
+    for node in reversed(calls_to(graph, ops.take.default)):  # a table may be another's result
         table, index, check = arguments(node).values()
-        saves_a_pass = _is_fused_into(node) or (is_pointwise(index) and not check)
-        if not saves_a_pass or not _can_load_from(table):
+        is_computed = is_pointwise(index) or counts_from_zero(index)
+        saves_a_pass = _is_fused_into(node) or is_pointwise(table) or (is_computed and not check)
+        if not saves_a_pass or not _load_pays(table, node):
             continue
         add = Before(node)
         found = found_by(add, table, index, check)

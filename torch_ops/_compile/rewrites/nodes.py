@@ -9,11 +9,13 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.utils._pytree import tree_leaves
 
 from ..._library import ops
 
 aten: Any = torch.ops.aten
 prims: Any = torch.ops.prims
+LOAD = aten._unsafe_masked_index.default  # which, unlike `index`, is safe on an empty table
 
 
 def value(node: Node) -> Any:
@@ -122,8 +124,7 @@ class Before:
         return added
 
     def _example(self) -> Any:
-        result = value(self.node)
-        return result[0] if isinstance(result, (tuple, list)) else result
+        return tree_leaves(value(self.node))[0]
 
     def result(self, node: Node, place: int) -> Node:
         return self(operator.getitem, node, place)
