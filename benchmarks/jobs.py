@@ -40,7 +40,11 @@ def _numbers(result: Any) -> Any:
 
 @torch.no_grad()
 def measure(
-    bench: Bench, job: Callable[..., Any], inputs: tuple[Any, ...], peers: Mapping[str, Peer], tolerance: float = 1e-3
+    bench: Bench,
+    job: Callable[..., Any],
+    inputs: tuple[Any, ...],
+    peers: Mapping[str, Peer],
+    tolerance: float = 1e-3,
 ) -> Measured:
     torch.compiler.reset()
     eager, compiled = (partial(call, *inputs) for call in (job, torch.compile(job, fullgraph=True)))
@@ -84,7 +88,9 @@ def run(bench: Bench) -> None:
         inputs = (x, x.map(torch.rand_like))
         for name in names:
             job, target = JOBS[name]
-            record(bench, name, "events", measure(bench, job, inputs, {}), limit_on_gpu(bench, target))
+            record(
+                bench, name, "events", measure(bench, job, inputs, {}), limit_on_gpu(bench, target)
+            )
 
     name, work = "take(table, ids).sum", pooling.WORKLOADS[0]
     if bench.wants(name, str(work)):

@@ -44,7 +44,9 @@ def with_scratch(function: Any, *arguments: object, like: Tensor) -> Call:
 
     def run(storage: Tensor | None) -> None:
         stream = torch.cuda.current_stream().cuda_stream if like.is_cuda else None
-        error = function(address(storage), ctypes.byref(needed), *arguments, ctypes.c_void_p(stream))
+        error = function(
+            address(storage), ctypes.byref(needed), *arguments, ctypes.c_void_p(stream)
+        )
         if error:
             raise RuntimeError(f"CUDA error {error}")
 

@@ -101,7 +101,11 @@ def main(arguments: list[str] | None = None) -> None:
     train(torch.compile(model, fullgraph=True, dynamic=True), seen, seen_labels, options.steps)
 
     with tempfile.TemporaryDirectory() as folder:
-        export(model, load_titles(pa.array(["An example", None]), options.device), Path(folder, "genres.pt2"))
+        export(
+            model,
+            load_titles(pa.array(["An example", None]), options.device),
+            Path(folder, "genres.pt2"),
+        )
         served = torch.export.load(Path(folder, "genres.pt2")).module()
     logits = served(titles[is_held_out].compact())
     print(

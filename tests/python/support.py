@@ -155,7 +155,9 @@ class Rewriting:
         module.recompile()
         ours = filter(is_ours, module.graph.nodes)
         self.calls.append(
-            Counter(node.target._opname + "!" * arguments(node).get("check", False) for node in ours)
+            Counter(
+                node.target._opname + "!" * arguments(node).get("check", False) for node in ours
+            )
         )
         return make_boxed_func(module)
 

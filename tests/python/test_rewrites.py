@@ -1,4 +1,4 @@
-"""What compilation makes of chains of operators. These inspect graphs and count calls, and time nothing."""
+"""What compilation makes of chains of operators. These count calls, and time nothing."""
 
 import itertools
 import random
@@ -7,8 +7,18 @@ from collections import Counter
 import adl
 import pytest
 import torch
-from support import INF, NAN, Rewriting, assert_same, compile_counting, ops, ragged, run_python, tensor
-from torch.utils._pytree import tree_leaves, tree_map_only
+from support import (
+    INF,
+    NAN,
+    Rewriting,
+    assert_same,
+    compile_counting,
+    ops,
+    ragged,
+    run_python,
+    tensor,
+)
+from torch.utils._pytree import tree_map_only
 
 from benchmarks.events import simulated_table
 from torch_ops import Masked, Ragged, cartesian, dynamic_shapes, mark_dynamic, take, zip_fields
@@ -20,6 +30,14 @@ def columns(device, rows=9, seed=0):
     lists = [[rng.uniform(-1, 1) for _ in range(rng.randrange(5))] for _ in range(rows)]
     x = ragged(rng, lists, device, torch.float64)
     return zip_fields({"x": x, "w": x.map(torch.sqrt)})
+
+
+def plain(records):
+    """With the strides and the width of offsets that one graph needs."""
+    content = tree_map_only(
+        torch.Tensor, lambda part: part.new(part.shape).copy_(part), records.content
+    )
+    return Ragged(content, tensor(records.offsets.tolist(), records.device))
 
 
 def unpacked(job):
@@ -44,6 +62,15 @@ def used_twice(x, w):
     return kept.sum(axis=-1), kept
 
 
+def quotients(x, w):
+    kept = ids_of(x)[ids_of(x) != 0]
+    return ops.sum(7 // kept.content, kept.offsets)
+
+
+def at_its_peak(x):
+    return x[x.argmax(axis=-1, keepdims=True)] + 1
+
+
 def standardized(x):
     return (x - x.mean(axis=-1)) / x.std(axis=-1)
 
@@ -65,10 +92,7 @@ JOBS = {
     ),
     "filter used twice": (used_twice, "drop_none sum"),
     "filter, argmax": (lambda x, w: w[x > 0].argmax(axis=-1), "drop_none argmax"),
-    "filter, integer division": (
-        lambda x, w: ops.sum(*(lambda k: (7 // k.content, k.offsets))(ids_of(x)[ids_of(x) != 0])),
-        "drop_none sum!",
-    ),
+    "filter, integer division": (quotients, "drop_none sum!"),
     "equal work": (lambda x, w: x.sum(axis=-1) * 2 + x.sum(axis=-1), "sum"),
     "two broadcasts": (lambda x, w: standardized(x), "mean std broadcast"),
     "pick at argmax": (lambda x, w: w[x.argmax(axis=-1, keepdims=True)].firsts(), "argmax"),
@@ -78,7 +102,7 @@ JOBS = {
     ),
     "pick at argsort": (lambda x, w: w[x.argsort()] + 1, "argsort locate_items"),
     "pick in missing lists": (
-        lambda x, w: (lambda y: y[y.argmax(axis=-1, keepdims=True)] + 1)(x.mask(x.num() != 2)),
+        lambda x, w: at_its_peak(x.mask(x.num() != 2)),
         "copy_ranges argmax copy_ranges locate_items",
     ),
     "equal filters": (lambda x, w: x[x > 0] * w[x > 0], "drop_none drop_none"),
@@ -86,7 +110,11 @@ JOBS = {
         lambda x, w: w[x.argcombinations(2)[1]] + 1,
         "argcombinations locate_items",
     ),
-    "a user's positions": (lambda x, w: w[x.local_index() // 2] + 1, None),
+    "a user's positions": (
+        lambda x, w: w[x.local_index() // 2] + 1,
+        "local_index broadcast argmax locate_items!",
+    ),
+    "rows": (lambda x, w: x[x.num() > 1].sum(axis=-1), "drop_none_index copy_ranges sum"),
     "combinations": (scaled_pairs, "argcombinations broadcast"),
     "cartesian": (lambda x, w: torch.sub(*cartesian([x, w])), "argcartesian broadcast"),
     "take, sum": (lambda x, w: take(table_like(x), ids_of(x)).sum(axis=-1), "take! pool"),
@@ -105,6 +133,9 @@ JOBS = {
 }
 
 
+INTEGER_JOBS = ("filter, argmax", "filter, integer division", "filter, lengths")
+
+
 def as_lists(result):
     parts = result if isinstance(result, tuple) else (result,)
     return [part.tolist() for part in parts]
@@ -116,37 +147,28 @@ def test_what_is_left_of_each_job(device, name):
     backend = Rewriting()
     compiled, _ = compile_counting(job, backend, dynamic=False)
     assert_same(as_lists(compiled(columns(device))), as_lists(job(columns(device))), 1e-12)
-    if left is None:
-        assert "locate_items!" in backend.calls[0]
-    else:
-        assert backend.calls[0] == Counter(left.split())
+    assert backend.calls[0] == Counter(left.split())
 
 
 @pytest.mark.parametrize("part", range(3))
 def test_inductor_gives_the_same_results_at_any_size(device, part):
     jobs = [unpacked(job) for job, _ in JOBS.values()][part::3]
 
-    def all_jobs(records):
-        # Each has a copy, so that no two share a filter.
-        return [job(tree_map_only(torch.Tensor, lambda t: t + i - i if t.is_floating_point() else t, records)) for i, job in enumerate(jobs)]
+    def all_jobs(batches):
+        return [job(batch) for job, batch in zip(jobs, batches, strict=True)]
 
     compiled, counter = compile_counting(all_jobs, dynamic=True)
     for rows in (9, 0, 1, 70):
-        records = mark_dynamic(tree_map_only(torch.Tensor, compact_long, columns(device, rows)))
-        for ours, theirs in zip(compiled(records), all_jobs(records), strict=True):
+        batches = mark_dynamic([plain(columns(device, rows, seed)) for seed in range(len(jobs))])
+        for ours, theirs in zip(compiled(batches), all_jobs(batches), strict=True):
             assert_same(as_lists(ours), as_lists(theirs), 1e-9)
     assert counter.frame_count == 1
 
 
-def compact_long(part):
-    return part.clone(memory_format=torch.contiguous_format) if part.is_floating_point() else part.long().contiguous().clone()
-
-
-@pytest.mark.parametrize("name", [name for name in JOBS if not name.endswith(("argmax", "division")) or "pick" in name])
+@pytest.mark.parametrize("name", [name for name in JOBS if name not in INTEGER_JOBS])
 def test_gradients_are_the_same(device, name):
     x = columns(device)["x"]
     inputs = [x.content.detach().requires_grad_(), x.content.detach().abs().requires_grad_()]
-    table = torch.randn(5, 4, dtype=x.dtype, device=device)
 
     def loss(*values):
         result = JOBS[name][0](*(Ragged(part, x.offsets) for part in values))
@@ -156,7 +178,9 @@ def test_gradients_are_the_same(device, name):
         return result.nan_to_num().sin().sum() + values[0][:0].sum()
 
     compiled, _ = compile_counting(loss, Rewriting())
-    grads = [torch.autograd.grad(f(*inputs), inputs, materialize_grads=True) for f in (compiled, loss)]
+    grads = [
+        torch.autograd.grad(f(*inputs), inputs, materialize_grads=True) for f in (compiled, loss)
+    ]
     torch.testing.assert_close(*grads, equal_nan=True)
 
 
@@ -168,7 +192,9 @@ def test_a_gathered_sum_is_pooled_in_the_backward_pass_too(device):
         return take(table, ids).sum(axis=-1).sin().sum()
 
     backend = Rewriting()
-    grads = [torch.autograd.grad(f(table), table) for f in (compile_counting(loss, backend)[0], loss)]
+    grads = [
+        torch.autograd.grad(f(table), table) for f in (compile_counting(loss, backend)[0], loss)
+    ]
     torch.testing.assert_close(*grads)
     forward, backward = backend.calls
     assert (forward["pool"], backward["pool"], backward["take"] + backward["sum"]) == (1, 1, 0)

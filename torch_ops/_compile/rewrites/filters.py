@@ -76,7 +76,9 @@ class _Unfiltering:
         for old, new in self.reduced.items():
             old.replace_all_uses_with(new)
         for old in self.lists:  # for what needs only the lengths
-            counted = Before(old)(ops.drop_none_offsets.default, self.offsets, self.keep, check=False)
+            counted = Before(old)(
+                ops.drop_none_offsets.default, self.offsets, self.keep, check=False
+            )
             old.replace_all_uses_with(counted)
         for node in reversed(graph.nodes):
             if node in spent or node in self.reduced:

@@ -36,7 +36,24 @@ _DTYPES = (
 _VECTOR_BYTES = 32
 
 
+def _columns_of(table: Any) -> list[Node]:
+    """Those that were joined side by side only to be taken from, as the bounds of lists are."""
+    if not calls(table, aten.cat.default) or table.args[1:] != (1,):
+        return []
+    parts = table.args[0]
+    is_plain = all(
+        _can_load_from(part) and value(part).dtype == value(table).dtype for part in parts
+    )
+    return parts if is_plain and len(consumers(table)) == 1 else []
+
+
 def load(add: Before, table: Node, index: Node, found: Node, fill: int = 0) -> Node:
+    if columns := _columns_of(table):
+        return add(
+            aten.cat.default,
+            [load(add, part, index, found, fill) for part in columns],
+            value(index).dim(),
+        )
     sizes = [*add.sizes(index), *add.sizes(table)[1:]]
     found = through_int16(add, found) if _needs_scalar_loop(table) else found
     mask = add(aten.expand.default, add.align_left(found, len(sizes)), sizes)
@@ -68,8 +85,7 @@ def parents_of(add: Before, broadcast: Node) -> Node:
 
 def _is_fused_into(node: Node) -> bool:
     return any(
-        is_pointwise(user) or calls(user, LOAD, aten.sum.dim_IntList)
-        for user in consumers(node)
+        is_pointwise(user) or calls(user, LOAD, aten.sum.dim_IntList) for user in consumers(node)
     )
 
 
@@ -128,7 +144,8 @@ def inline_takes(graph: Graph) -> None:
     for node in reversed(calls_to(graph, ops.take.default)):  # a table may be another's result
         table, index, check = arguments(node).values()
         is_computed = is_pointwise(index) or counts_from_zero(index)
-        saves_a_pass = _is_fused_into(node) or is_pointwise(table) or (is_computed and not check)
+        is_made_for_it = is_pointwise(table) or _columns_of(table)
+        saves_a_pass = _is_fused_into(node) or is_made_for_it or (is_computed and not check)
         if not saves_a_pass or not _load_pays(table, node):
             continue
         add = Before(node)

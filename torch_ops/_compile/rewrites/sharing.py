@@ -6,7 +6,18 @@ from typing import Any
 
 from torch.fx import Graph, Node
 
-from .nodes import arguments, aten, calls, is_ours, is_pointwise, is_view, must_own_memory, prims, surely_same, value
+from .nodes import (
+    arguments,
+    aten,
+    calls,
+    is_ours,
+    is_pointwise,
+    is_view,
+    must_own_memory,
+    prims,
+    surely_same,
+    value,
+)
 
 # With views and pointwise calls, what offsets and masks are made of.
 _PLAIN = (aten.cat.default, aten.full.default, aten.sym_size.int, prims.iota.default)
