@@ -112,7 +112,7 @@ JOBS = {
     ),
     "a user's positions": (
         lambda x, w: w[x.local_index() // 2] + 1,
-        "local_index broadcast argmax locate_items!",
+        "local_index argmax locate_items!",
     ),
     "rows": (lambda x, w: x[x.num() > 1].sum(axis=-1), "drop_none_index copy_ranges sum"),
     "combinations": (scaled_pairs, "argcombinations broadcast"),
@@ -265,7 +265,7 @@ def test_equal_results_do_not_share_memory(device):
 
 
 @pytest.mark.parametrize(
-    ("number", "calls", "checks"), [(4, 2, 0), (5, 4, 0), (6, 6, 0), (7, 8, 0), (8, 26, 2)]
+    ("number", "calls", "checks"), [(4, 2, 0), (5, 4, 0), (6, 6, 0), (7, 15, 0), (8, 22, 2)]
 )
 def test_how_many_calls_a_query_makes(number, calls, checks):
     events, backend = adl.load(simulated_table(300), "cpu"), Rewriting()

@@ -1,4 +1,4 @@
-"""Installs the rewrites when Inductor is first imported, which takes seconds and is left to torch."""
+"""Installs the rewrites once torch imports Inductor, since importing it here takes seconds."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from .pooling import pool_instead_of_gathering
 from .positions import trust_positions
 from .sharing import share_equal_work
 
-# Each finds more once those before it have run, and inlining hides the operators that they look for.
+# Each finds more after those before it, and inlining hides the operators that they look for.
 _IN_ORDER = (
     share_equal_work,
     equate_offsets,

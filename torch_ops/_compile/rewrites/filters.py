@@ -92,7 +92,7 @@ class _Unfiltering:
             return True
         if calls(node, operator.ge):
             is_asserted = all(calls(user, aten._assert_scalar.default) for user in node.users)
-            return source in self.sizes and node.args[1] == 0 and is_asserted
+            return source in self.sizes and bool(node.args[1] == 0) and is_asserted
         return calls(node, aten._assert_scalar.default)
 
     def _follow_items(self, node: Node) -> bool:

@@ -54,8 +54,9 @@ def results(node: Node, place: int) -> list[Node]:
 
 def replace_results(node: Node, *replacements: Node | None) -> None:
     for place, new in enumerate(replacements):
-        for old in results(node, place) if new is not None else ():
-            old.replace_all_uses_with(new)
+        if new is not None:
+            for old in results(node, place):
+                old.replace_all_uses_with(new)
 
 
 def is_pointwise(node: Node) -> bool:

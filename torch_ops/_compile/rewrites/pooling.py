@@ -70,8 +70,8 @@ def _rows_and_weights(values: Node) -> tuple[Any, Any]:
 
 
 def _pool(node: Node, rows: Node, weights: Node | None) -> None:
-    """`pool` skips an id of -1 and gives zeros for no ids, where a reducer would meet a row of zeros
-    and give its identity. What that changes is worked out from one number per id.
+    """`pool` skips an id of -1 and gives zeros for no ids, where a reducer meets a row of zeros
+    and gives its identity. What that changes is worked out from one number per id.
     """
     add, mode, dtype, rank = Before(node), _MODES[node.target], value(rows).dtype, value(rows).dim()
     given, take = arguments(node), source_of(rows, 0, ops.take.default)

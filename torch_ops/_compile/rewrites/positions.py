@@ -38,7 +38,7 @@ def _lists_copied(copy: Node) -> Node | None:
 def _before_copy(node: Any, copy: Node) -> Node | None:
     """The column of which the node is the copy."""
     if calls(node, operator.getitem) and source_of(node.args[0], 0, copy.target) is copy:
-        return copy.args[0][node.args[1]]  # type: ignore[index, return-value]
+        return copy.args[0][node.args[1]]  # type: ignore[index]
     return None
 
 
@@ -52,7 +52,7 @@ def _lists_indexed(positions: Any, layout: Any, valid: Node | None) -> Node | No
     if calls(positions, ops.argsort.default) and arguments(positions)["offsets"] is layout:
         return layout
     if tuples := source_of(layout, 1, *TUPLES):
-        members = positions.args[0] if calls(positions, operator.getitem) else None
+        members: Any = positions.args[0] if calls(positions, operator.getitem) else None
         if not calls(members, aten.unbind.int) or members.args[1:] != (1,):
             return None
         if source_of(members.args[0], 0, tuples.target) is not tuples:
