@@ -38,7 +38,7 @@ def _lists_copied(copy: Node) -> Node | None:
 def _before_copy(node: Any, copy: Node) -> Node | None:
     """The column of which the node is the copy."""
     if calls(node, operator.getitem) and source_of(node.args[0], 0, copy.target) is copy:
-        return copy.args[0][node.args[1]]  # type: ignore[index]
+        return copy.args[0][node.args[1]]
     return None
 
 
