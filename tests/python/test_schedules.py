@@ -232,6 +232,26 @@ def test_nan_is_found_anywhere(device, shape):
         assert torch.equal(ops.argmax(values, offsets), torch.where(lengths > 0, at, -1))
 
 
+@pytest.mark.parametrize("shape", ["many short lists", "edges", "across many tiles"])
+@pytest.mark.parametrize("share", [0.0, 0.01, 0.5, 1.0])
+def test_items_are_left_out_by_a_mask_or_as_nan_alike(device, shape, share):
+    values, offsets, _ = make(shape, device, (), torch.float32)
+    keep = torch.rand_like(values) < share
+    by_mask = torch.rand_like(values) < 0.5
+    ways = [
+        (values.where(keep, NAN), strided(keep), False),
+        (strided(values.where(keep, NAN)), None, True),
+        (values.where(keep | by_mask, NAN), keep | ~by_mask, True),
+    ]
+    for name in ("sum", "argmin", "mean"):
+        expected = reference(
+            name, values.double().cpu().numpy(), keep.cpu().numpy(), offsets.tolist()
+        )
+        for items, mask, skip_nan in ways:
+            result = getattr(ops, name)(items, offsets, mask, skip_nan=skip_nan)
+            assert_close(result.double().cpu(), expected, rtol=1e-6, atol=0, equal_nan=True)
+
+
 @pytest.mark.parametrize("shape", ["every short length", "edges", "mixed", "across many tiles"])
 def test_bool_and_half_tiles(device, shape):
     values, offsets, valid = make(shape, device, (), torch.float32)

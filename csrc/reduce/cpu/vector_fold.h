@@ -70,13 +70,25 @@ struct VectorFold<reducers::Locate<kLargest, T>> {
   static reducers::Located<T> fold(const SegmentBatch<T>& one, int64_t carried) {
     reducers::Located<T> state;
     kernel()(one, &state.value, &state.position);
+    count_missing_items(one, &state.position);
     state.position += state.position < 0 ? 0 : carried;
     return state;
   }
 
   static void finish(const SegmentBatch<T>& batch, const ReduceOutput& out, int64_t slot) {
     std::array<T, kSegmentBatch> values;
-    kernel()(batch, values.data(), static_cast<int64_t*>(out.results) + slot);
+    int64_t* const positions = static_cast<int64_t*>(out.results) + slot;
+    kernel()(batch, values.data(), positions);
+    count_missing_items(batch, positions);
+  }
+
+ private:
+  static void count_missing_items(const SegmentBatch<T>& batch, int64_t* positions) {
+    for (int k = 0; batch.rows != nullptr && k < batch.count; ++k) {
+      if (positions[k] >= 0) {
+        positions[k] = batch.rows[batch.bounds[k] + positions[k]] - batch.row_bounds[k];
+      }
+    }
   }
 };
 

@@ -12,6 +12,9 @@ struct SegmentBatch {
   int readable;
   const int* bounds;
   int count;  // at most kSegmentBatch
+  // Where missing items were left out: the row of each item, and the bounds among all rows.
+  const int* rows;  // null if none was left out
+  const int* row_bounds;
 };
 
 }  // namespace torch_ops::cpu

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "schedules/cpu/packed_column.h"
 #include "schedules/cpu/segment_batch.h"
 #include "schedules/cpu/tile_bounds.h"
 #include "schedules/cpu/transform_items.h"
@@ -15,7 +16,7 @@
 
 namespace torch_ops::cpu {
 
-// A functor may specialize this to reduce whole segments of plain 1-D items with vector code:
+// A functor may specialize this to reduce whole segments of 1-D items with vector code:
 //   fold(batch, carried)         the state of a single segment, with `carried` items before it
 //   finish(batch, output, slot)  writes the results of whole lists, from `slot` on
 template <class Functor>
@@ -38,11 +39,11 @@ class SegmentedReduce {
 
   void run() {
     parallel_for(tiling_.tiles, 2, [&](int64_t begin, int64_t end) {
-      std::vector<Item> buffer;
+      Buffers buffers;
       Cut first = tiling_.cut(begin);
       for (int64_t index = begin; index < end; ++index) {
         const Cut next = tiling_.cut(index + 1);
-        reduce_tile(index, tiling_.between(first, next), buffer);
+        reduce_tile(index, tiling_.between(first, next), buffers);
         first = next;
       }
     });
@@ -64,9 +65,35 @@ class SegmentedReduce {
     Rows<Item> items;
     int columns;
     int64_t first_item;
+    const PackedColumn<Item>* packed = nullptr;  // if `items` are only those that count
+
+    // Where segments with these bounds lie in `items`. `scratch` has room for as many.
+    const int* find(const int* bounds, int segments, int* scratch) const {
+      if (packed == nullptr) {
+        return bounds;
+      }
+      packed->narrow(bounds, segments, scratch);
+      return scratch;
+    }
+    const int* rows() const { return packed == nullptr ? nullptr : packed->rows(); }
   };
 
-  Block load(const Tile& tile, int64_t first_column, std::vector<Item>& buffer) const {
+  struct Buffers {
+    std::vector<Item> converted;
+    PackedColumn<Item> packed;
+  };
+
+  // A block of a single column holds only items that count.
+  Block load(const Tile& tile, int64_t first_column, Buffers& buffers) const {
+    const Block block = read(tile, first_column, buffers.converted);
+    if (block.columns > 1 || !filtered_) {
+      return block;
+    }
+    buffers.packed.pack(block.items, tile.rows, in_, block.first_item);
+    return {{buffers.packed.items(), 1}, 1, block.first_item, &buffers.packed};
+  }
+
+  Block read(const Tile& tile, int64_t first_column, std::vector<Item>& buffer) const {
     const Values& values = in_.values;
     const auto columns = static_cast<int>(lesser<int64_t>(values.columns - first_column, width_));
     const int64_t start = tile.first.item * values.row_stride + first_column * values.column_stride;
@@ -90,32 +117,33 @@ class SegmentedReduce {
     return {{buffer.data(), columns}, columns, tile.first.item};
   }
 
-  // Folds rows [begin, end) of a single column. Row r is at position `origin + r` of its list.
+  // Folds items [begin, end) of a single column. Row r is at position `origin + r` of its list.
   State fold_column(const Block& block, int begin, int end, int64_t origin) const {
-    if (end - begin > kChain * (filtered_ ? 1 : kLanes)) {
+    if (end - begin > kChain * kLanes) {
       const int middle = begin + (end - begin) / 2;
       return Functor::combine(fold_column(block, begin, middle, origin),
                               fold_column(block, middle, end, origin));
     }
+    const int* const rows = block.rows();
+    const auto add = [&](State state, int at) {
+      return Functor::add(state, block.items(at, 0), origin + (rows == nullptr ? at : rows[at]));
+    };
     State state = Functor::identity();
-    int row = begin;
-    if (!filtered_ && end - begin >= 4 * kLanes) {
+    int at = begin;
+    if (end - begin >= 4 * kLanes) {
       std::array<State, kLanes> lanes;
       lanes.fill(state);
-      for (; row + kLanes <= end; row += kLanes) {
+      for (; at + kLanes <= end; at += kLanes) {
         for (int lane = 0; lane < kLanes; ++lane) {
-          lanes[lane] = Functor::add(lanes[lane], block.items(row + lane, 0), origin + row + lane);
+          lanes[lane] = add(lanes[lane], at + lane);
         }
       }
       for (const State& lane : lanes) {
         state = Functor::combine(state, lane);
       }
     }
-    for (; row < end; ++row) {
-      const Item item = block.items(row, 0);
-      if (!filtered_ || (in_.valid[block.first_item + row] && !(in_.skip_nan && is_nan(item)))) {
-        state = Functor::add(state, item, origin + row);
-      }
+    for (; at < end; ++at) {
+      state = add(state, at);
     }
     return state;
   }
@@ -152,9 +180,11 @@ class SegmentedReduce {
   // it.
   void fold(const Block& block, const int* bounds, int segments, int64_t carried,
             State* states) const {
+    std::array<int, kBatch + 1> scratch;
+    const int* const found = block.find(bounds, segments, scratch.data());
     for (int k = 0; k < segments; ++k, carried = 0) {
       if (block.columns == 1) {
-        states[k] = fold_column(block, bounds[k], bounds[k + 1], carried - bounds[k]);
+        states[k] = fold_column(block, found[k], found[k + 1], carried - bounds[k]);
       } else {
         fold_columns(block, bounds[k], bounds[k + 1], carried - bounds[k],
                      states + int64_t{k} * block.columns);
@@ -162,13 +192,17 @@ class SegmentedReduce {
     }
   }
 
-  void reduce_with_vectors(int64_t index, const Tile tile, int first_whole, const Item* items) {
+  void reduce_with_vectors(int64_t index, const Tile tile, int first_whole, const Block block) {
     const auto readable = static_cast<int>(
-        in_place_ ? lesser<int64_t>(in_.lists.items - tile.first.item, INT32_MAX) : tile.rows);
+        in_place_ && !filtered_ ? lesser<int64_t>(in_.lists.items - tile.first.item, INT32_MAX)
+                                : tile.rows);
     std::array<int, kSegmentBatch + 1> bounds;
+    std::array<int, kSegmentBatch + 1> scratch;
     const auto batch = [&](int first, int count) {
       load_bounds(in_.lists.offsets, tile, first, count, bounds.data());
-      return SegmentBatch<Item>{items, readable, bounds.data(), count};
+      const int* const found = block.find(bounds.data(), count, scratch.data());
+      return SegmentBatch<Item>{block.items.data, readable,     found, count,
+                                block.rows(),     bounds.data()};
     };
     if (first_whole == 1) {
       heads_[index] = VectorFold<Functor>::fold(batch(0, 1), tile.first.carried);
@@ -181,20 +215,20 @@ class SegmentedReduce {
         VectorFold<Functor>::fold(batch(tile.ends, 1), tile.ends == 0 ? tile.first.carried : 0);
   }
 
-  void reduce_tile(int64_t index, const Tile tile, std::vector<Item>& buffer) {
+  void reduce_tile(int64_t index, const Tile tile, Buffers& buffers) {
     spanning_[index] = tiling_.spanning_list(tile, index);
     const int first_whole = spanning_[index].tiles_before > 0 ? 1 : 0;
     const int64_t all_columns = in_.values.columns;
     if constexpr (requires { VectorFold<Functor>::fold; }) {
-      if (all_columns == 1 && !filtered_) {
-        return reduce_with_vectors(index, tile, first_whole, load(tile, 0, buffer).items.data);
+      if (all_columns == 1) {
+        return reduce_with_vectors(index, tile, first_whole, load(tile, 0, buffers));
       }
     }
     const ReduceOutput out = out_;
     std::array<State, kBatch> states;
     std::array<int, kBatch + 1> bounds;
     for (int64_t column = 0; column < all_columns; column += width_) {
-      const Block block = load(tile, column, buffer);
+      const Block block = load(tile, column, buffers);
       const auto fold_from = [&](int first, int count, State* into) {
         load_bounds(in_.lists.offsets, tile, first, count, bounds.data());
         fold(block, bounds.data(), count, first == 0 ? tile.first.carried : 0, into);
