@@ -85,14 +85,15 @@ class _Unfiltering:
                 graph.erase_node(node)
 
     def _follow_size(self, node: Node) -> bool:
-        """The number of kept items, and the assertion that it is not negative."""
-        source = node.args[0] if node.args else None
+        """The number of kept items, and assertions that it is not negative, or equals itself."""
         if calls(node, aten.sym_size.int):
             self.sizes.add(node)
             return True
-        if calls(node, operator.ge):
+        if calls(node, operator.ge, operator.eq):
+            left, right = node.args
+            holds = right == 0 if calls(node, operator.ge) else right in self.sizes
             is_asserted = all(calls(user, aten._assert_scalar.default) for user in node.users)
-            return source in self.sizes and bool(node.args[1] == 0) and is_asserted
+            return left in self.sizes and bool(holds) and is_asserted
         return calls(node, aten._assert_scalar.default)
 
     def _follow_items(self, node: Node) -> bool:
