@@ -297,7 +297,9 @@ struct Kernels {
       bounds[k] = batch.bounds[k] - first;
     }
     T* const copy = new T[size + kBlock];
-    memcpy(copy, batch.items + first, size * sizeof(T));
+    if (size > 0) {  // or else `items` may be null
+      memcpy(copy, batch.items + first, size * sizeof(T));
+    }
     memset(copy + size, 0, kBlock * sizeof(T));
     fold_batch<Op, kLocates>(copy, bounds, batch.count, values, positions);
     delete[] copy;
