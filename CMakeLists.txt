@@ -57,6 +57,10 @@ if(TORCH_OPS_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   target_compile_options(torch_ops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-g1>")
   target_link_options(torch_ops PRIVATE ${sanitizers})
+  # Only here: clang-tidy reads the ordinary build's commands, and cannot use GCC's format.
+  target_precompile_headers(torch_ops PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:<ATen/core/Tensor.h$<ANGLE-R>;<torch/library.h$<ANGLE-R>>")
+  set_source_files_properties(csrc/reduce/cpu/avx2.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 include(CMakePackageConfigHelpers)
