@@ -7,7 +7,7 @@
 #include "op/launcher.h"
 #include "op/operator.h"
 #include "op/tensor_views.h"
-#include "reduce/histogram_rules.h"
+#include "reduce/cpu/fill_bins.h"
 #include "reduce/reduction_call.h"
 #include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
@@ -15,12 +15,13 @@
 namespace torch_ops {
 namespace {
 
-// With more bins than these, too few parts could have their own, and items are sorted by bin.
-constexpr int64_t kMostBinsOnCuda = int64_t{1} << 10;
+// With more bins than these, or than cuda::kMostBins, too few parts could have their own, and items
+// are sorted by bin.
 constexpr int64_t kMostBinsOnCpu = int64_t{1} << 20;
 
-// The totals of all the parts together stay within 32 MiB, which a large L2 cache holds.
-constexpr int64_t kMostTotals = int64_t{1} << 22;
+constexpr int64_t kFewestItemsOfPart = int64_t{1} << 13;
+constexpr int64_t kMostParts = int64_t{1} << 12;
+constexpr int64_t kMostTotals = int64_t{1} << 22;  // of all the parts together
 
 // Each item's bin, or -1. It is made of operators, so that a gradient can trace it.
 Tensor bin_index(const Tensor& values, const OptionalTensor& offsets, const Tensor& edges,
@@ -68,32 +69,21 @@ Tensor totals_by_parts(const Launcher& run, const Lists& lists, const ReductionC
   const Tensor values = as_floats(call.values);
   const Tensor factors = weights.has_value() ? as_floats(*weights) : Tensor();
   const Tensor bounds = edges.to(at::kDouble).contiguous();
-  const Bins bins{static_cast<const double*>(bounds.const_data_ptr()), bounds.size(0) - 1};
-  const int64_t lanes = run.is_cuda() ? 32 : 1;
-  const int64_t fewest_items = greater<int64_t>(run.is_cuda() ? 32 : cpu::kGrain, bins.count);
-  const int64_t teams =
-      clamp<int64_t>(lists.items / (lanes * fewest_items), 1, kMostTotals / (lanes * bins.count));
-  const int64_t parts = teams * lanes;
-  const Tensor totals = bounds.new_zeros({parts, bins.count});
+  const int64_t bins = bounds.size(0) - 1;
+  const int64_t parts = clamp<int64_t>(lists.items / greater(kFewestItemsOfPart, bins), 1,
+                                       lesser(kMostParts, kMostTotals / bins));
+  const Tensor totals = bounds.new_empty({parts, bins});
   visit_float(values, [&]<class Value>(const Value* value_data) {
     visit_float(factors, [&]<class Weight>(const Weight* weight_data) {
-      const FillBins<Value, Weight> fill{lists,
-                                         value_data,
-                                         weight_data,
-                                         mask_view(call.item_valid),
-                                         bins,
-                                         lanes,
-                                         ceil_div(lists.items, parts),
-                                         data_of<double>(totals)};
-      if (run.is_cuda()) {
-        return run.for_each(parts, fill);
-      }
-      // for_each would take so few rows for too little work to share.
-      cpu::parallel_for(parts, 1, [&](int64_t begin, int64_t end) {
-        for (int64_t part = begin; part < end; ++part) {
-          fill(part);
-        }
-      });
+      const Binning<Value, Weight> binning{lists,
+                                           value_data,
+                                           weight_data,
+                                           mask_view(call.item_valid),
+                                           static_cast<const double*>(bounds.const_data_ptr()),
+                                           static_cast<int>(bins),
+                                           parts,
+                                           data_of<double>(totals)};
+      TORCH_OPS_ON_DEVICE(run, fill_bins(binning));
     });
   });
   return sum(totals, {}, {}, false, false);
@@ -128,7 +118,7 @@ Tensor histogram_kernel(const Tensor& values, const OptionalTensor& offsets, con
   const Launcher run(args);
   const Lists lists = call.checked_lists(args, run);
   const int64_t bins = edges.size(0) - 1;
-  if (bins > (run.is_cuda() ? kMostBinsOnCuda : kMostBinsOnCpu)) {
+  if (bins > (run.is_cuda() ? cuda::kMostBins : kMostBinsOnCpu)) {
     const Tensor index = bin_index(values, offsets, edges, item_valid);
     return totals_by_sorting(index, bins, weights).to(dtype);
   }

@@ -18,28 +18,45 @@ TORCH_OPS_HD uint32_t low_bits(int64_t count) {
 }
 
 // The high bit of each byte in [low, high]. Both are ASCII, or neither is.
-TORCH_OPS_HD uint64_t flag_between(uint64_t word, uint8_t low, uint8_t high) {
-  const uint64_t seven_bits = word & ~kHighBits;
-  const uint64_t from_low = seven_bits + (0x80 - (low & 0x7f)) * kEachByte;
-  const uint64_t past_high = seven_bits + (0x7f - (high & 0x7f)) * kEachByte;
-  return from_low & ~past_high & (low < 0x80 ? ~word : word) & kHighBits;
+template <class Word>
+TORCH_OPS_HD Word flag_between(Word word, uint8_t low, uint8_t high) {
+  constexpr auto kEach = static_cast<Word>(kEachByte);
+  const Word moved = word ^ (low & 0x80) * kEach;  // so that the range is ASCII
+  const Word seven_bits = word & 0x7f * kEach;
+  const Word from_low = seven_bits + (0x80 - (low & 0x7f)) * kEach;
+  const Word past_high = seven_bits + (0x7f - (high & 0x7f)) * kEach;
+  return from_low & ~past_high & (~moved & 0x80 * kEach);
 }
 
 // Those high bits, side by side.
+TORCH_OPS_HD uint32_t flags_to_mask(uint32_t flags) { return flags * 0x00204081 >> 28; }
 TORCH_OPS_HD uint32_t flags_to_mask(uint64_t flags) {
-  constexpr uint32_t kGather = 0x00204081;
-  return static_cast<uint32_t>(flags) * kGather >> 28 |
-         static_cast<uint32_t>(flags >> 32) * kGather >> 28 << 4;
+  return flags_to_mask(static_cast<uint32_t>(flags)) |
+         flags_to_mask(static_cast<uint32_t>(flags >> 32)) << 4;
 }
 
 inline constexpr int kBlockBytes = 32;
 
-// The first kBlockBytes of [at, end), in a buffer of `size`.
-class WordBlock {
+// A block has the first `reach()` bytes of [at, end), which is not empty, in a buffer of `size`.
+// This one ends at an aligned address, so that a GPU loads it in two words and shifts only masks.
+class AlignedBlock {
  public:
-  TORCH_OPS_HD WordBlock(const uint8_t* data, int64_t size, int64_t at, int64_t end)
-      : words_(load_words<4>(data, size, at, end)), visible_(low_bits(end - at)) {}
+  static constexpr bool kIsVector = false;
 
+  TORCH_OPS_HD AlignedBlock(const uint8_t* data, int64_t size, int64_t at, int64_t end)
+      : skipped_(static_cast<int>(reinterpret_cast<uintptr_t>(data + at) % kBlockBytes)),
+        visible_(low_bits(end - at) & ~0U >> skipped_) {
+    if (at < skipped_ || at - skipped_ > size - kBlockBytes) [[unlikely]] {
+      const int count = static_cast<int>(lesser<int64_t>(end - at, reach()));
+      words_ = bit_cast<Aligned>(load_bytewise<4>(data + at, count));
+      shift_ = 0;
+    } else {
+      words_ = load_aligned(data + at - skipped_);
+      shift_ = skipped_;
+    }
+  }
+
+  TORCH_OPS_HD int reach() const { return kBlockBytes - skipped_; }
   TORCH_OPS_HD uint32_t visible() const { return visible_; }
   TORCH_OPS_HD uint32_t equal_to(uint8_t byte) const { return between(byte, byte); }
 
@@ -47,21 +64,39 @@ class WordBlock {
   TORCH_OPS_HD uint32_t between(uint8_t low, uint8_t high) const {
     uint32_t mask = 0;
     TORCH_OPS_UNROLL
-    for (int w = 0; w < 4; ++w) {
-      mask |= flags_to_mask(flag_between(words_.at[w], low, high)) << 8 * w;
+    for (int w = kBlockBytes / 4 - 1; w >= 0; --w) {
+      mask = mask << 4 | flags_to_mask(flag_between(words_.at[w], low, high));
     }
-    return mask & visible_;
+    return mask >> shift_ & visible_;
   }
 
  private:
-  Words<4> words_;
+  struct Aligned {
+    uint32_t at[kBlockBytes / 4];
+  };
+
+  static TORCH_OPS_HD Aligned load_aligned(const uint8_t* first) {
+#ifdef __CUDA_ARCH__
+    const auto* const halves = reinterpret_cast<const uint4*>(first);
+    const uint4 both[] = {__ldg(halves), __ldg(halves + 1)};
+    return bit_cast<Aligned>(both);
+#else
+    return bit_cast<Aligned>(*reinterpret_cast<const uint8_t(*)[kBlockBytes]>(first));
+#endif
+  }
+
+  int skipped_;
+  int shift_;
   uint32_t visible_;
+  Aligned words_;
 };
 
 #if defined(__SSE2__) && !defined(__CUDACC__)
-// The same, in vectors.
+// This one is two of the CPU's vectors, from any address.
 class VectorBlock {
  public:
+  static constexpr bool kIsVector = true;  // so a further test, or a further block, costs little
+
   TORCH_OPS_HD VectorBlock(const uint8_t* data, int64_t size, int64_t at, int64_t end)
       : visible_(low_bits(end - at)) {
     const uint8_t* bytes = data + at;
@@ -74,6 +109,7 @@ class VectorBlock {
     memcpy(&second_, bytes + 16, 16);
   }
 
+  static TORCH_OPS_HD int reach() { return kBlockBytes; }
   TORCH_OPS_HD uint32_t visible() const { return visible_; }
 
   TORCH_OPS_HD uint32_t equal_to(uint8_t byte) const {
@@ -103,7 +139,7 @@ class VectorBlock {
 
 using Block = VectorBlock;
 #else
-using Block = WordBlock;
+using Block = AlignedBlock;
 #endif
 
 }  // namespace torch_ops::text

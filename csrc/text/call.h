@@ -86,8 +86,8 @@ class Call {
 
   template <class Writer>
   void write(const Writer& writer) const {
-    run.for_each(strings().count, WriteWholeStrings<Writer>{chunks_, writer});
-    run.for_each(launched_, WriteChunks<Writer>{chunks_, writer, sums()});
+    write_parts(strings().count, WriteParts<WholeStrings, Writer>{{chunks_}, writer});
+    write_parts(launched_, WriteParts<CountedChunks, Writer>{{chunks_, sums()}, writer});
   }
 
   template <class Length>
@@ -101,6 +101,15 @@ class Call {
   Readback readback;
 
  private:
+  template <class Rule>
+  void write_parts(int64_t count, const Rule& rule) const {
+    if (!run.is_cuda()) {
+      cpu::for_each(count, rule);
+    } else if constexpr (kWithCuda) {
+      cuda::write_parts(count, rule);
+    }
+  }
+
   const int64_t* sums() const { return sums_.defined() ? data_of(sums_) : nullptr; }
 
   const Arguments& args_;

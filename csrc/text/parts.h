@@ -5,8 +5,10 @@
 //   a counter   `int64_t (part)`, such as of the words that begin in it;
 //   a writer    `void (part, tally)`, which is told what the counter found in the rest of the
 //   string.
-// The rules at the end of this file run them on the `for_each` schedule.
+// The rules at the end of this file give a thread to each part.
 #pragma once
+
+#include <concepts>
 
 #include "core/key_views.h"
 #include "text/utf8.h"
@@ -136,32 +138,50 @@ struct CountStrings {
   }
 };
 
-template <class Writer>
-struct WriteWholeStrings {
-  Chunks chunks;
-  Writer writer;
+// What one thread gives to a writer, if anything.
+struct Task {
+  bool exists = false;
+  Part part{};
+  Tally tally;
+};
 
-  auto indices() { return std::array{&chunks.strings.starts, &chunks.strings.stops}; }
-  TORCH_OPS_HD void operator()(int64_t row) const {
+struct WholeStrings {
+  Chunks chunks;
+
+  TORCH_OPS_HD Task operator[](int64_t row) const {
     const Part whole = whole_string(chunks.strings, row);
-    if (chunks.of(whole).size() == 0) {
-      writer(whole, Tally{});
-    }
+    return {chunks.of(whole).size() == 0, whole, {}};
   }
 };
 
-template <class Writer>
-struct WriteChunks {
+struct CountedChunks {
   Chunks chunks;
-  Writer writer;
   const int64_t* sums;
 
-  TORCH_OPS_HD void operator()(int64_t chunk) const {
-    if (chunk < chunks.count()) {
-      const Part part = chunks[chunk];
-      const Range all = chunks.of(part);
-      writer(part, Tally{sums[chunk] - sums[all.begin], sums[chunk + 1] - sums[chunk],
-                         sums[all.end] - sums[all.begin]});
+  TORCH_OPS_HD Task operator[](int64_t chunk) const {
+    if (chunk >= chunks.count()) {
+      return {};
+    }
+    const Part part = chunks[chunk];
+    const Range all = chunks.of(part);
+    const int64_t first = sums[all.begin];
+    return {true, part, {sums[chunk] - first, sums[chunk + 1] - sums[chunk], sums[all.end] - first}};
+  }
+};
+
+template <class Tasks, class Writer>
+struct WriteParts {
+  Tasks tasks;
+  Writer writer;
+
+  auto indices()
+    requires std::same_as<Tasks, WholeStrings>
+  {
+    return std::array{&tasks.chunks.strings.starts, &tasks.chunks.strings.stops};
+  }
+  TORCH_OPS_HD void operator()(int64_t i) const {
+    if (const Task task = tasks[i]; task.exists) {
+      writer(task.part, task.tally);
     }
   }
 };
@@ -173,3 +193,11 @@ struct CountCharacters {
 };
 
 }  // namespace torch_ops::text
+
+namespace torch_ops::cuda {
+
+// As `for_each`, but the lanes of a warp may write together (cuda/write_parts.cuh).
+template <class Tasks, class Writer>
+void write_parts(int64_t count, const text::WriteParts<Tasks, Writer>& rule);
+
+}  // namespace torch_ops::cuda

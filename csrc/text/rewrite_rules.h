@@ -18,16 +18,21 @@ struct Case {
     return word ^ flag_between(word, upper ? 'a' : 'A', upper ? 'z' : 'Z') >> 2;
   }
 
+  static TORCH_OPS_HD uint32_t leads_in(const Block& block) { return block.between(0xc0, 0xff); }
+
   TORCH_OPS_HD int64_t operator()(const Part& part) const {
     int64_t size = part.bytes.size();
-    for (int64_t at = part.bytes.begin; at < part.bytes.end; at += kBlockBytes) {
-      const Block block = part.text.block(at, part.bytes.end);
-      for (uint32_t leads = upper ? resized_by_upper(block) : resized_by_lower(block); leads != 0;
-           leads &= leads - 1) {
-        const Character old = part.text.first_of({at + lowest_one(leads), part.bytes.end});
-        size += old.bytes > 1 ? encoded_size(of(old.code)) - old.bytes : 0;
-      }
-    }
+    part.text.for_each_chosen(
+        part.bytes,
+        [&](const Block& block) {
+          return !Block::kIsVector ? leads_in(block)
+                 : upper           ? resized_by_upper(block)
+                                   : resized_by_lower(block);
+        },
+        [&](int64_t at) {
+          const Character old = part.text.first_of({at, part.bytes.end});
+          size += old.bytes > 1 ? encoded_size(of(old.code)) - old.bytes : 0;
+        });
     return size;
   }
 };
@@ -37,10 +42,13 @@ struct WriteCase {
   const int64_t* offsets;  // which may have been clamped to a capacity
   uint8_t* out;
 
-  TORCH_OPS_HD void operator()(const Part& part, Tally tally) const {
+  TORCH_OPS_HD Range room_of(const Part& part, Tally tally) const {
     const int64_t begin = offsets[part.row] + tally.before;
-    ByteWriter writer(
-        out, Range::within(begin, saturating_add(begin, tally.own), offsets[part.row + 1]));
+    return Range::within(begin, saturating_add(begin, tally.own), offsets[part.row + 1]);
+  }
+
+  TORCH_OPS_HD void operator()(const Part& part, Tally tally) const {
+    ByteWriter writer(out, room_of(part, tally));
     for (int64_t at = part.bytes.begin; at < part.bytes.end;) {
       const uint64_t word = part.text.word(at, part.bytes.end);
       if ((word & kHighBits) == 0) {

@@ -5,20 +5,28 @@
 
 namespace torch_ops::text {
 
-// A bit for each of the first kBlockBytes `places` at which the pattern begins. It is not empty,
-// and fits at all of them.
-TORCH_OPS_HD uint32_t matches_in(const Text& text, Range places, const Text& pattern) {
+struct Matches {
+  uint32_t found;  // a bit for each place at which the pattern begins
+  int reach;       // the number of places that were tried
+};
+
+// Among the first of `places`. The pattern is not empty, and fits at all of them.
+TORCH_OPS_HD Matches matches_in(const Text& text, Range places, const Text& pattern) {
   const int64_t last = pattern.size - 1;
-  uint32_t found = text.block(places.begin, places.end).equal_to(pattern.data[0]);
-  if (last > 0) {
+  const Block block = text.block(places.begin, places.end);
+  uint32_t found = block.equal_to(pattern.data[0]);
+  if (last > 0 && Block::kIsVector) {
     found &= text.block(places.begin + last, places.end + last).equal_to(pattern.data[last]);
+  } else if (last > 0) {
+    found &= (block.equal_to(pattern.data[1]) | ~block.visible()) >> 1 | 1U << 31;
   }
-  for (uint32_t rest = last > 1 ? found : 0; rest != 0; rest &= rest - 1) {
+  const bool is_settled = last <= (Block::kIsVector ? 1 : 0);
+  for (uint32_t rest = is_settled ? 0 : found; rest != 0; rest &= rest - 1) {
     if (!text.has_at(places.begin + lowest_one(rest), pattern)) {
       found ^= rest & -rest;
     }
   }
-  return found;
+  return {found, block.reach()};
 }
 
 // A counter: 1 if a match begins in the part.
@@ -30,10 +38,12 @@ struct HasMatch {
       return 1;
     }
     const int64_t end = lesser(part.bytes.end, part.string.end - pattern.size + 1);
-    for (int64_t at = part.bytes.begin; at < end; at += kBlockBytes) {
-      if (matches_in(part.text, {at, end}, pattern) != 0) {
+    for (int64_t at = part.bytes.begin; at < end;) {
+      const Matches matches = matches_in(part.text, {at, end}, pattern);
+      if (matches.found != 0) {
         return 1;
       }
+      at += matches.reach;
     }
     return 0;
   }

@@ -22,9 +22,9 @@ struct AtSpaces {
     const int64_t end = part.bytes.end;
     uint32_t in_field = begins_in_field(part) ? 1 : 0;
     uint64_t spaces = 0;  // a wide one may reach into the next block
-    for (int64_t at = part.bytes.begin; at < end; at += kBlockBytes) {
+    for (int64_t at = part.bytes.begin; at < end;) {
       const Block block = part.text.block(at, end);
-      spaces = spaces >> kBlockBytes | block.between('\t', '\r') | block.between(0x1c, ' ');
+      spaces |= block.between('\t', '\r') | block.between(0x1c, ' ');
       // The first bytes of all other spaces.
       for (uint32_t leads = block.equal_to(0xc2) | block.between(0xe1, 0xe3); leads != 0;
            leads &= leads - 1) {
@@ -36,6 +36,8 @@ struct AtSpaces {
       sink.starts(at, edges & fields);
       sink.stops(at, edges & ~fields);
       in_field ^= count_ones(edges) & 1;
+      spaces >>= block.reach();
+      at += block.reach();
     }
     sink.stops(end, part.is_last() ? in_field : 0);
   }
@@ -55,8 +57,8 @@ struct AtSeparator {
     if (at < end && !part.is_last()) {
       end = lesser(clear_place(part, {part.bytes.end, part.string.end}), last_place(part) + 1);
     }
-    for (int64_t free = at; at < end; at = greater(at + kBlockBytes, free)) {
-      uint32_t matches = matches_in(part.text, {at, end}, separator);
+    for (int64_t free = at; at < end;) {
+      auto [matches, reach] = matches_in(part.text, {at, end}, separator);
       for (uint32_t rest = separator.size > 1 ? matches : 0; rest != 0; rest &= rest - 1) {
         if (at + lowest_one(rest) < free) {
           matches ^= rest & -rest;
@@ -66,6 +68,7 @@ struct AtSeparator {
       }
       sink.stops(at, matches);
       sink.starts(at + separator.size, matches);
+      at = greater(at + reach, free);
     }
     sink.stops(part.string.end, part.is_last() ? 1 : 0);
   }
@@ -105,6 +108,18 @@ struct CountFields {
   }
 };
 
+// Places in an output that are yet to be filled.
+struct Cursor {
+  int64_t* out;
+  Range room;
+
+  TORCH_OPS_HD void put(int64_t base, uint32_t mask) {
+    for (; mask != 0 && room.begin < room.end; mask &= mask - 1) {
+      out[room.begin++] = base + lowest_one(mask);
+    }
+  }
+};
+
 template <class Splitter>
 struct WriteFields {
   Splitter splitter;
@@ -113,37 +128,38 @@ struct WriteFields {
   int64_t* starts;
   int64_t* stops;
 
-  // Places in an output that are yet to be filled.
-  struct Cursor {
-    int64_t* out;
-    Range room;
-
-    TORCH_OPS_HD void put(int64_t base, uint32_t mask) {
-      for (; mask != 0 && room.begin < room.end; mask &= mask - 1) {
-        out[room.begin++] = base + lowest_one(mask);
-      }
-    }
-  };
-
+  template <class AnyCursor>
   struct Sink {
-    Cursor of_starts;
-    Cursor of_stops;
+    AnyCursor of_starts;
+    AnyCursor of_stops;
     TORCH_OPS_HD void starts(int64_t base, uint32_t mask) { of_starts.put(base, mask); }
     TORCH_OPS_HD void stops(int64_t base, uint32_t mask) { of_stops.put(base, mask); }
   };
 
-  TORCH_OPS_HD void operator()(const Part& part, Tally tally) const {
+  // The fields that start in the part. It may also have the stop of the one before them.
+  TORCH_OPS_HD Range fields_of(const Part& part, Tally tally) const {
+    const int64_t next = offsets[part.row] + tally.before;
+    return Range::within(next, saturating_add(next, tally.own), offsets[part.row + 1]);
+  }
+
+  // Through the sink that `sink_for` makes of the two cursors.
+  template <class SinkFor>
+  TORCH_OPS_HD void write(const Part& part, Tally tally, const SinkFor& sink_for) const {
     const Range fields{offsets[part.row], offsets[part.row + 1]};
     const bool keeps_rest = fields.size() > max_splits;  // as its last field
     if (keeps_rest && part.is_first()) {
       stops[fields.end - 1] = part.string.end;
     }
     const int64_t next = fields.begin + tally.before;
-    Sink sink{{starts, {next, fields.end}},
-              {stops, {next - splitter.begins_in_field(part), fields.end - keeps_rest}}};
-    if (sink.of_stops.room.begin < fields.end) {
+    const Range of_stops{next - splitter.begins_in_field(part), fields.end - keeps_rest};
+    if (of_stops.begin < fields.end) {
+      auto sink = sink_for(Cursor{starts, {next, fields.end}}, Cursor{stops, of_stops});
       splitter(part, sink);
     }
+  }
+
+  TORCH_OPS_HD void operator()(const Part& part, Tally tally) const {
+    write(part, tally, [](Cursor first, Cursor second) { return Sink<Cursor>{first, second}; });
   }
 };
 

@@ -84,23 +84,53 @@ struct Text {
   }
 
   TORCH_OPS_HD int64_t count_characters(Range bytes) const {
-    constexpr int kStep = kBlockBytes - 3;  // so that a block has the whole of what begins in it
     int64_t count = bytes.size();
-    for (int64_t at = bytes.begin; at < bytes.end; at += kStep) {
+    // In these masks, the two bytes before the block come first.
+    uint64_t follows = 0;
+    uint64_t of_two = 0;
+    uint64_t of_three = 0;
+    for (int64_t at = bytes.begin; at < bytes.end;) {
       const Block here = block(at, bytes.end);
-      const uint32_t follows = here.between(0x80, 0xbf);
-      const uint32_t followed = follows >> 1 & low_bits(kStep);
       // After these leads, not every second byte is valid.
-      uint32_t doubtful =
-          (here.equal_to(0xe0) | here.equal_to(0xed) | here.between(0xf0, 0xf4)) & followed;
-      const uint32_t of_two = here.between(0xc2, 0xdf) & followed;
-      const uint32_t of_three = here.between(0xe1, 0xef) & followed & follows >> 2 & ~doubtful;
-      count -= count_ones(of_two | of_three | of_three << 1);
+      uint32_t doubtful = here.equal_to(0xe0) | here.equal_to(0xed) | here.between(0xf0, 0xf4);
+      follows |= uint64_t{here.between(0x80, 0xbf)} << 2;
+      of_two |= uint64_t{here.between(0xc2, 0xdf)} << 2;
+      of_three |= uint64_t{here.between(0xe1, 0xef) & ~doubtful} << 2;
+      const uint64_t thirds = of_three << 2 & follows << 1 & follows;
+      count -= count_ones((of_two >> 1 << 2 & follows) | thirds | thirds >> 1);
       for (; doubtful != 0; doubtful &= doubtful - 1) {
         count -= first_of({at + lowest_one(doubtful), bytes.end}).bytes - 1;
       }
+      follows >>= here.reach();
+      of_two >>= here.reach();
+      of_three >>= here.reach();
+      at += here.reach();
     }
     return count;
+  }
+
+  // `visit(at)` for each of the bytes that `chosen(block)` has a bit for, in no order. Places are
+  // gathered over several blocks first, so that a GPU's lanes do not wait for each other in each.
+  template <class Chosen, class Visit>
+  TORCH_OPS_HD void for_each_chosen(Range bytes, const Chosen& chosen, const Visit& visit) const {
+    while (bytes.size() > 0) {
+      const auto size = static_cast<int>(lesser<int64_t>(bytes.size(), 256 - kBlockBytes + 1));
+      uint64_t places = 0;  // a byte each
+      int count = 0;
+      int at = 0;
+      while (at < size && count < 8) {
+        const Block here = block(bytes.begin + at, bytes.end);
+        uint32_t found = chosen(here);
+        for (; found != 0 && count < 8; found &= found - 1, ++count) {
+          places = places << 8 | static_cast<uint32_t>(at + lowest_one(found));
+        }
+        at += found != 0 ? lowest_one(found) : here.reach();
+      }
+      for (; count > 0; --count, places >>= 8) {
+        visit(bytes.begin + static_cast<int64_t>(places & 0xff));
+      }
+      bytes.begin += at;
+    }
   }
 
   // Where the first `count` characters end, or all of them if there are fewer.

@@ -101,14 +101,15 @@ void expect_to_find_its_bytes() {
     std::ranges::generate(data, std::ref(random));
     const auto at = static_cast<int64_t>(random() % data.size());
     const auto end = at + 1 + static_cast<int64_t>(random() % (data.size() - at));
+    const Block block(data.data(), std::ssize(data), at, end);
+    ASSERT_TRUE(block.reach() >= 1 && block.reach() <= 32);
     const auto expected = [&](int low, int high) {
       uint32_t mask = 0;
-      for (int64_t i = 0; i < 32 && at + i < end; ++i) {
+      for (int64_t i = 0; i < block.reach() && at + i < end; ++i) {
         mask |= uint32_t{low <= data[at + i] && data[at + i] <= high} << i;
       }
       return mask;
     };
-    const Block block(data.data(), std::ssize(data), at, end);
     const int low = round % 256;
     const int high = std::min(low + round % 71, low | 0x7f);
     ASSERT_EQ(block.between(low, high), expected(low, high));
@@ -116,7 +117,7 @@ void expect_to_find_its_bytes() {
   }
 }
 
-TEST(TextBlocks, OfWords) { expect_to_find_its_bytes<ops::text::WordBlock>(); }
+TEST(TextBlocks, Aligned) { expect_to_find_its_bytes<ops::text::AlignedBlock>(); }
 TEST(TextBlocks, OfThisProcessor) { expect_to_find_its_bytes<ops::text::Block>(); }
 
 template <class Writer>

@@ -17,7 +17,7 @@ def test_the_last_bin_holds_its_edge_and_nan_is_in_none(device):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16, np.uint64])
-@pytest.mark.parametrize("bins", [1, 7, 100, 3000])
+@pytest.mark.parametrize("bins", [1, 7, 100, 1024, 3000])
 def test_counts_are_numpys_even_on_the_edges(device, dtype, bins):
     generator = np.random.default_rng(bins)
     on_edges = np.linspace(0.1, 9.7, bins + 1)
@@ -26,6 +26,17 @@ def test_counts_are_numpys_even_on_the_edges(device, dtype, bins):
     for arguments in ((bins, (0.1, 9.7)), (bins,), (uneven,), (bins, (3, 3))):
         assert histogram(x, *arguments).tolist() == np.histogram(values, *arguments)[0].tolist()
     assert torch.equal(histogram(x, torch.from_numpy(uneven).to(device)), histogram(x, uneven))
+
+
+@pytest.mark.parametrize("bins", [3, 40, 100, 1024])
+def test_float32_values_against_edges_that_they_cannot_hold(device, bins):
+    edges = np.linspace(0.1, 9.7, bins + 1)
+    nearest = edges.astype(np.float32)
+    values = np.tile([np.nextafter(nearest, side) for side in (0, nearest, 10)], 50).ravel()
+    x, weights = torch.from_numpy(values).to(device), np.arange(len(values)) % 7.0
+    assert histogram(x, edges).tolist() == np.histogram(values.astype(float), edges)[0].tolist()
+    expected = np.histogram(values.astype(float), edges, weights=weights)[0]
+    assert histogram(x, edges, weights=torch.from_numpy(weights).to(device)).tolist() == [*expected]
 
 
 def test_very_many_bins(device):

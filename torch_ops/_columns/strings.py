@@ -41,9 +41,10 @@ def one_string(item: str | bytes, device: torch.device) -> StringsKind:
     if torch.compiler.is_compiling():
         data = torch.tensor(list(encoded), dtype=torch.uint8, device=device)
         return StringsKind._new(data, torch.arange(2, device=device) * len(encoded))
-    # In one copy to the device: the offsets, and behind them the bytes.
+    # In one copy to the device: the offsets, and behind them the bytes. CUDA has read pageable
+    # memory when the call returns, so nothing need wait for the stream.
     packed = bytearray(struct.pack("=2q", 0, len(encoded)) + encoded)
-    both = torch.frombuffer(packed, dtype=torch.uint8).to(device)
+    both = torch.frombuffer(packed, dtype=torch.uint8).to(device, non_blocking=device.type == "cuda")
     return StringsKind._new(both[16:], both[:16].view(torch.int64))
 
 

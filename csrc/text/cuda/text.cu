@@ -1,6 +1,7 @@
 #include "schedules/cuda/for_each.cuh"
 #include "schedules/cuda/scan.cuh"
 #include "schedules/cuda/transform_items.cuh"
+#include "text/cuda/write_parts.cuh"
 #include "text/parse_rules.h"
 #include "text/rewrite_rules.h"
 #include "text/split_rules.h"
@@ -15,22 +16,22 @@ template void scan(int64_t, const StoredCounts&, const ScanOutput&);
 
 template void for_each(int64_t, const CountChunks<CountFields<AtSpaces>>&);
 template void for_each(int64_t, const CountStrings<CountFields<AtSpaces>, int64_t>&);
-template void for_each(int64_t, const WriteWholeStrings<WriteFields<AtSpaces>>&);
-template void for_each(int64_t, const WriteChunks<WriteFields<AtSpaces>>&);
+template void write_parts(int64_t, const WriteParts<WholeStrings, WriteFields<AtSpaces>>&);
+template void write_parts(int64_t, const WriteParts<CountedChunks, WriteFields<AtSpaces>>&);
 
 template void for_each(int64_t, const CountChunks<CountFields<AtSeparator>>&);
 template void for_each(int64_t, const CountStrings<CountFields<AtSeparator>, int64_t>&);
-template void for_each(int64_t, const WriteWholeStrings<WriteFields<AtSeparator>>&);
-template void for_each(int64_t, const WriteChunks<WriteFields<AtSeparator>>&);
+template void write_parts(int64_t, const WriteParts<WholeStrings, WriteFields<AtSeparator>>&);
+template void write_parts(int64_t, const WriteParts<CountedChunks, WriteFields<AtSeparator>>&);
 
 template void for_each(int64_t, const CountChunks<Stripped>&);
-template void for_each(int64_t, const WriteWholeStrings<WriteStripped>&);
-template void for_each(int64_t, const WriteChunks<WriteStripped>&);
+template void write_parts(int64_t, const WriteParts<WholeStrings, WriteStripped>&);
+template void write_parts(int64_t, const WriteParts<CountedChunks, WriteStripped>&);
 
 template void for_each(int64_t, const CountChunks<CountCharacters>&);
 template void for_each(int64_t, const CountStrings<CountCharacters, int64_t>&);
-template void for_each(int64_t, const WriteWholeStrings<WriteSliced>&);
-template void for_each(int64_t, const WriteChunks<WriteSliced>&);
+template void write_parts(int64_t, const WriteParts<WholeStrings, WriteSliced>&);
+template void write_parts(int64_t, const WriteParts<CountedChunks, WriteSliced>&);
 
 template void for_each(int64_t, const CountChunks<HasMatch>&);
 template void for_each(int64_t, const CountStrings<HasMatch, bool>&);
@@ -41,8 +42,8 @@ template void for_each(int64_t, const ParseStrings<FloatParser>&);
 
 template void for_each(int64_t, const CountChunks<Case>&);
 template void for_each(int64_t, const CountStrings<Case, int64_t>&);
-template void for_each(int64_t, const WriteWholeStrings<WriteCase>&);
-template void for_each(int64_t, const WriteChunks<WriteCase>&);
+template void write_parts(int64_t, const WriteParts<WholeStrings, WriteCase>&);
+template void write_parts(int64_t, const WriteParts<CountedChunks, WriteCase>&);
 
 template void scan(int64_t, const SeparatedLengths&, const ScanOutput&);
 template void for_each(int64_t, const WriteSeparated&);
