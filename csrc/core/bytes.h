@@ -25,6 +25,25 @@ TORCH_OPS_HD T load_once(const T* at) {
 #endif
 }
 
+// In as few stores as T's alignment allows. nvcc would store a struct of numbers field by field.
+template <class T>
+TORCH_OPS_HD void store_whole(T* at, const T& value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (alignof(T) == 16) {
+    struct Parts {
+      uint4 at[sizeof(T) / 16];
+    };
+    const auto parts = bit_cast<Parts>(value);
+    TORCH_OPS_UNROLL
+    for (size_t w = 0; w < sizeof(T) / 16; ++w) {
+      __stwb(reinterpret_cast<uint4*>(at) + w, parts.at[w]);
+    }
+    return;
+  }
+#endif
+  *at = value;
+}
+
 TORCH_OPS_HD void store_once(int64_t* at, int64_t value) {
 #ifdef __CUDA_ARCH__
   __stcs(at, value);

@@ -76,7 +76,11 @@ TORCH_OPS_HD uint64_t of_bytes(const StringsView& strings, Range bytes, uint64_t
   uint64_t hash = stripes.size() > 0 ? of_stripes(strings, stripes, seed) : seed + kPrime5;
   hash += bytes.size();
 
-  const auto tail = load_words<kLanes>(strings.data, strings.size, stripes.end, bytes.end);
+  // Only `left` of these bytes count, so the others need no mask.
+  const uint8_t* const first = strings.data + stripes.end;
+  const auto tail = is_inner<kLanes>(strings.size, stripes.end, stripes.end)
+                        ? load_inner_words<kLanes>(first, kStripeBytes)
+                        : load_bytewise<kLanes>(first, left);
   uint64_t rest = tail.at[0];
   TORCH_OPS_UNROLL
   for (int word = 1; word < kLanes; ++word) {

@@ -2,6 +2,8 @@
 // is shared among threads as evenly as many small ones.
 #pragma once
 
+#include <cmath>
+
 #include "schedules/rules.h"
 
 namespace torch_ops {
@@ -53,6 +55,11 @@ struct Combinations {
   }
   TORCH_OPS_HD int64_t operator()(Source source, Place place) const {
     int64_t rest = source.combinations - 1 - place.position;
+    if (n == 2 && source.length <= kMostPairedAtOnce) {
+      const int larger = larger_digit(static_cast<int>(rest));
+      const int smaller = static_cast<int>(rest) - (larger * (larger - 1) >> 1);
+      return static_cast<int>(source.length) - 1 - (place.column == 0 ? larger : smaller);
+    }
     int64_t digit = source.length;
     for (int64_t k = n; k >= n - place.column; --k) {
       // The largest digit below the last with binomial(digit, k) <= rest.
@@ -69,6 +76,15 @@ struct Combinations {
       rest -= binomial(digit, k);
     }
     return source.length - 1 - digit;
+  }
+
+ private:
+  // For pairs from lists up to this long, float32 finds the digit with no search.
+  static constexpr int kMostPairedAtOnce = 1 << 10;
+
+  // The largest with binomial(digit, 2) <= rest.
+  static TORCH_OPS_HD int larger_digit(int rest) {
+    return static_cast<int>(0.5F + std::sqrt(2 * static_cast<float>(rest) + 1));
   }
 };
 
@@ -95,13 +111,30 @@ struct Products {
 
   Factors factors;
 
-  TORCH_OPS_HD int64_t of_list(int64_t list) const { return list; }
-  TORCH_OPS_HD int64_t operator()(int64_t list, Place place) const {
+  struct Source {
+    int64_t list;
+    int64_t last_length;  // of the last factor's list
+  };
+
+  TORCH_OPS_HD Source of_list(int64_t list) const {
+    return {list, factors.lists[factors.count - 1][list].size()};
+  }
+  TORCH_OPS_HD int64_t operator()(Source source, Place place) const {
     int64_t rest = place.position;
-    for (int64_t i = factors.count - 1; i > place.column; --i) {
-      rest /= factors.lists[i][list].size();
+    int64_t length = source.last_length;
+    for (int i = factors.count - 1; i > 0; length = factors.lists[i][source.list].size()) {
+      const bool is_narrow = (rest | length) >> 32 == 0;
+      const int64_t quotient =
+          is_narrow ? static_cast<uint32_t>(rest) / static_cast<uint32_t>(length) : rest / length;
+      if (i == place.column) {
+        return rest - quotient * length;
+      }
+      rest = quotient;
+      if (--i == 0) {
+        break;
+      }
     }
-    return place.column == 0 ? rest : rest % factors.lists[place.column][list].size();
+    return rest;
   }
 };
 

@@ -113,10 +113,14 @@ Tensor to_padded_kernel(const Tensor& values, const Tensor& offsets, SymInt widt
   const Tensor rows = with_contiguous_rows(values);
   const Tensor fill_row = fill.expand_symint(item_shape).contiguous().view({1, columns_of(rows)});
   visit_word({&rows, &fill_row}, [&]<class Word>(Tag<Word>, int64_t words) {
-    run.for_each_cell(
-        lists.count, out.size(1) * words,
-        ToPadded<Word>{lists, rows_view<Word>(rows), mask_view(item_valid),
-                       rows_view<Word>(fill_row).data, words, out.size(1), data_of<Word>(out)});
+    const ToPadded<Word> rule{
+        lists, rows_view<Word>(rows), mask_view(item_valid), rows_view<Word>(fill_row).data,
+        words, out.size(1),           data_of<Word>(out)};
+    if (run.is_cuda() && words == 1 && rule.width % 4 == 0) {
+      run.for_each_cell(lists.count, rule.width / 4, ToPaddedByFours<Word>{rule});
+    } else {
+      run.for_each_cell(lists.count, rule.width * words, rule);
+    }
   });
   return out;
 }

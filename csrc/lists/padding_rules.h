@@ -1,6 +1,7 @@
 // Rules that pad lists, or take the padding off.
 #pragma once
 
+#include "core/bytes.h"
 #include "schedules/rules.h"
 
 namespace torch_ops {
@@ -77,6 +78,40 @@ struct ToPadded {
   }
   TORCH_OPS_HD void write(int64_t list, int64_t cell, Word word) const {
     out[list * width * words + cell] = word;
+  }
+};
+
+// The same for items of one word, four to a cell, so that a list's bounds are read less often.
+template <class Word>
+struct ToPaddedByFours {
+  static constexpr CellTraits kTraits{};
+
+  struct alignas(lesser<size_t>(4 * sizeof(Word), 16)) Four {
+    Word at[4];
+  };
+
+  ToPadded<Word> one;
+
+  TORCH_OPS_HD Four read(int64_t list, int64_t cell) const {
+    const Range source = one.lists[list];
+    const int64_t first = source.begin + 4 * cell;
+    const auto count = static_cast<int>(clamp<int64_t>(source.end - first, 0, 4));
+    const Word fill = *one.fill;
+    Four four;
+    TORCH_OPS_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      four.at[k] = k < count ? one.values(first + k, 0) : fill;
+    }
+    if (one.valid.exists()) {
+      TORCH_OPS_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        four.at[k] = k < count && one.valid[first + k] ? four.at[k] : fill;
+      }
+    }
+    return four;
+  }
+  TORCH_OPS_HD void write(int64_t list, int64_t cell, const Four& four) const {
+    store_whole(reinterpret_cast<Four*>(one.out + list * one.width) + cell, four);
   }
 };
 

@@ -122,6 +122,31 @@ Tensor locate_kernel(const Tensor& offsets, const Tensor& positions, const Tenso
   return out;
 }
 
+Tensor locate_rows_kernel(const Tensor& positions, SymInt rows,
+                          const OptionalTensor& position_valid, bool check) {
+  const Arguments args("locate_rows", "positions", positions);
+  args.rank("positions", positions, 1);
+  args.signed_index("positions", positions);
+  args.not_negative("rows", rows);
+  args.mask("position_valid", position_valid, positions.sym_size(0), "position");
+  Tensor out = args.empty(positions.sym_sizes(), at::kLong);
+  if (args.is_meta()) {
+    return out;
+  }
+  const Launcher run(args);
+  const Tensor flat = flat_index(positions);
+  Readback readback(args, run, check);
+  const LocateRows rule{index_view(flat), mask_view(position_valid), rows.expect_int(),
+                        data_of(out), readback.flag_slot()};
+  run.for_each_cell(out.size(0), 1, rule);
+  if (readback.wait() != 0) {
+    Readback search(args, run, true);
+    search.check({"positions"}, out.size(0), rule);
+    search.wait();
+  }
+  return out;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
@@ -138,6 +163,9 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   define<match_kernel>(
       library, "match_items(Tensor offsets, Tensor other, SymInt size, Tensor? list_valid=None" +
                    check + "Tensor");
+  define<locate_rows_kernel>(
+      library,
+      "locate_rows(Tensor positions, SymInt rows, Tensor? position_valid=None" + check + "Tensor");
   define<locate_kernel>(library,
                         "locate_items(Tensor offsets, Tensor positions, Tensor position_offsets, "
                         "Tensor? position_valid=None" +
@@ -161,6 +189,11 @@ TensorTriple expand_ranges_bounded(const Tensor& starts, const Tensor& stops, Sy
 Tensor match_items(const Tensor& offsets, const Tensor& other, SymInt size,
                    const OptionalTensor& list_valid, bool check) {
   return dispatch<match_kernel>("match_items", "", offsets, other, size, list_valid, check);
+}
+
+Tensor locate_rows(const Tensor& positions, SymInt rows, const OptionalTensor& position_valid,
+                   bool check) {
+  return dispatch<locate_rows_kernel>("locate_rows", "", positions, rows, position_valid, check);
 }
 
 Tensor locate_items(const Tensor& offsets, const Tensor& positions, const Tensor& position_offsets,

@@ -104,6 +104,35 @@ struct LocateItems {
   }
 };
 
+// The same among `rows` rows. As a check, it finds the positions that are out of range.
+struct LocateRows {
+  static constexpr CellTraits kTraits{};
+
+  struct Cell {
+    int64_t position;
+    bool is_present;
+  };
+
+  IndexView positions;
+  MaskView valid;
+  int64_t rows;
+  int64_t* out;
+  int64_t* met_fault;  // optional; set to 1 if so
+
+  auto indices() { return std::array{&positions}; }
+  TORCH_OPS_HD Cell read(int64_t i, int64_t /*column*/) const { return {positions[i], valid[i]}; }
+  TORCH_OPS_HD void write(int64_t i, int64_t /*column*/, Cell cell) const {
+    const int64_t row = index_at({0, rows}, cell.position + (cell.position < 0 ? rows : 0));
+    out[i] = cell.is_present ? row : -1;
+    if (cell.is_present && row < 0 && met_fault != nullptr) {
+      *static_cast<volatile int64_t*>(met_fault) = 1;
+    }
+  }
+  TORCH_OPS_HD Fault operator()(int64_t i) const {
+    return valid[i] && out[i] < 0 ? Fault{Fault::kOutOfRange, i, positions[i], rows} : Fault{};
+  }
+};
+
 // A position that was present and found no item is out of range.
 struct CheckLocated {
   LocateItems rule;

@@ -135,6 +135,8 @@ int64_t* Readback::size_slot() {
   return &reports()->other;
 }
 
+int64_t* Readback::flag_slot() { return checking_ ? &(*size_slot() = 0) : nullptr; }
+
 int64_t Readback::wait() {
   if (!storage_) {
     return 0;

@@ -38,6 +38,10 @@ class Readback {
   // Where a kernel can leave one number for `wait` to return.
   int64_t* size_slot();
 
+  // The same, cleared, for a kernel that meets faults in passing and only flags them, so that they
+  // are sought only then. Null unless it is checking.
+  int64_t* flag_slot();
+
   // Throws for the first fault, in the order of the checks. Does nothing if nothing was asked.
   int64_t wait();
 

@@ -72,7 +72,7 @@ Owed owed_by(const Tensor& grad, const Saved& saved) {
 
 Tensor table_backward(const Tensor& grad, const Saved& saved) {
   const auto [rows, picks] = owed_by(grad, saved);
-  const Tensor slots = saved[kIds].masked_fill(picks.lt(0), -1);
+  const Tensor& slots = saved[kIds];
   const OptionalTensor weights = if_defined(saved[kWeights]);
   return saved.options[kSparse] != 0 ? sparse_pool(rows, picks, slots, saved.size, weights)
                                      : pool_by_slot(rows, picks, slots, saved.size, weights);

@@ -1,6 +1,7 @@
 // A lane is the stretch of a row's columns that one thread works on.
 #pragma once
 
+#include "core/bytes.h"
 #include "core/numbers.h"
 
 namespace torch_ops {
@@ -49,7 +50,7 @@ struct PacketLane {
   TORCH_OPS_HD void store(T* to, const ValueAt& value_at) const {
     Packet<T> packet;
     each_column([&](int column) { packet.columns[column] = value_at(column); });
-    *reinterpret_cast<Packet<T>*>(to) = packet;
+    store_whole(reinterpret_cast<Packet<T>*>(to), packet);
   }
 };
 

@@ -1,6 +1,5 @@
 // The pooling operators, and the two that their gradients need.
 #include <ATen/ops/_sparse_coo_tensor_with_dims_and_tensors.h>
-#include <ATen/ops/constant_pad_nd.h>
 
 #include "op/autograd.h"
 #include "op/operator.h"
@@ -206,20 +205,13 @@ Tensor dot_autograd(const Tensor& table, const Tensor& index, const Tensor& othe
   return out;
 }
 
-// (the slots in range that occur, in order; their sums).
-TensorPair pool_occupied_slots(const Tensor& table, const Tensor& ids, const Tensor& slots,
-                               int64_t size, const OptionalTensor& weights) {
-  const Tensor wide = slots.to(at::kLong);
-  // A radix sort makes a pass per byte of its keys.
-  const Tensor keys = wide.masked_fill(wide.ge(size), -1)
-                          .clamp_min_(-1)
-                          .to(size <= INT32_MAX ? at::kInt : at::kLong);
-  const auto [sorted, order] = keys.sort(std::optional<bool>(true));
-  // Between two slots that cannot occur, so that the last change ends the last bag.
-  const Tensor before = at::constant_pad_nd(sorted, {1, 0}, -1);
-  const Tensor offsets = at::constant_pad_nd(sorted, {0, 1}, -2).ne(before).nonzero().squeeze(1);
-  return {sorted.index_select(0, offsets.slice(0, 0, -1)).to(at::kLong),
-          pool_in_order(table, ids, order, offsets, weights)};
+// (the slots that occur, in order; their sums).
+TensorPair pool_occupied_slots(const Arguments& args, const Tensor& table, const Tensor& ids,
+                               const Tensor& slots, int64_t size, const OptionalTensor& weights) {
+  const auto [rows, offsets, members] =
+      occupied_slots(args, ids, table.size(0), slots, size, !weights.has_value());
+  return {rows, weights.has_value() ? pool_in_order(table, ids, members, offsets, weights)
+                                    : pool(table, members, offsets, "sum", {}, {}, false, false)};
 }
 
 // Its number of rows depends on the data, but is no part of its shape: tracing sees none.
@@ -241,7 +233,7 @@ Tensor sparse_kernel(const Tensor& table, const Tensor& ids, const Tensor& slots
   no_rows[0] = 0;
   const auto [rows, values] = args.is_meta()
                                   ? TensorPair(args.empty({0}, at::kLong), table.new_empty(no_rows))
-                                  : pool_occupied_slots(table, ids, slots, shape[0], weights);
+                                  : pool_occupied_slots(args, table, ids, slots, shape[0], weights);
   return at::_sparse_coo_tensor_with_dims_and_tensors(1, table.dim() - 1, shape, rows.unsqueeze(0),
                                                       values, table.options().layout(at::kSparse),
                                                       true);

@@ -1,8 +1,10 @@
 // The rules of pooling and of its gradients.
 #pragma once
 
-#include "pool/bag_tree.h"
+#include <bit>
+
 #include "pool/lanes.h"
+#include "schedules/list_tree.h"
 #include "schedules/rules.h"
 
 namespace torch_ops {
@@ -30,18 +32,37 @@ struct CheckIds {
   }
 };
 
+// Says of each slot whether its node is to be filled. One that is not counts no id, so that invalid
+// offsets cannot make a result of what was never written.
+struct MarkNodes {
+  ListTree tree;
+  Lists bags;
+  bool* is_whole;
+  int64_t* counts;
+
+  TORCH_OPS_HD void operator()(int64_t slot) const {
+    int tier = 1;
+    int64_t node = slot;
+    for (; node >= tree.count(tier); ++tier) {
+      node -= tree.count(tier);
+    }
+    is_whole[slot] = tree.is_filled(tree.items_of(tier, node), bags);
+    counts[slot] = 0;
+  }
+};
+
 // One feature's inputs, scratch memory and results. The untyped ones have the table's type, or for
 // nodes its Computed type.
 struct Pooling {
   const void* table;
   int64_t table_stride;
   int64_t columns;
-  Ids ids;
+  Ids ids;              // contiguous int32 or int64
   const void* weights;  // optional
   int64_t weight_stride;
   Lists bags;
 
-  BagTree tree;
+  ListTree tree;
   bool* node_is_whole;
   int64_t* node_counts;
   void* node_values;
@@ -110,41 +131,75 @@ struct Pooled {
   }
 };
 
-// A step's loads all come before its additions, so that they overlap. The CPU's WideLane has its
-// own.
-template <class T, class Lane, bool kLargest>
-TORCH_OPS_HD void add_rows(Pooled<T, Lane, kLargest>& state, const Pooling& job, Range ids,
-                           int64_t column) {
+// A step's rows and the next step's ids are all loaded before its additions, so that they overlap.
+template <class Id, class T, class Lane, bool kLargest>
+TORCH_OPS_HD void add_rows_by(Pooled<T, Lane, kLargest>& state, const Pooling& job, Range ids,
+                              int64_t column) {
   constexpr int kInFlight = Lane::kRowsInFlight;
-  const Range table{0, job.ids.rows};
-  bool met_id_beyond = false;
-  TORCH_OPS_NO_UNROLL
-  for (int64_t first = ids.begin; first < ids.end; first += kInFlight) {
-    int64_t rows[kInFlight];
+  const T* const first_row = job.row_at<T>(0, column);
+  const auto* next = static_cast<const Id*>(job.ids.index.data) + ids.begin;
+  Id rows[kInFlight];
+  const auto load_ids = [&](int left) {
     TORCH_OPS_UNROLL
     for (int k = 0; k < kInFlight; ++k) {
-      const int64_t row = job.ids[lesser(first + k, ids.end - 1)];
-      rows[k] = first + k < ids.end ? row : -1;
-      met_id_beyond |= row >= table.end;
+      rows[k] = k < left ? next[k] : -1;
     }
-    decltype(state.lane.load(job.row_at<T>(0, 0))) loaded[kInFlight]{};
-    Computed<T> weights[kInFlight]{};
+  };
+  auto left = static_cast<int>(ids.size());  // the tree keeps it small
+  load_ids(left);
+  TORCH_OPS_NO_UNROLL
+  for (; left > 0; left -= kInFlight) {
+    const int64_t first = ids.end - left;
+    if (job.ids.valid.exists()) {
+      TORCH_OPS_UNROLL
+      for (int k = 0; k < kInFlight; ++k) {
+        rows[k] = job.ids.valid[first + lesser(k, left - 1)] ? rows[k] : -1;
+      }
+    }
+    decltype(state.lane.load(first_row)) loaded[kInFlight]{};
+    bool is_named[kInFlight];
+    bool met_id_beyond = false;
     TORCH_OPS_UNROLL
     for (int k = 0; k < kInFlight; ++k) {
-      if (table.contains(rows[k])) {
-        loaded[k] = state.lane.load(job.row_at<T>(rows[k], column));
-        weights[k] = job.weight_at<T>(first + k);
+      is_named[k] = static_cast<uint64_t>(int64_t{rows[k]}) < static_cast<uint64_t>(job.ids.rows);
+      met_id_beyond |= !is_named[k] & (rows[k] >= 0);
+      if (is_named[k]) {
+        loaded[k] = state.lane.load(first_row + rows[k] * job.table_stride);
+      }
+    }
+    next += lesser(left, kInFlight);
+    load_ids(left - kInFlight);
+    Computed<T> weights[kInFlight];
+    TORCH_OPS_UNROLL
+    for (int k = 0; k < kInFlight; ++k) {
+      weights[k] = 1;
+    }
+    if (job.weights != nullptr) {
+      TORCH_OPS_UNROLL
+      for (int k = 0; k < kInFlight; ++k) {
+        weights[k] = job.weight_at<T>(first + lesser(k, left - 1));
       }
     }
     TORCH_OPS_UNROLL
     for (int k = 0; k < kInFlight; ++k) {
-      if (table.contains(rows[k])) {
+      if (is_named[k]) {
         state.add(loaded[k], weights[k], 1, [&](int) { return first + k; });
       }
     }
+    if (met_id_beyond) {
+      job.flag_id_beyond();
+    }
   }
-  if (met_id_beyond) {
-    job.flag_id_beyond();
+}
+
+// The CPU's WideLane has its own.
+template <class T, class Lane, bool kLargest>
+TORCH_OPS_HD void add_rows(Pooled<T, Lane, kLargest>& state, const Pooling& job, Range ids,
+                           int64_t column) {
+  if (job.ids.index.kind == IndexView::Kind::kInt64) {
+    add_rows_by<int64_t>(state, job, ids, column);
+  } else {
+    add_rows_by<int32_t>(state, job, ids, column);
   }
 }
 
@@ -157,6 +212,16 @@ struct PoolPass {
 
   Pooling job;
   int highest;
+  int64_t lanes;
+  int lane_shift;  // -1 unless `lanes` is a power of two
+  int64_t first_slot;
+
+  static PoolPass of(const Pooling& job, int highest) {
+    const auto lanes = ceil_div<uint64_t>(job.columns, Lane::kMostColumns);
+    return {job, highest, static_cast<int64_t>(lanes),
+            std::has_single_bit(lanes) ? std::countr_zero(lanes) : -1,
+            job.tree.first_slot(highest + 1)};
+  }
 
   // Only wide lanes gain enough to be compiled for each kind of id.
   auto indices()
@@ -165,29 +230,29 @@ struct PoolPass {
     return std::array{&job.ids.index};
   }
 
-  TORCH_OPS_HD bool is_last() const { return highest == job.tree.top; }
-  TORCH_OPS_HD int64_t lanes() const { return ceil_div<int64_t>(job.columns, Lane::kMostColumns); }
+  TORCH_OPS_HD bool is_last() const { return highest == job.tree.top(); }
   int64_t threads() const {
-    return lanes() * (is_last() ? job.bags.count : job.tree.count(highest + 1));
+    return lanes * (is_last() ? job.bags.count : job.tree.count(highest + 1));
   }
 
   TORCH_OPS_HD void operator()(int64_t thread) const {
-    const int64_t unit = lanes() == 1 ? thread : thread / lanes();
-    const int64_t column = (thread - unit * lanes()) * Lane::kMostColumns;
-    const int64_t slot = is_last() ? 0 : job.tree.first_slot(highest + 1) + unit;
+    const int64_t unit = lane_shift >= 0 ? thread >> lane_shift : thread / lanes;
+    const int64_t column = (thread - unit * lanes) * Lane::kMostColumns;
+    const int64_t slot = first_slot + unit;
     if (!is_last() && !job.node_is_whole[slot]) {
       return;
     }
-    const Range ids = is_last() ? job.bags[unit] : job.tree.ids_of(highest + 1, unit);
+    const Range ids = is_last() ? job.bags[unit] : job.tree.items_of(highest + 1, unit);
+    const int tier = job.tree.tier_for(ids, highest);
     State state{Lane(job.columns - column)};
     for (Range left = ids; left.size() > 0;) {
-      const BagTree::Run run = job.tree.first_run(left, highest);
+      const ListTree::Run run = job.tree.first_run(left, tier);
       if (run.tier == 0) {
-        add_rows(state, job, run.ids, column);
+        add_rows(state, job, run.items, column);
       } else {
         add_nodes(state, run, column);
       }
-      left.begin = run.ids.end;
+      left.begin = run.items.end;
     }
     if (is_last()) {
       write_bag(state, unit * job.columns + column, ids.begin);
@@ -199,10 +264,8 @@ struct PoolPass {
  private:
   static constexpr int kInFlight = Lane::kRowsInFlight;
 
-  TORCH_OPS_HD void add_nodes(State& state, BagTree::Run run, int64_t column) const {
-    const int64_t base = job.tree.first_slot(run.tier);
-    const int shift = job.tree.shift(run.tier);
-    const Range slots{base + (run.ids.begin >> shift), base + (run.ids.end >> shift)};
+  TORCH_OPS_HD void add_nodes(State& state, ListTree::Run run, int64_t column) const {
+    const Range slots = job.tree.slots_of(run);
     const Number* const values = static_cast<const Number*>(job.node_values) + column;
     TORCH_OPS_NO_UNROLL
     for (int64_t first = slots.begin; first < slots.end; first += kInFlight) {
@@ -253,21 +316,73 @@ struct PoolPass {
   }
 };
 
-// The threads of several rules, one after another, so that they share a launch.
+// Rules that share a launch on CUDA. Each has blocks of its own, so that its fields are the same
+// for a whole warp and need none of its registers.
 template <class Rule>
 struct Several {
-  static constexpr int kMost = 16;
+  static constexpr int kMost = 14;
 
   Rule rules[kMost];
-  int64_t starts[kMost + 1] = {};
+  int64_t threads[kMost] = {};
   int count = 0;
+};
 
-  TORCH_OPS_HD void operator()(int64_t thread) const {
-    int which = 0;
-    while (thread >= starts[which + 1]) {
-      ++which;
+namespace cuda {
+
+template <class Rule>
+void for_each_of(const Several<Rule>& several);
+
+}  // namespace cuda
+
+// The key by which the ids of a sparse gradient are sorted: `size` for one that has no slot.
+template <class Key>
+struct SlotKeys {
+  IndexView ids;
+  IndexView slots;
+  int64_t size;
+  bool carries_ids;  // or else their places
+  int64_t rows;
+  Key* keys;
+  Key* carried;
+
+  TORCH_OPS_HD void operator()(int64_t i) const {
+    const int64_t id = ids[i];
+    const int64_t slot = slots[i];
+    const bool counts = Range{0, rows}.contains(id) && Range{0, size}.contains(slot);
+    keys[i] = static_cast<Key>(counts ? slot : size);
+    carried[i] = static_cast<Key>(carries_ids ? id : i);
+  }
+};
+
+// Scanned, to number the runs of equal keys. Those of `size` or more come last, and are in none.
+struct StartsRun {
+  IndexView keys;
+  int64_t size;
+
+  TORCH_OPS_HD int64_t operator()(int64_t i) const {
+    const int64_t key = keys[i];
+    const int64_t before = keys[greater<int64_t>(i - 1, 0)];
+    return key < size && (i == 0 || key != before) ? 1 : 0;
+  }
+};
+
+// For i up to and including the number of keys.
+struct WriteRuns {
+  IndexView keys;
+  int64_t count;
+  int64_t size;
+  const int64_t* runs_before;
+  int64_t* run_keys;
+  int64_t* offsets;
+
+  TORCH_OPS_HD void operator()(int64_t i) const {
+    const int64_t key = i < count ? keys[i] : size;
+    if (i == 0 || key != keys[i - 1]) {
+      offsets[runs_before[i]] = i;
+      if (key < size) {
+        run_keys[runs_before[i]] = key;
+      }
     }
-    rules[which](thread - starts[which]);
   }
 };
 

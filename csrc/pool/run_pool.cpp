@@ -1,6 +1,7 @@
 #include "pool/run_pool.h"
 
 #include "op/readback.h"
+#include "op/sort_by_key.h"
 #include "op/tensor_views.h"
 #include "pool/cpu/wide_lane.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 // Ids per node of the lowest tier. A GPU needs many short threads, and the CPU few passes.
 constexpr int kLeafShiftOnCuda = 5;
-constexpr int kLeafShiftOnCpu = 7;
+constexpr int kLeafShiftOnCpu = 6;
 
 // Narrower rows are not worth the CPU's loop over a width that is known only at run time.
 constexpr int64_t kFewestWideBytes = 32;
@@ -30,12 +31,11 @@ void visit_table_type(at::ScalarType dtype, const Body& body) {
 struct Feature {
   Tensor table;
   Tensor ids;
-  Tensor nodes;
   Pooling job{};
   LaneKind lane = LaneKind::kColumn;
 
   Feature(const Arguments& args, const PoolCall& call, PoolMode mode)
-      : table(with_contiguous_rows(call.bags.table)), ids(flat_index(call.bags.ids)) {
+      : table(with_contiguous_rows(call.bags.table)), ids(flat_index(call.bags.ids).contiguous()) {
     const bool on_cuda = args.device().is_cuda();
     job.table = table.const_data_ptr();
     job.table_stride = table.stride(0);
@@ -46,7 +46,7 @@ struct Feature {
       job.weight_stride = call.bags.weights->stride(0);
     }
     job.bags = lists_view(call.bags.offsets, ids.size(0));
-    job.tree = BagTree(ids.size(0), on_cuda ? kLeafShiftOnCuda : kLeafShiftOnCpu);
+    job.tree = ListTree(ids.size(0), on_cuda ? kLeafShiftOnCuda : kLeafShiftOnCpu);
     job.out = call.out.mutable_data_ptr();
     job.positions = call.positions.defined() ? data_of(call.positions) : nullptr;
     job.divides = mode == PoolMode::kMean;
@@ -55,13 +55,11 @@ struct Feature {
     } else if (word_bytes({&table}) == sizeof(Word16)) {
       lane = LaneKind::kWord;
     }
-    if (job.tree.slots() > 0) {
-      allocate_nodes(args, mode == PoolMode::kMax);
-    }
   }
 
-  // One buffer, whose parts each start at a whole word.
-  void allocate_nodes(const Arguments& args, bool with_winners) {
+  // Where the parts of its nodes start, each at a whole word, and where the last ends.
+  std::array<int64_t, 5> node_layout(PoolMode mode) const {
+    const bool with_winners = mode == PoolMode::kMax;
     const int64_t slots = job.tree.slots();
     const int64_t cells = slots * job.columns;
     const std::array<int64_t, 4> bytes{cells * greater<int64_t>(table.element_size(), 4),
@@ -70,14 +68,32 @@ struct Feature {
     for (size_t part = 0; part < bytes.size(); ++part) {
       starts[part + 1] = starts[part] + ceil_div<int64_t>(bytes[part], 16) * 16;
     }
-    nodes = args.empty({starts.back()}, at::kByte);
-    const auto at = [&](int part) -> void* { return data_of<uint8_t>(nodes) + starts[part]; };
-    job.node_values = at(0);
-    job.node_winners = static_cast<int64_t*>(at(1));
-    job.node_counts = static_cast<int64_t*>(at(2));
-    job.node_is_whole = static_cast<bool*>(at(3));
+    return starts;
   }
 };
+
+// One buffer for all the features.
+Tensor allocate_nodes(const Arguments& args, std::span<Feature> features, PoolMode mode) {
+  int64_t bytes = 0;
+  for (const Feature& feature : features) {
+    bytes += feature.node_layout(mode).back();
+  }
+  if (bytes == 0) {
+    return {};
+  }
+  Tensor nodes = args.empty({bytes}, at::kByte);
+  auto* next = data_of<uint8_t>(nodes);
+  for (Feature& feature : features) {
+    const auto starts = feature.node_layout(mode);
+    const auto at = [&](int part) -> void* { return next + starts[part]; };
+    feature.job.node_values = at(0);
+    feature.job.node_winners = static_cast<int64_t*>(at(1));
+    feature.job.node_counts = static_cast<int64_t*>(at(2));
+    feature.job.node_is_whole = static_cast<bool*>(at(3));
+    next += starts.back();
+  }
+  return nodes;
+}
 
 // Runs rules that do not depend on each other: on CUDA several to a launch, and on the CPU at once.
 template <class Rule, bool kRunsOnCuda = kWithCuda>
@@ -94,7 +110,7 @@ class Batch {
       return run_on_cpu(rule, threads, work);
     }
     pending_.rules[pending_.count] = rule;
-    pending_.starts[pending_.count + 1] = pending_.starts[pending_.count] + threads;
+    pending_.threads[pending_.count] = threads;
     if (++pending_.count == Several<Rule>::kMost) {
       flush();
     }
@@ -103,7 +119,7 @@ class Batch {
   void flush() {
     if constexpr (kRunsOnCuda) {
       if (pending_.count > 0) {
-        cuda::for_each(pending_.starts[pending_.count], pending_);
+        cuda::for_each_of(pending_);
       }
     }
     pending_.count = 0;
@@ -145,10 +161,10 @@ void climb(const Launcher& run, at::ArrayRef<Feature> features, LaneKind lane) {
   for (int highest = 0; any_left; ++highest) {
     any_left = false;
     for (const Feature& feature : features) {
-      const BagTree& tree = feature.job.tree;
+      const ListTree& tree = feature.job.tree;
       if (feature.table.scalar_type() == kScalarType<T> && feature.lane == lane &&
-          highest <= tree.top) {
-        const Pass pass{feature.job, highest};
+          highest <= tree.top()) {
+        const Pass pass = Pass::of(feature.job, highest);
         const int64_t rows = tree.count(pass.is_last() ? 0 : highest);
         batch.add(pass, pass.threads(), rows * feature.job.columns);
         any_left = any_left || !pass.is_last();
@@ -176,10 +192,7 @@ void run_pool(const Arguments& args, at::ArrayRef<PoolCall> calls, PoolMode mode
   const Launcher run(args);
   const auto count = static_cast<int64_t>(calls.size());
   Readback readback(args, run, check, count);
-  int64_t* const met_id_beyond = readback.is_checking() ? readback.size_slot() : nullptr;
-  if (met_id_beyond != nullptr) {
-    *met_id_beyond = 0;
-  }
+  int64_t* const met_id_beyond = readback.flag_slot();
   c10::SmallVector<Feature, 1> features;
   features.reserve(count);
   for (const PoolCall& call : calls) {
@@ -187,6 +200,7 @@ void run_pool(const Arguments& args, at::ArrayRef<PoolCall> calls, PoolMode mode
     job.met_id_beyond = met_id_beyond;
     readback.check_offsets({"offsets", call.entry}, job.bags);
   }
+  const Tensor nodes = allocate_nodes(args, {features.data(), features.size()}, mode);
   mode == PoolMode::kMax ? pool_all<true>(run, features) : pool_all<false>(run, features);
   if (readback.wait() == 0) {
     return;
@@ -197,6 +211,34 @@ void run_pool(const Arguments& args, at::ArrayRef<PoolCall> calls, PoolMode mode
     search.check({Name("ids", calls[i].entry)}, job.bags.items, CheckIds{job.ids, job.bags});
   }
   search.wait();
+}
+
+Occupied occupied_slots(const Arguments& args, const Tensor& ids, int64_t rows, const Tensor& slots,
+                        int64_t size, bool carries_ids) {
+  const Launcher run(args);
+  const Tensor flat_ids = flat_index(ids);
+  const Tensor flat_slots = flat_index(slots);
+  const int64_t count = ids.size(0);
+  const bool is_narrow = std::max({count, rows, size}) <= INT32_MAX;
+  const Tensor keys = args.empty({count}, is_narrow ? at::kInt : at::kLong);
+  const Tensor carried = args.empty({count}, keys.scalar_type());
+  const auto make_keys = [&]<class Key>(Tag<Key>) {
+    run.for_each(
+        count, SlotKeys<Key>{index_view(flat_ids), index_view(flat_slots), size, carries_ids, rows,
+                             data_of<Key>(keys), data_of<Key>(carried)});
+  };
+  is_narrow ? make_keys(Tag<int32_t>{}) : make_keys(Tag<int64_t>{});
+  const auto [sorted, order] = sort_by_key(run, keys, size, carried);
+
+  Readback readback(args, run, false);
+  const Tensor runs_before = args.empty({count + 1}, at::kLong);
+  run.scan(count, StartsRun{index_view(sorted), size},
+           {data_of(runs_before), kMaxIndex, readback.size_slot()});
+  const int64_t runs = readback.wait();
+  Occupied occupied{args.empty({runs}, at::kLong), args.empty({runs + 1}, at::kLong), order};
+  run.for_each(count + 1, WriteRuns{index_view(sorted), count, size, data_of(runs_before),
+                                    data_of(occupied.slots), data_of(occupied.offsets)});
+  return occupied;
 }
 
 void run_dot_rows(const Arguments& args, const Tensor& table, const Tensor& index,

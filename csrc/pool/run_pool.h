@@ -17,6 +17,17 @@ struct PoolCall {
 
 void run_pool(const Arguments& args, at::ArrayRef<PoolCall> calls, PoolMode mode, bool check);
 
+// The slots below `size` that an id below `rows` has, in order, each with a list of those ids, or
+// of their places.
+struct Occupied {
+  Tensor slots;
+  Tensor offsets;
+  Tensor members;
+};
+
+Occupied occupied_slots(const Arguments& args, const Tensor& ids, int64_t rows, const Tensor& slots,
+                        int64_t size, bool carries_ids);
+
 void run_dot_rows(const Arguments& args, const Tensor& table, const Tensor& index,
                   const Tensor& other, const Tensor& other_index, const Tensor& out);
 

@@ -36,8 +36,10 @@ Tensor bin_index(const Tensor& values, const OptionalTensor& offsets, const Tens
   if (item_valid.has_value()) {
     inside = inside & *item_valid;
   }
-  const Tensor left_edges = bounds.narrow_symint(0, 0, bounds.sym_size(0) - 1);
-  return at::where(inside, at::searchsorted(left_edges, wide, false, true) - 1, -1);
+  // Among all the edges: on CUDA, Inductor cannot search a slice of ones that it computes.
+  const Tensor passed = at::searchsorted(bounds, wide, false, true);
+  const Tensor bins = passed.new_ones({}).mul(bounds.sym_size(0) - 1);
+  return at::where(inside, passed.minimum(bins) - 1, -1);
 }
 
 Tensor totals_by_sorting(const Tensor& index, int64_t bins, const OptionalTensor& weights) {

@@ -35,6 +35,11 @@ Tensor narrowed(const Tensor& results, at::ScalarType dtype) {
   return results.to(dtype);
 }
 
+// On CUDA, torch compares floats over twice as fast as it casts them.
+Tensor converted(const Tensor& values, at::ScalarType dtype) {
+  return dtype == at::kBool && values.is_floating_point() ? values.ne(0) : values.to(dtype);
+}
+
 }  // namespace
 
 std::tuple<Tensor, Tensor> run_reducer(const char* op, const ReducerSpec& spec,
@@ -59,7 +64,7 @@ std::tuple<Tensor, Tensor> run_reducer(const char* op, const ReducerSpec& spec,
   const Lists lists = call.checked_lists(args, run);
   const bool is_across = call.width.has_value();
   const Tensor matrix =
-      as_matrix(is_across ? call.values.to(native.item).contiguous() : call.values);
+      as_matrix(is_across ? converted(call.values, native.item).contiguous() : call.values);
   const Tensor initial = call.initial.defined() ? call.initial.to(native.item) : Tensor();
   const ReduceInput in{lists, values_view(matrix), mask_view(call.item_valid), call.skip_nan};
   const ReduceOutput out{results.mutable_data_ptr(),

@@ -90,6 +90,9 @@ using All = Search<false>;
 
 namespace torch_ops {
 
+template <std::floating_point T>
+inline constexpr bool kAddsFloats<reducers::Sum::Of<T>> = true;
+
 template <std::derived_from<Bool> T>
 struct InTile<reducers::Sum::Of<T>> {
   using State = uint32_t;

@@ -25,7 +25,13 @@ struct ReduceInput {
   Values values;
   MaskView valid;
   bool skip_nan;
+  const void* weights = nullptr;  // only for kAddsFloats: a factor per row. With it, `values` is
+                                  // one column, and both are contiguous Items
 };
+
+// Whether a functor only adds floats up, so that it can take products, and 0 for a missing item.
+template <class Functor>
+inline constexpr bool kAddsFloats = false;
 
 struct ReduceOutput {
   void* results;                  // contiguous [lists, columns]

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "core/views.h"
+#include "schedules/rules.h"
 
 namespace torch_ops {
 
@@ -84,6 +84,42 @@ struct SortLists {
   SortedItems<Word> out;
 };
 
+// The first `k` of what that sort would give, for each list of `chosen`.
+template <class Word>
+struct SelectFirst {
+  Lists lists;
+  const Word* values;
+  MaskView valid;
+  Order<Word> order;
+  int k;
+  Lists chosen;
+  int64_t* index;
+  int64_t* positions;
+};
+
+struct LengthsUpTo {
+  Lists lists;
+  int64_t most;
+
+  auto indices() { return std::array{&lists.offsets}; }
+  TORCH_OPS_HD int64_t operator()(int64_t list) const { return lesser(lists[list].size(), most); }
+};
+
+// The start of each list's `sorted` positions, or with `as_index` the items that they name.
+struct FirstSorted {
+  static constexpr ItemTraits kTraits{};
+
+  Lists lists;
+  const int64_t* sorted;
+  bool as_index;
+
+  auto indices() { return std::array{&lists.offsets}; }
+  TORCH_OPS_HD int64_t of_list(int64_t list) const { return lists[list].begin; }
+  TORCH_OPS_HD int64_t operator()(int64_t begin, Place place) const {
+    return sorted[begin + place.position] + (as_index ? begin : 0);
+  }
+};
+
 namespace cpu {
 
 template <class Word>
@@ -95,6 +131,12 @@ namespace cuda {
 
 template <class Word>
 void sort_lists(const SortLists<Word>& sort);
+
+inline constexpr int kMostSelected = 32;
+
+// For a `k` from 1 to kMostSelected, and at most INT32_MAX items.
+template <class Word>
+void select_first(const SelectFirst<Word>& select);
 
 }  // namespace cuda
 }  // namespace torch_ops

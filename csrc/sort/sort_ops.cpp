@@ -34,25 +34,33 @@ struct SortCall {
     return values.element_size() < 4 ? word : values.scalar_type();
   }
 
+  // Calls `body(words, order)`.
+  template <class Body>
+  void visit_words(const Body& body) const {
+    const Tensor words = values.to(sorted_dtype()).contiguous();
+    const auto visit = [&]<class Word>(Tag<Word>) {
+      body(rows_view<Word>(words).data,
+           Order<Word>(words.is_floating_point(), words.is_signed(), descending));
+    };
+    words.element_size() == 4 ? visit(Tag<uint32_t>{}) : visit(Tag<uint64_t>{});
+  }
+
   // Outputs that are not wanted are undefined.
   void run(const Arguments& args, const Tensor& sorted, const Tensor& valid, const Tensor& index,
            bool positions) const {
     const Launcher run(args);
     const Lists lists = lists_view(offsets, values.size(0));
     check_offsets_now(args, run, lists, check);
-    const Tensor words = values.to(sorted_dtype()).contiguous();
-    const auto sort_as = [&]<class Word>(Tag<Word>) {
-      const Order<Word> order(words.is_floating_point(), words.is_signed(), descending);
+    if (lists.items == 0) {
+      return;
+    }
+    visit_words([&]<class Word>(const Word* words, const Order<Word>& order) {
       const SortedItems<Word> out{sorted.defined() ? data_of<Word>(sorted) : nullptr,
                                   valid.defined() ? data_of<bool>(valid) : nullptr,
                                   index.defined() ? data_of(index) : nullptr};
-      const SortLists<Word> sort{
-          lists, rows_view<Word>(words).data, mask_view(item_valid), order, positions, out};
+      const SortLists<Word> sort{lists, words, mask_view(item_valid), order, positions, out};
       TORCH_OPS_ON_DEVICE(run, sort_lists(sort));
-    };
-    if (lists.items > 0) {
-      words.element_size() == 4 ? sort_as(Tag<uint32_t>{}) : sort_as(Tag<uint64_t>{});
-    }
+    });
   }
 };
 
@@ -79,6 +87,44 @@ TensorPair sort_kernel(const Tensor& values, const Tensor& offsets,
   const Tensor sorted = args.empty(values.sym_sizes(), call.sorted_dtype());
   call.run(args, sorted, valid, {}, false);
   return {sorted.to(values.scalar_type()), valid};
+}
+
+TensorTriple topk_kernel(const Tensor& values, const Tensor& offsets, SymInt count,
+                         const OptionalTensor& item_valid, bool largest, bool check) {
+  const SortCall call{values, offsets, item_valid, largest, check};
+  const Arguments args = call.arguments("topk");
+  args.not_negative("k", count);
+  const SymInt rows = offsets.sym_size(0) - 1;
+  const bool may_overflow = count.maybe_as_int().value_or(0) > INT32_MAX;
+  const SymInt room = may_overflow ? values.sym_size(0) : values.sym_size(0).min(rows * count);
+  const Tensor index = args.empty({room}, at::kLong);
+  const Tensor positions = args.empty({room}, at::kLong);
+  const Tensor new_offsets = args.empty({rows + 1}, at::kLong);
+  if (args.is_meta()) {
+    return {index, positions, new_offsets};
+  }
+  const Launcher run(args);
+  const Lists lists = lists_view(offsets, values.size(0));
+  check_offsets_now(args, run, lists, check);
+  const int64_t k = count.expect_int();
+  run.scan(lists.count, LengthsUpTo{lists, k}, {data_of(new_offsets), index.size(0)});
+  const Lists chosen = lists_view(new_offsets, index.size(0));
+  if (index.size(0) == 0) {
+    return {index, positions, new_offsets};
+  }
+  if constexpr (kWithCuda) {
+    if (run.is_cuda() && k <= cuda::kMostSelected && lists.items <= INT32_MAX) {
+      call.visit_words([&]<class Word>(const Word* words, const Order<Word>& order) {
+        cuda::select_first<Word>({lists, words, mask_view(item_valid), order, static_cast<int>(k),
+                                  chosen, data_of(index), data_of(positions)});
+      });
+      return {index, positions, new_offsets};
+    }
+  }
+  const Tensor sorted = argsort(values, offsets, item_valid, largest, false);
+  run.transform_items(chosen, FirstSorted{lists, data_of(sorted), true}, index_output(index));
+  run.transform_items(chosen, FirstSorted{lists, data_of(sorted), false}, index_output(positions));
+  return {index, positions, new_offsets};
 }
 
 Tensor sort_backward(const Tensor& grad, const Saved& saved) {
@@ -113,6 +159,10 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   define<sort_kernel, sort_autograd>(library, "sort" + lists + "(Tensor values, Tensor valid)");
   define<index_kernel<true>>(library, "argsort" + lists + "Tensor");
   define<index_kernel<false>>(library, "sort_index" + lists + "Tensor");
+  define<topk_kernel>(library,
+                      "topk(Tensor values, Tensor offsets, SymInt k, Tensor? item_valid=None, *, "
+                      "bool largest=True, bool check=True) -> "
+                      "(Tensor index, Tensor positions, Tensor offsets)");
 }
 
 TensorPair sort(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,
@@ -124,6 +174,11 @@ Tensor argsort(const Tensor& values, const Tensor& offsets, const OptionalTensor
                bool descending, bool check) {
   return dispatch<index_kernel<true>>("argsort", "", values, offsets, item_valid, descending,
                                       check);
+}
+
+TensorTriple topk(const Tensor& values, const Tensor& offsets, SymInt k,
+                  const OptionalTensor& item_valid, bool largest, bool check) {
+  return dispatch<topk_kernel>("topk", "", values, offsets, k, item_valid, largest, check);
 }
 
 Tensor sort_index(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,

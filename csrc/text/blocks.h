@@ -14,7 +14,11 @@ inline constexpr uint64_t kHighBits = 0x80 * kEachByte;
 
 // The lowest `count` bits, which must not be negative; all 32 if it is more.
 TORCH_OPS_HD uint32_t low_bits(int64_t count) {
+#ifdef __CUDA_ARCH__
+  return count >> 32 != 0 ? ~0U : __funnelshift_lc(~0U, 0, count);
+#else
   return static_cast<uint32_t>((uint64_t{1} << lesser<int64_t>(count, 32)) - 1);
+#endif
 }
 
 // The high bit of each byte in [low, high]. Both are ASCII, or neither is.
@@ -29,10 +33,8 @@ TORCH_OPS_HD Word flag_between(Word word, uint8_t low, uint8_t high) {
 }
 
 // Those high bits, side by side.
-TORCH_OPS_HD uint32_t flags_to_mask(uint32_t flags) { return flags * 0x00204081 >> 28; }
-TORCH_OPS_HD uint32_t flags_to_mask(uint64_t flags) {
-  return flags_to_mask(static_cast<uint32_t>(flags)) |
-         flags_to_mask(static_cast<uint32_t>(flags >> 32)) << 4;
+TORCH_OPS_HD uint32_t flags_to_mask(uint32_t first, uint32_t second) {
+  return ((first >> 4) + second) * 0x00204081 >> 24;
 }
 
 inline constexpr int kBlockBytes = 32;
@@ -46,7 +48,8 @@ class AlignedBlock {
   TORCH_OPS_HD AlignedBlock(const uint8_t* data, int64_t size, int64_t at, int64_t end)
       : skipped_(static_cast<int>(reinterpret_cast<uintptr_t>(data + at) % kBlockBytes)),
         visible_(low_bits(end - at) & ~0U >> skipped_) {
-    if (at < skipped_ || at - skipped_ > size - kBlockBytes) [[unlikely]] {
+    const uint64_t whole_blocks_before = greater<int64_t>(size - kBlockBytes + 1, 0);
+    if (static_cast<uint64_t>(at - skipped_) >= whole_blocks_before) [[unlikely]] {
       const int count = static_cast<int>(lesser<int64_t>(end - at, reach()));
       words_ = bit_cast<Aligned>(load_bytewise<4>(data + at, count));
       shift_ = 0;
@@ -58,16 +61,22 @@ class AlignedBlock {
 
   TORCH_OPS_HD int reach() const { return kBlockBytes - skipped_; }
   TORCH_OPS_HD uint32_t visible() const { return visible_; }
-  TORCH_OPS_HD uint32_t equal_to(uint8_t byte) const { return between(byte, byte); }
+
+  TORCH_OPS_HD uint32_t equal_to(uint8_t byte) const {
+    return mask_of([=](uint32_t word) {
+      const uint32_t differences = word ^ byte * 0x01010101U;
+      return ~(((differences & 0x7f7f7f7f) + 0x7f7f7f7f) | differences) & 0x80808080;
+    });
+  }
 
   // The bytes in [low, high]. Both are ASCII, or neither is.
   TORCH_OPS_HD uint32_t between(uint8_t low, uint8_t high) const {
-    uint32_t mask = 0;
-    TORCH_OPS_UNROLL
-    for (int w = kBlockBytes / 4 - 1; w >= 0; --w) {
-      mask = mask << 4 | flags_to_mask(flag_between(words_.at[w], low, high));
-    }
-    return mask >> shift_ & visible_;
+    return mask_of([=](uint32_t word) { return flag_between(word, low, high); });
+  }
+
+  // The bytes from 0xc0 on, with which a character of several may begin.
+  TORCH_OPS_HD uint32_t leads() const {
+    return mask_of([](uint32_t word) { return word & word << 1 & 0x80808080; });
   }
 
  private:
@@ -75,13 +84,23 @@ class AlignedBlock {
     uint32_t at[kBlockBytes / 4];
   };
 
+  template <class Flags>
+  TORCH_OPS_HD uint32_t mask_of(const Flags& flags) const {
+    uint32_t mask = 0;
+    TORCH_OPS_UNROLL
+    for (int w = kBlockBytes / 4 - 2; w >= 0; w -= 2) {
+      mask = mask << 8 | flags_to_mask(flags(words_.at[w]), flags(words_.at[w + 1]));
+    }
+    return mask >> shift_ & visible_;
+  }
+
   static TORCH_OPS_HD Aligned load_aligned(const uint8_t* first) {
 #ifdef __CUDA_ARCH__
     const auto* const halves = reinterpret_cast<const uint4*>(first);
     const uint4 both[] = {__ldg(halves), __ldg(halves + 1)};
     return bit_cast<Aligned>(both);
 #else
-    return bit_cast<Aligned>(*reinterpret_cast<const uint8_t(*)[kBlockBytes]>(first));
+    return bit_cast<Aligned>(*reinterpret_cast<const uint8_t (*)[kBlockBytes]>(first));
 #endif
   }
 
@@ -123,6 +142,8 @@ class VectorBlock {
     return mask_of(_mm_cmplt_epi8(_mm_add_epi8(first_, step), beyond),
                    _mm_cmplt_epi8(_mm_add_epi8(second_, step), beyond));
   }
+
+  TORCH_OPS_HD uint32_t leads() const { return between(0xc0, 0xff); }
 
  private:
   static TORCH_OPS_HD __m128i each(int byte) { return _mm_set1_epi8(static_cast<char>(byte)); }

@@ -165,7 +165,8 @@ struct CountedChunks {
     const Part part = chunks[chunk];
     const Range all = chunks.of(part);
     const int64_t first = sums[all.begin];
-    return {true, part, {sums[chunk] - first, sums[chunk + 1] - sums[chunk], sums[all.end] - first}};
+    return {
+        true, part, {sums[chunk] - first, sums[chunk + 1] - sums[chunk], sums[all.end] - first}};
   }
 };
 

@@ -6,15 +6,16 @@ namespace torch_ops {
 namespace text {
 namespace {
 
-Expansion run_case(Case new_case, const Tensor& data, const Tensor& starts, const Tensor& stops,
+template <bool kUpper>
+Expansion run_case(const Tensor& data, const Tensor& starts, const Tensor& stops,
                    const Capacity& capacity, const OptionalTensor& valid, bool check) {
-  const Arguments args(new_case.upper ? "text_upper" : "text_lower", "data", data);
+  const Arguments args(kUpper ? "text_upper" : "text_lower", "data", data);
   const StringColumn column = checked_column(args, data, starts, stops, valid);
   Expansion out(args, column.rows(), capacity, {at::kByte});
   if (!args.is_meta()) {
     Call call(args, column, check);
-    call.allocate_counted(new_case, out);
-    call.write(WriteCase{new_case, data_of(out.offsets), data_of<uint8_t>(out.items)});
+    call.allocate_counted(Case<kUpper>{}, out);
+    call.write(WriteCase<Case<kUpper>>{data_of(out.offsets), data_of<uint8_t>(out.items)});
   }
   return out;
 }
@@ -22,22 +23,24 @@ Expansion run_case(Case new_case, const Tensor& data, const Tensor& starts, cons
 template <bool kUpper>
 TensorPair case_kernel(const Tensor& data, const Tensor& starts, const Tensor& stops,
                        const OptionalTensor& valid, bool check) {
-  return run_case({kUpper}, data, starts, stops, {}, valid, check).exact();
+  return run_case<kUpper>(data, starts, stops, {}, valid, check).exact();
 }
 
 template <bool kUpper>
 TensorTriple case_bounded_kernel(const Tensor& data, const Tensor& starts, const Tensor& stops,
                                  SymInt capacity, const OptionalTensor& valid, bool check) {
-  return run_case({kUpper}, data, starts, stops, capacity, valid, check).bounded();
+  return run_case<kUpper>(data, starts, stops, capacity, valid, check).bounded();
 }
 
 // Writes the strings that `lists` hold to `out`, each with the separator behind it.
 void write_separated(Call& call, const Lists& lists, const Text& separator, Expansion& out) {
   call.readback.check_offsets("offsets", lists);
   call.allocate(SeparatedLengths{call.strings(), lists, separator.size}, out);
-  call.run.for_each(
-      ceil_div(out.items.size(0), WriteSeparated::kBytes),
-      WriteSeparated{call.strings(), separator, data_of(out.offsets), data_of<uint8_t>(out.items)});
+  // A GPU's neighbouring threads must work on the same cache lines.
+  const int64_t stretch = call.run.is_cuda() ? 32 : 512;
+  call.run.for_each(ceil_div(out.items.size(0), stretch),
+                    WriteSeparated{call.strings(), separator, stretch, data_of(out.offsets),
+                                   data_of<uint8_t>(out.items)});
 }
 
 TextResult<Tensor> run_join(const Tensor& data, const Tensor& starts, const Tensor& stops,

@@ -9,24 +9,21 @@
 namespace torch_ops::text {
 
 // As a counter: the bytes of a part in the new case.
+template <bool kUpper>
 struct Case {
-  bool upper;
+  static TORCH_OPS_HD int32_t of(int32_t code) { return kUpper ? to_upper(code) : to_lower(code); }
 
-  TORCH_OPS_HD int32_t of(int32_t code) const { return upper ? to_upper(code) : to_lower(code); }
-
-  TORCH_OPS_HD uint64_t of_ascii(uint64_t word) const {
-    return word ^ flag_between(word, upper ? 'a' : 'A', upper ? 'z' : 'Z') >> 2;
+  static TORCH_OPS_HD uint64_t of_ascii(uint64_t word) {
+    return word ^ flag_between(word, kUpper ? 'a' : 'A', kUpper ? 'z' : 'Z') >> 2;
   }
-
-  static TORCH_OPS_HD uint32_t leads_in(const Block& block) { return block.between(0xc0, 0xff); }
 
   TORCH_OPS_HD int64_t operator()(const Part& part) const {
     int64_t size = part.bytes.size();
     part.text.for_each_chosen(
         part.bytes,
-        [&](const Block& block) {
-          return !Block::kIsVector ? leads_in(block)
-                 : upper           ? resized_by_upper(block)
+        [](const Block& block) {
+          return !Block::kIsVector ? block.leads()
+                 : kUpper          ? resized_by_upper(block)
                                    : resized_by_lower(block);
         },
         [&](int64_t at) {
@@ -37,8 +34,8 @@ struct Case {
   }
 };
 
+template <class NewCase>
 struct WriteCase {
-  Case new_case;
   const int64_t* offsets;  // which may have been clamped to a capacity
   uint8_t* out;
 
@@ -52,14 +49,14 @@ struct WriteCase {
     for (int64_t at = part.bytes.begin; at < part.bytes.end;) {
       const uint64_t word = part.text.word(at, part.bytes.end);
       if ((word & kHighBits) == 0) {
-        writer.put(new_case.of_ascii(word), 8);  // the room ends before any padding
+        writer.put(NewCase::of_ascii(word), 8);  // the room ends before any padding
         at += 8;
         continue;
       }
       const int plain = ascii_prefix(word);
-      writer.put(new_case.of_ascii(word), plain);
+      writer.put(NewCase::of_ascii(word), plain);
       const Character old = decode(part.text.word(at + plain, part.bytes.end));
-      const int32_t code = new_case.of(old.code);
+      const int32_t code = NewCase::of(old.code);
       writer.put(old.bytes > 1 ? encode(code) : old.code, old.bytes > 1 ? encoded_size(code) : 1);
       at += plain + old.bytes;
     }
@@ -84,17 +81,16 @@ struct SeparatedLengths {
 
 // Each thread fills an equal stretch of the result, whichever strings lie there.
 struct WriteSeparated {
-  static constexpr int64_t kBytes = 512;
-
   StringsView strings;
   Text separator;
+  int64_t stretch_bytes;
   const int64_t* offsets;  // the scan of SeparatedLengths
   uint8_t* out;
 
   auto indices() { return std::array{&strings.starts, &strings.stops}; }
   TORCH_OPS_HD void operator()(int64_t stretch) const {
-    const Range room =
-        Range::within(stretch * kBytes, (stretch + 1) * kBytes, offsets[strings.count]);
+    const Range room = Range::within(stretch * stretch_bytes, (stretch + 1) * stretch_bytes,
+                                     offsets[strings.count]);
     ByteWriter writer(out, room);
     int64_t row = room.size() > 0 ? owner(offsets, strings.count, room.begin) : 0;
     for (int64_t at = room.begin; at < room.end; at = offsets[++row]) {

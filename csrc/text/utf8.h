@@ -47,7 +47,8 @@ TORCH_OPS_HD Character decode(uint32_t bytes) {
 
 // How many of a word's bytes, from its first, are ASCII.
 TORCH_OPS_HD int ascii_prefix(uint64_t word) {
-  return lowest_one(flags_to_mask(word & kHighBits) | 0x100);
+  const uint64_t flags = word & kHighBits;
+  return lowest_one(flags_to_mask(flags, flags >> 32) | 0x100);
 }
 
 // A buffer of bytes. Ranges must lie inside it, and nothing beyond an `end` affects a result.
@@ -64,7 +65,7 @@ struct Text {
 
   TORCH_OPS_HD Character first_of(Range bytes) const {
     const uint8_t lead = data[bytes.begin];
-    return lead < 0x80 ? Character{lead, 1} : decode(word(bytes.begin, bytes.end));
+    return lead < 0x80 ? Character{lead, 1} : decode(first_four(bytes));
   }
 
   TORCH_OPS_HD Character last_of(Range bytes) const {
@@ -163,6 +164,22 @@ struct Text {
   }
 
  private:
+  // With zeros beyond the range. A GPU needs fewer instructions for them than for a word.
+  TORCH_OPS_HD uint32_t first_four(Range bytes) const {
+#ifdef __CUDA_ARCH__
+    const uint8_t* const first = data + bytes.begin;
+    const auto count = static_cast<int>(lesser<int64_t>(bytes.size(), 4));
+    uint32_t four = first[0];
+    TORCH_OPS_UNROLL
+    for (int k = 1; k < 4; ++k) {
+      four |= (k < count ? uint32_t{first[k]} : 0) << 8 * k;
+    }
+    return four;
+#else
+    return word(bytes.begin, bytes.end);
+#endif
+  }
+
   // The only place where a sequence that holds byte `at` could begin.
   TORCH_OPS_HD int64_t lead_of(int64_t at, int64_t begin) const {
     const int64_t earliest = greater(at - 3, begin);

@@ -98,6 +98,7 @@ TEST_P(Operators, EqualStrings) {
 TEST_P(Operators, Reducers) {
   EXPECT_HOLDS(ops::sum(values, offsets), 6, 0, 6);
   EXPECT_HOLDS(ops::prod(values, offsets, valid), 8, 1, 6);
+  EXPECT_HOLDS(ops::weighted_sum(values, values, offsets), 20, 0, 36);
   EXPECT_HOLDS(ops::mean(values, {}), 3);
   EXPECT_HOLDS(ops::var(values, offsets)[0], 4);
   EXPECT_HOLDS(ops::std_dev(values, offsets, valid, 0)[0], 1);
@@ -167,6 +168,7 @@ TEST_P(Operators, Selection) {
   EXPECT_HOLDS(get<0>(ops::expand_ranges(longs({5, 1}), longs({7, 2}))), 5, 6, 1);
   EXPECT_HOLDS(get<2>(ops::expand_ranges_bounded(longs({5}), longs({7}), 1)), 2);
   EXPECT_HOLDS(ops::match_items(offsets, offsets.add(2), 4), 2, 3, 4, 5);
+  EXPECT_HOLDS(ops::locate_rows(longs({-1, 0}), 3), 2, 0);
   EXPECT_HOLDS(ops::locate_items(offsets, longs({-1, 0}), longs({0, 1, 1, 2})), 2, 3);
   EXPECT_HOLDS(get<0>(ops::argcombinations(offsets, 2)), 0, 1, 0, 2, 1, 2);
   EXPECT_HOLDS(get<0>(ops::argcombinations_bounded(offsets, 3, 2)), 0, 1, 2, -1, -1, -1);
@@ -177,6 +179,7 @@ TEST_P(Operators, Selection) {
 TEST_P(Operators, Sorting) {
   EXPECT_HOLDS(get<0>(ops::sort(values, offsets, valid)), 2, 4, 0, 6);
   EXPECT_HOLDS(ops::argsort(values, offsets), 1, 2, 0, 0);
+  EXPECT_HOLDS(get<0>(ops::topk(values, offsets, 1)), 0, 3, -1);
   EXPECT_HOLDS(ops::sort_index(values, offsets), 1, 2, 0, 3);
 }
 

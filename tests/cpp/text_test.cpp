@@ -114,6 +114,7 @@ void expect_to_find_its_bytes() {
     const int high = std::min(low + round % 71, low | 0x7f);
     ASSERT_EQ(block.between(low, high), expected(low, high));
     ASSERT_EQ(block.equal_to(low), expected(low, low));
+    ASSERT_EQ(block.leads(), expected(0xc0, 0xff));
   }
 }
 

@@ -49,7 +49,12 @@ def test_random_keys_agree_with_awkward(device, seed):
         lists = random_lists(rng, depth, missing=missing, rows=rng.randint(2, 5))
         x = ragged(rng, lists, device, depth=depth)
         key = random_key(rng, depth + 1)
-        expected = outcome(ak.to_packed(x.to_awkward()), key)
+        try:
+            expected = outcome(ak.to_packed(x.to_awkward()), key)
+        except ValueError as error:
+            if "negative dimensions" not in str(error):
+                raise
+            continue  # Awkward 2.12 fails on some empty slices
         assert outcome(x, key) == expected, f"{lists}[{key}]"
         answered += expected is not IndexError
     assert answered > 75

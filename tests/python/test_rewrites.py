@@ -84,7 +84,7 @@ JOBS = {
     "filtered product": (lambda x, w: (x[x > 0] * w[x > 0].log()).mean(axis=-1), "mean"),
     "filtered records": (
         lambda x, w: unpacked(torch.mul)(zip_fields({"x": x, "w": w})[x > 0]).sum(axis=-1),
-        "sum",
+        "weighted_sum",
     ),
     "filter, centre": (
         lambda x, w: abs(w[x > 0] - w[x > 0].mean(axis=-1)).sum(axis=-1),
@@ -93,6 +93,9 @@ JOBS = {
     "filter used twice": (used_twice, "drop_none sum"),
     "filter, argmax": (lambda x, w: w[x > 0].argmax(axis=-1), "drop_none argmax"),
     "filter, integer division": (quotients, "drop_none sum!"),
+    "product, sum": (lambda x, w: (x * w).sum(axis=-1), "weighted_sum"),
+    "filtered product, sum": (lambda x, w: (x * w)[x > 0].sum(axis=-1), "weighted_sum"),
+    "computed factor": (lambda x, w: (x * w.exp()).sum(axis=-1), "sum"),
     "equal work": (lambda x, w: x.sum(axis=-1) * 2 + x.sum(axis=-1), "sum"),
     "two broadcasts": (lambda x, w: standardized(x), "mean std broadcast"),
     "pick at argmax": (lambda x, w: w[x.argmax(axis=-1, keepdims=True)].firsts(), "argmax"),
@@ -128,7 +131,7 @@ JOBS = {
     ),
     "index, max": (
         lambda x, w: table_like(x)[ids_of(x)].max(axis=-1),
-        "broadcast locate_items! pool any max count",
+        "broadcast locate_rows! pool any max count",
     ),
 }
 

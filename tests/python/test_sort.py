@@ -50,6 +50,18 @@ def reference(values, offsets, valid, descending):
     return torch.nn.functional.pad(order + first, (first, len(values) - last), value=-1)
 
 
+def assert_first(lists, index, k, largest):
+    values, offsets, valid = lists
+    bounds = offsets.cpu()
+    is_first = (index >= 0) & (ops.local_index(bounds, len(index)) < k)
+    positions = index - ops.broadcast(bounds[:-1], bounds, len(index))
+    spare = (0, min(len(index), k * (len(bounds) - 1)) - int(is_first.sum()))
+    expected = [torch.nn.functional.pad(x[is_first], spare, value=-1) for x in (index, positions)]
+    expected.append(ops.counts_to_offsets(bounds.diff().clamp_max(k)))
+    result = ops.topk(values, offsets, k, valid, largest=largest)
+    assert all(map(torch.equal, [part.cpu() for part in result], expected))
+
+
 def assert_sorts(device, lengths, dtype, masked, descending):
     offsets = offsets_of(lengths, origin=3)
     values = random_values(int(offsets[-1]) + 5, dtype)
@@ -62,6 +74,8 @@ def assert_sorts(device, lengths, dtype, masked, descending):
     lists = (values.to(device), offsets.to(device), valid.to(device) if masked else None)
     assert torch.equal(ops.sort_index(*lists, descending=descending).cpu(), index)
     assert torch.equal(ops.argsort(*lists, descending=descending).cpu(), index - starts)
+    for k in (1, 8, 32, 33):
+        assert_first(lists, index, k, descending)
     result, result_valid = (part.cpu() for part in ops.sort(*lists, descending=descending))
     assert result.dtype == dtype
     assert torch.equal(result_valid, present)
@@ -89,7 +103,7 @@ def test_every_dtype(device, dtype, descending):
 def test_more_tiles_than_the_device_runs_at_once(dtype):
     rng = random.Random(5)
     lengths = [int(rng.random() ** -1.1) % 100_000 for _ in range(200_000)]
-    assert_sorts("cuda", [*lengths, 3_000_000], dtype, masked=True, descending=False)
+    assert_sorts("cuda", [*lengths, 9_000_000], dtype, masked=True, descending=False)
 
 
 def test_known_answer(device):

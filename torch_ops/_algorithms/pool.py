@@ -14,10 +14,12 @@ from .._columns.ragged import RaggedKind
 from .._columns.rows import is_untyped, item_mask, narrowed, row_count, valid_of, values_of
 from .._columns.sizes import require_same_size
 from .._columns.tensors import align_left, both, used_items
+from .._columns.windows import is_slice
 from .._library import ops
 from .levels import depth_of, leaf_of, lists_at, replace_at, with_leaf
 from .line_up import line_up, share_outer_levels, within
 
+_AS_THEY_ARE = (torch.int64, torch.int32)
 _WIDENED = (torch.uint8, torch.uint16, torch.uint32)
 
 
@@ -80,9 +82,17 @@ def _lined_up(ids: RaggedKind, weights: Any) -> tuple[RaggedKind, Any]:
     return within(outer, bags), per_id
 
 
+def _are_plain(ids: RaggedKind) -> bool:
+    """The usual case, in which the general steps would take a model of many tables too long."""
+    leaf = ids.content
+    return isinstance(leaf, Tensor) and leaf.dtype in _AS_THEY_ARE and not is_slice(ids.offsets)
+
+
 def _bags(table: Tensor, ids: Any, weights: Any) -> _Bags:
     require_tensor("table", table)
     if isinstance(ids, RaggedKind):
+        if weights is None and _are_plain(ids):
+            return _Bags(ids.content, ids.offsets, None, None)  # type: ignore[arg-type]
         ids, weights = (narrowed(ids), None) if weights is None else _lined_up(ids, weights)
         leaf = leaf_of(ids)
         bags = _Bags(

@@ -156,14 +156,14 @@ def _filter_items(x: Any, mask: Any, capacity: int | None) -> tuple[Any, Tensor 
 
 
 def _select_rows(x: Any, chooser: Any, entries: Tensor, capacity: int | None) -> tuple[Any, Any]:
-    rows, count = as_one_list(x), entries.shape[0]
     if entries.dtype == torch.bool:
+        rows, count = as_one_list(x), entries.shape[0]
         require_same_size(count, row_count(x), "a row mask must have one entry per row", IndexError)
         kept, needed = _filter_items(rows, RaggedKind._new(chooser, rows.offsets), capacity)
         return kept.content, needed
     present = row_mask(chooser)
-    index = ops.locate_items.default(rows.offsets, entries, as_one_list(entries).offsets, present)
-    return take_sized(rows.content, index, present is not None, False, capacity)
+    index = ops.locate_rows.default(entries, row_count(x), present)
+    return take_sized(with_valid(x, row_mask(x)), index, present is not None, False, capacity)
 
 
 def _in_shape_of(x: Any, index: Any, capacity: int | None, check: bool) -> Any:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._columns.kind import AnyColumn
 from .._columns.marks import carry_marks
-from .._columns.ragged import RaggedKind, copy_ranges
+from .._columns.ragged import RaggedKind
 from .._columns.rows import narrowed, take_rows, valid_of, values_of, with_valid
 from .._columns.strings import StringsKind
 from .._columns.tensors import pick
@@ -73,11 +73,10 @@ def topk(x: Any, k: int, largest: bool) -> tuple[Any, Any]:
         raise ValueError(f"k must not be negative, but is {k}")
     x = narrowed(x)
     lists = lists_at(x, x.depth)
-    order = _order(ops.argsort, lists, largest)
-    room = min(order.shape[0], lists.rows * k)
-    stops = torch.minimum(lists.starts.long() + k, lists.stops)
-    positions, offsets, _ = copy_ranges(order, lists.starts, stops, True, room)
-    index = ops.locate_items.default(lists.offsets, positions, offsets, check=False)
+    keys, valid = _sort_keys(lists.content), valid_of(lists.content)
+    index, positions, offsets = ops.topk.default(
+        keys, lists.offsets, k, valid, largest=largest, check=False
+    )
     values, positions = (
         replace_at(x, x.depth, RaggedKind._new(content, offsets, lists.valid))
         for content in (take_rows(lists.content, index), positions)

@@ -44,7 +44,9 @@ def one_string(item: str | bytes, device: torch.device) -> StringsKind:
     # In one copy to the device: the offsets, and behind them the bytes. CUDA has read pageable
     # memory when the call returns, so nothing need wait for the stream.
     packed = bytearray(struct.pack("=2q", 0, len(encoded)) + encoded)
-    both = torch.frombuffer(packed, dtype=torch.uint8).to(device, non_blocking=device.type == "cuda")
+    both = torch.frombuffer(packed, dtype=torch.uint8).to(
+        device, non_blocking=device.type == "cuda"
+    )
     return StringsKind._new(both[16:], both[:16].view(torch.int64))
 
 

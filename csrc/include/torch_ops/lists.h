@@ -109,6 +109,10 @@ TORCH_OPS_API at::Tensor locate_items(const at::Tensor& offsets, const at::Tenso
                                       const at::Tensor& position_offsets,
                                       const OptionalTensor& position_valid = {}, bool check = true);
 
+// The same for positions among `rows` rows.
+TORCH_OPS_API at::Tensor locate_rows(const at::Tensor& positions, c10::SymInt rows,
+                                     const OptionalTensor& position_valid = {}, bool check = true);
+
 // Sorting each list: stable, with NaN largest and missing items last. `sort` gives (values, valid),
 // with 0 and false for missing and unused items. `argsort` gives positions within the lists and
 // `sort_index` an index of items, both with -1 for unused ones.
@@ -121,6 +125,12 @@ TORCH_OPS_API at::Tensor argsort(const at::Tensor& values, const at::Tensor& off
 TORCH_OPS_API at::Tensor sort_index(const at::Tensor& values, const at::Tensor& offsets,
                                     const OptionalTensor& item_valid = {}, bool descending = false,
                                     bool check = true);
+
+// The first `k` of each list in that order: (index, positions, offsets). There is room for `k` per
+// list or for all the items, whichever is less, and -1 in what is spare.
+TORCH_OPS_API TensorTriple topk(const at::Tensor& values, const at::Tensor& offsets, c10::SymInt k,
+                                const OptionalTensor& item_valid = {}, bool largest = true,
+                                bool check = true);
 
 // List i holds each column's rows from starts[i] to stops[i], sliced as in Python by
 // `[start:stop]`. `disjoint` promises that no row is copied twice, which spares the gradient a

@@ -41,7 +41,8 @@ TORCH_OPS_API TensorPair pool_argmax(const at::Tensor& table, const at::Tensor& 
 //
 // `dot_rows` gives the dot product of `table[index[i]]` and `other[other_index[i]]`, for each i.
 // `sparse_pool` gives a sparse `[size, *]` tensor, whose row r is the sum of
-// `weights[i] * table[ids[i]]` over the i with `slots[i] == r`.
+// `weights[i] * table[ids[i]]` over the i with `slots[i] == r`. A row with no such id in the table
+// is not stored.
 TORCH_OPS_API at::Tensor dot_rows(const at::Tensor& table, const at::Tensor& index,
                                   const at::Tensor& other, const at::Tensor& other_index);
 TORCH_OPS_API at::Tensor sparse_pool(const at::Tensor& table, const at::Tensor& ids,

@@ -59,6 +59,11 @@ TORCH_OPS_API at::Tensor argmax(const at::Tensor& values, const OptionalTensor& 
                                 const OptionalTensor& item_valid = {}, bool skip_nan = false,
                                 bool check = true);
 
+// `sum` of `values * weights`, without writing the products. Both are 1-D float32, or both float64.
+TORCH_OPS_API at::Tensor weighted_sum(const at::Tensor& values, const at::Tensor& weights,
+                                      const at::Tensor& offsets,
+                                      const OptionalTensor& item_valid = {}, bool check = true);
+
 // Shaped like `values`, with zeros for missing and unused items.
 TORCH_OPS_API at::Tensor softmax(const at::Tensor& values, const OptionalTensor& offsets,
                                  const OptionalTensor& item_valid = {}, bool check = true);

@@ -12,6 +12,8 @@ template void transform_items(const Lists&, const MatchItems&, const ItemOutput<
 template void transform_items(const Lists&, const LocateItems&, const ItemOutput<int64_t>&);
 template void find_fault(int64_t, const CheckSameLengths&, Fault*);
 template void find_fault(int64_t, const CheckLocated&, Fault*);
+template void for_each_cell(int64_t, int64_t, const LocateRows&);
+template void find_fault(int64_t, const LocateRows&, Fault*);
 
 #define TORCH_OPS_INSTANTIATE(Word) \
   template void for_each_cell(int64_t, int64_t, const Take<Word>&);

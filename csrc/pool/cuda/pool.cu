@@ -1,18 +1,78 @@
 #include "pool/pool_rules.h"
 #include "schedules/cuda/find_fault.cuh"
 #include "schedules/cuda/for_each.cuh"
+#include "schedules/cuda/scan.cuh"
 
 namespace torch_ops::cuda {
+namespace {
 
-static_assert(sizeof(Several<PoolPass<float, ColumnLane, false>>) + sizeof(int64_t) <= 4096,
-              "older drivers take no more than 4 KiB of arguments");
+// A block keeps its place until its longest bag is done, so blocks are small.
+constexpr int kThreads = 128;
 
-template void for_each(int64_t, const Several<MarkNodes>&);
+// A short bag is three dependent loads, which only other warps can hide.
+template <class Rule>
+constexpr int kResidentBlocks = 1;
+template <std::floating_point T, class Lane>
+constexpr int kResidentBlocks<PoolPass<T, Lane, false>> = 2 * resident_blocks(5);
+
+template <class Rule>
+struct BlockEnds {
+  unsigned of[Several<Rule>::kMost];
+};
+
+template <class Rule>
+__global__ void __launch_bounds__(kThreads)
+    several_kernel(const __grid_constant__ Several<Rule> several,
+                   const __grid_constant__ BlockEnds<Rule> ends) {
+  static_assert(sizeof(several) + sizeof(ends) <= 4096, "older drivers take no more arguments");
+  int which = 0;
+  unsigned first_block = 0;
+  while (blockIdx.x >= ends.of[which]) {
+    first_block = ends.of[which++];
+  }
+  const int64_t thread = int64_t{blockIdx.x - first_block} * kThreads + threadIdx.x;
+  if (thread < several.threads[which]) {
+    several.rules[which](thread);
+  }
+}
+
+// With its fields at known addresses, a single rule needs fewer instructions and registers.
+template <class Rule>
+__global__ void __launch_bounds__(kThreads, kResidentBlocks<Rule>)
+    single_kernel(int64_t threads, const __grid_constant__ Rule rule) {
+  const int64_t thread = int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  if (thread < threads) {
+    rule(thread);
+  }
+}
+
+}  // namespace
+
+template <class Rule>
+void for_each_of(const Several<Rule>& several) {
+  BlockEnds<Rule> ends{};
+  int64_t blocks = 0;
+  for (int which = 0; which < several.count; ++which) {
+    ends.of[which] = blocks += ceil_div<int64_t>(several.threads[which], kThreads);
+  }
+  if (several.count == 1) {
+    launch(single_kernel<Rule>, blocks_for(blocks, 1), kThreads, several.threads[0],
+           several.rules[0]);
+  } else {
+    launch(several_kernel<Rule>, blocks_for(blocks, 1), kThreads, several, ends);
+  }
+}
+
+template void for_each_of(const Several<MarkNodes>&);
 template void find_fault(int64_t, const CheckIds&, Fault*);
+template void for_each(int64_t, const SlotKeys<int32_t>&);
+template void for_each(int64_t, const SlotKeys<int64_t>&);
+template void scan(int64_t, const StartsRun&, const ScanOutput&);
+template void for_each(int64_t, const WriteRuns&);
 
-#define TORCH_OPS_INSTANTIATE_LANE(T, Lane)                                  \
-  template void for_each(int64_t, const Several<PoolPass<T, Lane, false>>&); \
-  template void for_each(int64_t, const Several<PoolPass<T, Lane, true>>&);  \
+#define TORCH_OPS_INSTANTIATE_LANE(T, Lane)                            \
+  template void for_each_of(const Several<PoolPass<T, Lane, false>>&); \
+  template void for_each_of(const Several<PoolPass<T, Lane, true>>&);  \
   template void for_each(int64_t, const DotRows<T, Lane>&);
 #define TORCH_OPS_INSTANTIATE(T) \
   TORCH_OPS_INSTANTIATE_LANE(T, ColumnLane) TORCH_OPS_INSTANTIATE_LANE(T, WordLane<T>)

@@ -8,6 +8,7 @@
 
 #include "schedules/cpu/packed_column.h"
 #include "schedules/cpu/segment_batch.h"
+#include "schedules/cpu/terms.h"
 #include "schedules/cpu/tile_bounds.h"
 #include "schedules/cpu/transform_items.h"
 #include "schedules/reduction.h"
@@ -80,12 +81,21 @@ class SegmentedReduce {
 
   struct Buffers {
     std::vector<Item> converted;
+    std::vector<Item> terms;
     PackedColumn<Item> packed;
   };
 
-  // A block of a single column holds only items that count.
+  // A block of a single column holds only items that count, or what they add to a sum.
   Block load(const Tile& tile, int64_t first_column, Buffers& buffers) const {
     const Block block = read(tile, first_column, buffers.converted);
+    if constexpr (kAddsFloats<Functor>) {
+      if (block.columns == 1 && (filtered_ || in_.weights != nullptr)) {
+        buffers.terms.resize(tile.rows);
+        write_terms(block.items.data, block.items.stride, tile.rows, in_, block.first_item,
+                    buffers.terms.data());
+        return {{buffers.terms.data(), 1}, 1, block.first_item};
+      }
+    }
     if (block.columns > 1 || !filtered_) {
       return block;
     }
@@ -193,9 +203,9 @@ class SegmentedReduce {
   }
 
   void reduce_with_vectors(int64_t index, const Tile tile, int first_whole, const Block block) {
+    const bool is_input = in_place_ && !filtered_ && in_.weights == nullptr;
     const auto readable = static_cast<int>(
-        in_place_ && !filtered_ ? lesser<int64_t>(in_.lists.items - tile.first.item, INT32_MAX)
-                                : tile.rows);
+        is_input ? lesser<int64_t>(in_.lists.items - tile.first.item, INT32_MAX) : tile.rows);
     std::array<int, kSegmentBatch + 1> bounds;
     std::array<int, kSegmentBatch + 1> scratch;
     const auto batch = [&](int first, int count) {

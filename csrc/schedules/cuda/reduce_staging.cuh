@@ -53,7 +53,7 @@ __device__ __forceinline__ void stage_converted(Item* to, const Stored* from,
   }
 }
 
-// These two return how many bytes into `shared` the copy starts.
+// These three return how many bytes into `shared` the copy starts.
 template <class Item>
 __device__ __forceinline__ int stage_items(char* shared, const ReducePlan& plan, const Tile& tile,
                                            int64_t first_column, int width) {
@@ -81,6 +81,31 @@ __device__ __forceinline__ int stage_items(char* shared, const ReducePlan& plan,
                         width);
       }
     });
+  }
+  return 0;
+}
+
+template <class Item>
+__device__ __forceinline__ int stage_products(char* shared, const ReduceInput& in,
+                                              const Tile& tile) {
+  constexpr int kBatch = 32 / sizeof(Item);
+  const Item* const values = static_cast<const Item*>(in.values.data) + tile.first.item;
+  const Item* const weights = static_cast<const Item*>(in.weights) + tile.first.item;
+  const int rows = tile.rows;
+#pragma unroll 1
+  for (int row = threadIdx.x; row < rows; row += kBatch * kTileThreads) {
+    Item products[kBatch];
+#pragma unroll
+    for (int j = 0; j < kBatch; ++j) {
+      const int at = lesser(row + j * kTileThreads, rows - 1);
+      products[j] = __ldg(values + at) * __ldg(weights + at);
+    }
+#pragma unroll
+    for (int j = 0; j < kBatch; ++j) {
+      if (row + j * kTileThreads < rows) {
+        reinterpret_cast<Item*>(shared)[row + j * kTileThreads] = products[j];
+      }
+    }
   }
   return 0;
 }

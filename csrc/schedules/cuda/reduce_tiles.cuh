@@ -9,6 +9,12 @@
 
 namespace torch_ops::cuda {
 
+// A functor for input with weights, which has a kernel of its own.
+template <class Functor>
+struct Weighted : Functor {
+  static constexpr bool kIsWeighted = true;
+};
+
 // kOneColumn removes the column arithmetic, and with it the registers that would spill.
 template <class Functor, class Item, bool kOneColumn>
 class FoldedTile {
@@ -141,7 +147,11 @@ class FoldedTile {
   __device__ __forceinline__ uint16_t* stage() {
     // Room for a copy's skew.
     const auto padded = [](int bytes) { return (bytes + 15 + 15) & ~15; };
-    items_ = stage_items<Item>(shared_.pool, plan_, tile, first_column, width);
+    if constexpr (requires { Functor::kIsWeighted; }) {
+      items_ = stage_products<Item>(shared_.pool, plan_.in, tile);
+    } else {
+      items_ = stage_items<Item>(shared_.pool, plan_, tile, first_column, width);
+    }
     states_ = padded(tile.rows * pitch() * sizeof(Item));
     valid_ = items_;  // without a mask, any bytes will do
     if (plan_.in.valid.exists()) {

@@ -31,6 +31,14 @@ void find_faults(std::span<const BoundsCheck> checks);
 template <class Order>
 void sort_rows(int64_t count, const Order& order, int64_t* rows);
 
+struct Pairs {
+  uint32_t* keys;
+  uint32_t* values;
+};
+
+// Stably, by the lowest `bits` of the keys.
+void sort_pairs(Pairs from, Pairs to, int count, int bits);
+
 template <class Reducer>
 void segmented_reduce(const ReduceInput& in, const ReduceOutput& out);
 

@@ -37,6 +37,9 @@ void reduce_items(const ReduceInput& in, const ReduceOutput& out) {
       kernel = reduce_tiles_kernel<Functor, Item, true>;
     }
   }
+  if constexpr (kAddsFloats<Functor>) {
+    kernel = in.weights == nullptr ? kernel : reduce_tiles_kernel<Weighted<Functor>, Item, true>;
+  }
   if (plan.tiling.tiles == 1) {
     return launch(kernel, plan.blocks(), kTileThreads, plan, out);
   }

@@ -40,10 +40,15 @@ template void for_each(int64_t, const HasAffix&);
 template void for_each(int64_t, const ParseStrings<IntegerParser>&);
 template void for_each(int64_t, const ParseStrings<FloatParser>&);
 
-template void for_each(int64_t, const CountChunks<Case>&);
-template void for_each(int64_t, const CountStrings<Case, int64_t>&);
-template void write_parts(int64_t, const WriteParts<WholeStrings, WriteCase>&);
-template void write_parts(int64_t, const WriteParts<CountedChunks, WriteCase>&);
+template void for_each(int64_t, const CountChunks<Case<false>>&);
+template void for_each(int64_t, const CountStrings<Case<false>, int64_t>&);
+template void write_parts(int64_t, const WriteParts<WholeStrings, WriteCase<Case<false>>>&);
+template void write_parts(int64_t, const WriteParts<CountedChunks, WriteCase<Case<false>>>&);
+
+template void for_each(int64_t, const CountChunks<Case<true>>&);
+template void for_each(int64_t, const CountStrings<Case<true>, int64_t>&);
+template void write_parts(int64_t, const WriteParts<WholeStrings, WriteCase<Case<true>>>&);
+template void write_parts(int64_t, const WriteParts<CountedChunks, WriteCase<Case<true>>>&);
 
 template void scan(int64_t, const SeparatedLengths&, const ScanOutput&);
 template void for_each(int64_t, const WriteSeparated&);

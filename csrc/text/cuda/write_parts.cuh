@@ -22,33 +22,35 @@ __device__ __forceinline__ void write_in_warp(const Writer& writer, const text::
 }
 
 // Copies the bytes from `source` on into `room`, with ASCII in its new case. All lanes take part.
-__device__ __forceinline__ void copy_in_case(const text::WriteCase& writer, const text::Text& text,
-                                             int64_t source, Range room) {
+template <class NewCase>
+__device__ __forceinline__ void copy_in_case(uint8_t* out, const text::Text& text, int64_t source,
+                                             Range room) {
   constexpr int kBytes = sizeof(Word16);
   const int lane = threadIdx.x % kWarp;
   const int64_t shift = source - room.begin;
-  const Range words = Range::within((room.begin + kBytes - 1) & -kBytes, room.end & -kBytes, room.end);
+  const Range words =
+      Range::within((room.begin + kBytes - 1) & -kBytes, room.end & -kBytes, room.end);
 #pragma unroll 2
   for (int64_t at = words.begin + lane * kBytes; at < words.end; at += kWarp * kBytes) {
     const Words<2> old = load_words<2>(text.data, text.size, at + shift, at + shift + kBytes);
-    *reinterpret_cast<Word16*>(writer.out + at) = {writer.new_case.of_ascii(old.at[0]),
-                                                   writer.new_case.of_ascii(old.at[1])};
+    store_whole(reinterpret_cast<Word16*>(out + at),
+                {NewCase::of_ascii(old.at[0]), NewCase::of_ascii(old.at[1])});
   }
   const int64_t edge = lane < kBytes ? room.begin + lane : words.end + lane - kBytes;
   if (edge < (lane < kBytes ? words.begin : room.end)) {
-    writer.out[edge] = writer.new_case.of_ascii(text.data[edge + shift]);
+    out[edge] = NewCase::of_ascii(text.data[edge + shift]);
   }
 }
 
 // Changes the other characters in such a copy. Returns false if one of them changes its size.
-__device__ __forceinline__ bool amend_case(const text::Case& new_case, const text::Part& part,
-                                           uint8_t* copy) {
+template <class NewCase>
+__device__ __forceinline__ bool amend_case(const text::Part& part, uint8_t* copy) {
   bool fits = true;
   part.text.for_each_chosen(
-      part.bytes, [](const text::Block& block) { return text::Case::leads_in(block); },
+      part.bytes, [](const text::Block& block) { return block.leads(); },
       [&](int64_t at) {
         const text::Character old = part.text.first_of({at, part.bytes.end});
-        const int32_t code = new_case.of(old.code);
+        const int32_t code = NewCase::of(old.code);
         if (code != old.code) {
           fits &= text::encoded_size(code) == old.bytes;
           const uint32_t bytes = text::encode(code);
@@ -64,7 +66,8 @@ __device__ __forceinline__ bool amend_case(const text::Case& new_case, const tex
 }
 
 // Parts that keep their size and follow each other are copied as one stretch, and then amended.
-__device__ __forceinline__ void write_in_warp(const text::WriteCase& writer,
+template <class NewCase>
+__device__ __forceinline__ void write_in_warp(const text::WriteCase<NewCase>& writer,
                                               const text::Task& task) {
   constexpr int kFewestBytesOfStretch = 48;  // on average, for the warp to beat its lanes
   const int lane = threadIdx.x % kWarp;
@@ -84,11 +87,11 @@ __device__ __forceinline__ void write_in_warp(const text::WriteCase& writer,
       const int first = lowest_one(firsts);
       firsts &= firsts - 1;
       const int last = highest_one(copied & ((firsts & -firsts) - 1));
-      copy_in_case(writer, shuffle(task.part.text, first), shuffle(bytes.begin, first),
-                   {shuffle(room.begin, first), shuffle(room.end, last)});
+      copy_in_case<NewCase>(writer.out, shuffle(task.part.text, first), shuffle(bytes.begin, first),
+                            {shuffle(room.begin, first), shuffle(room.end, last)});
     }
     __syncwarp();
-    is_done |= keeps_size && amend_case(writer.new_case, task.part, writer.out + room.begin);
+    is_done |= keeps_size && amend_case<NewCase>(task.part, writer.out + room.begin);
   }
   if (!is_done) {
     writer(task.part, task.tally);

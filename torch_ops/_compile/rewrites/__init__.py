@@ -12,6 +12,7 @@ from .nodes import is_ours
 from .offsets import equate_offsets
 from .pooling import pool_instead_of_gathering
 from .positions import trust_positions
+from .products import sum_while_multiplying
 from .sharing import share_equal_work
 
 # Each finds more after those before it, and inlining hides the operators that they look for.
@@ -24,6 +25,7 @@ _IN_ORDER = (
     inline_takes,
     inline_broadcasts,
     share_equal_work,
+    sum_while_multiplying,
     compute_masks_in_scalar_loops,
 )
 
