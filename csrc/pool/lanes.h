@@ -22,7 +22,7 @@ TORCH_OPS_HD T stored_as(Computed<T> value) {
 template <int kColumns>
 struct PacketLane {
   static constexpr int kMostColumns = kColumns;
-  static constexpr int kRowsInFlight = 4;
+  static constexpr int kRowsInFlight = 3;  // on sm_90, more cost more warps than they make up for
   static constexpr bool kIsWide = false;
 
   template <class T>

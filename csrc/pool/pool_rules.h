@@ -32,22 +32,55 @@ struct CheckIds {
   }
 };
 
-// Says of each slot whether its node is to be filled. One that is not counts no id, so that invalid
-// offsets cannot make a result of what was never written.
-struct MarkNodes {
+// The pass before the pooling.
+//
+// It says of each slot whether its node is to be filled. One that is not counts no id, so that
+// invalid offsets cannot make a result of what was never written. It also flags an id beyond the
+// table, so that a call need not wait for the pooling itself to learn of one.
+struct SurveyBags {
+  static constexpr int kIdsPerThread = 16;
+
   ListTree tree;
-  Lists bags;
+  CheckIds check;
   bool* is_whole;
   int64_t* counts;
+  int64_t* met_id_beyond;  // null unless ids are checked; set to 1 if so
+  int team;                // threads that take their ids in turn; a power of two
 
-  TORCH_OPS_HD void operator()(int64_t slot) const {
-    int tier = 1;
-    int64_t node = slot;
-    for (; node >= tree.count(tier); ++tier) {
-      node -= tree.count(tier);
+  auto indices() { return std::array{&check.ids.index}; }
+  int64_t threads() const {
+    const int64_t teams = ceil_div<int64_t>(check.bags.items, int64_t{team} * kIdsPerThread);
+    return greater(tree.slots(), met_id_beyond == nullptr ? 0 : teams * team);
+  }
+
+  TORCH_OPS_HD void operator()(int64_t thread) const {
+    if (met_id_beyond != nullptr) {
+      check_ids((thread & -team) * kIdsPerThread + (thread & (team - 1)));
     }
-    is_whole[slot] = tree.is_filled(tree.items_of(tier, node), bags);
-    counts[slot] = 0;
+    int64_t node = thread;
+    for (int tier = 1; tier <= tree.top(); node -= tree.count(tier++)) {
+      if (node < tree.count(tier)) {
+        is_whole[thread] = tree.is_filled(tree.items_of(tier, node), check.bags);
+        counts[thread] = 0;
+        return;
+      }
+    }
+  }
+
+ private:
+  TORCH_OPS_HD void check_ids(int64_t first) const {
+    const auto place = [&](int64_t k) { return lesser(first + k * team, check.bags.items - 1); };
+    int64_t largest = -1;
+    TORCH_OPS_UNROLL
+    for (int k = 0; k < kIdsPerThread; ++k) {
+      largest = greater(largest, check.ids.index[place(k)]);
+    }
+    TORCH_OPS_NO_UNROLL
+    for (int k = 0; largest >= check.ids.rows && k < kIdsPerThread; ++k) {
+      if (check(place(k)).kind != Fault::kNone) {
+        *static_cast<volatile int64_t*>(met_id_beyond) = 1;
+      }
+    }
   }
 };
 
@@ -69,9 +102,8 @@ struct Pooling {
   int64_t* node_winners;  // for the largest only: which id had each value
 
   void* out;
-  int64_t* positions;      // optional, for the largest only
-  int64_t* met_id_beyond;  // optional; set to 1 if so
-  bool divides;            // by the count of ids
+  int64_t* positions;  // optional, for the largest only
+  bool divides;        // by the count of ids
 
   template <class T>
   TORCH_OPS_HD const T* row_at(int64_t row, int64_t column) const {
@@ -84,12 +116,6 @@ struct Pooling {
       return 1;
     }
     return static_cast<const T*>(weights)[i * weight_stride];
-  }
-
-  TORCH_OPS_HD void flag_id_beyond() const {
-    if (met_id_beyond != nullptr) {
-      *static_cast<volatile int64_t*>(met_id_beyond) = 1;
-    }
   }
 };
 
@@ -158,11 +184,9 @@ TORCH_OPS_HD void add_rows_by(Pooled<T, Lane, kLargest>& state, const Pooling& j
     }
     decltype(state.lane.load(first_row)) loaded[kInFlight]{};
     bool is_named[kInFlight];
-    bool met_id_beyond = false;
     TORCH_OPS_UNROLL
     for (int k = 0; k < kInFlight; ++k) {
       is_named[k] = static_cast<uint64_t>(int64_t{rows[k]}) < static_cast<uint64_t>(job.ids.rows);
-      met_id_beyond |= !is_named[k] & (rows[k] >= 0);
       if (is_named[k]) {
         loaded[k] = state.lane.load(first_row + rows[k] * job.table_stride);
       }
@@ -185,9 +209,6 @@ TORCH_OPS_HD void add_rows_by(Pooled<T, Lane, kLargest>& state, const Pooling& j
       if (is_named[k]) {
         state.add(loaded[k], weights[k], 1, [&](int) { return first + k; });
       }
-    }
-    if (met_id_beyond) {
-      job.flag_id_beyond();
     }
   }
 }

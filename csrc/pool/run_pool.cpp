@@ -141,14 +141,14 @@ class Batch {
   Several<Rule> pending_;
 };
 
-void mark_nodes(const Launcher& run, at::ArrayRef<Feature> features) {
-  constexpr int64_t kBisectionSteps = 32;
-  Batch<MarkNodes> batch(run);
+void survey_bags(const Launcher& run, at::ArrayRef<Feature> features, int64_t* met_id_beyond) {
+  constexpr int64_t kStepsPerThread = 32;
+  Batch<SurveyBags> batch(run);
   for (const Feature& feature : features) {
     const Pooling& job = feature.job;
-    const int64_t slots = job.tree.slots();
-    batch.add({job.tree, job.bags, job.node_is_whole, job.node_counts}, slots,
-              slots * kBisectionSteps);
+    const SurveyBags survey{job.tree,        {job.ids, job.bags}, job.node_is_whole,
+                            job.node_counts, met_id_beyond,       run.is_cuda() ? 32 : 1};
+    batch.add(survey, survey.threads(), survey.threads() * kStepsPerThread);
   }
   batch.flush();
 }
@@ -176,7 +176,6 @@ void climb(const Launcher& run, at::ArrayRef<Feature> features, LaneKind lane) {
 
 template <bool kLargest>
 void pool_all(const Launcher& run, at::ArrayRef<Feature> features) {
-  mark_nodes(run, features);
 #define TORCH_OPS_CLIMB(T)                                          \
   climb<T, ColumnLane, kLargest>(run, features, LaneKind::kColumn); \
   climb<T, WordLane<T>, kLargest>(run, features, LaneKind::kWord);  \
@@ -187,30 +186,27 @@ void pool_all(const Launcher& run, at::ArrayRef<Feature> features) {
 
 }  // namespace
 
-// The passes read every id anyway, so they flag one beyond its table, and only then is it sought.
 void run_pool(const Arguments& args, at::ArrayRef<PoolCall> calls, PoolMode mode, bool check) {
   const Launcher run(args);
   const auto count = static_cast<int64_t>(calls.size());
   Readback readback(args, run, check, count);
-  int64_t* const met_id_beyond = readback.flag_slot();
   c10::SmallVector<Feature, 1> features;
   features.reserve(count);
   for (const PoolCall& call : calls) {
-    Pooling& job = features.emplace_back(args, call, mode).job;
-    job.met_id_beyond = met_id_beyond;
-    readback.check_offsets({"offsets", call.entry}, job.bags);
+    readback.check_offsets({"offsets", call.entry},
+                           features.emplace_back(args, call, mode).job.bags);
   }
   const Tensor nodes = allocate_nodes(args, {features.data(), features.size()}, mode);
+  survey_bags(run, features, readback.flag_slot());
+  if (readback.wait() != 0) {
+    Readback search(args, run, true, count);
+    for (int64_t i = 0; i < count; ++i) {
+      const Pooling& job = features[i].job;
+      search.check({Name("ids", calls[i].entry)}, job.bags.items, CheckIds{job.ids, job.bags});
+    }
+    search.wait();
+  }
   mode == PoolMode::kMax ? pool_all<true>(run, features) : pool_all<false>(run, features);
-  if (readback.wait() == 0) {
-    return;
-  }
-  Readback search(args, run, true, count);
-  for (int64_t i = 0; i < count; ++i) {
-    const Pooling& job = features[i].job;
-    search.check({Name("ids", calls[i].entry)}, job.bags.items, CheckIds{job.ids, job.bags});
-  }
-  search.wait();
 }
 
 Occupied occupied_slots(const Arguments& args, const Tensor& ids, int64_t rows, const Tensor& slots,

@@ -63,7 +63,7 @@ class Call {
   template <class Counter, class T>
   void count_strings(const Counter& counter, T* out, int64_t most = kMaxIndex) {
     count_chunks(counter);
-    run.for_each(strings().count, CountStrings<Counter, T>{chunks_, counter, sums(), most, out});
+    for_each_part(strings().count, CountStrings<Counter, T>{chunks_, counter, sums(), most, out});
   }
 
   // That, as the lengths of the lists of `out`.
@@ -86,8 +86,8 @@ class Call {
 
   template <class Writer>
   void write(const Writer& writer) const {
-    write_parts(strings().count, WriteParts<WholeStrings, Writer>{{chunks_}, writer});
-    write_parts(launched_, WriteParts<CountedChunks, Writer>{{chunks_, sums()}, writer});
+    for_each_part(strings().count, WriteParts<WholeStrings, Writer>{{chunks_}, writer});
+    for_each_part(launched_, WriteParts<CountedChunks, Writer>{{chunks_, sums()}, writer});
   }
 
   template <class Length>
@@ -102,11 +102,11 @@ class Call {
 
  private:
   template <class Rule>
-  void write_parts(int64_t count, const Rule& rule) const {
-    if (!run.is_cuda()) {
+  void for_each_part(int64_t count, const Rule& rule) const {
+    if (!run.is_cuda() || count == 0) {
       cpu::for_each(count, rule);
     } else if constexpr (kWithCuda) {
-      cuda::write_parts(count, rule);
+      cuda::for_each_part(count, rule);
     }
   }
 

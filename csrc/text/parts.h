@@ -197,8 +197,10 @@ struct CountCharacters {
 
 namespace torch_ops::cuda {
 
-// As `for_each`, but the lanes of a warp may write together (cuda/write_parts.cuh).
+// As `for_each`, but threads work together: see cuda/count_strings.cuh and cuda/write_parts.cuh.
+template <class Counter, class T>
+void for_each_part(int64_t count, const text::CountStrings<Counter, T>& rule);
 template <class Tasks, class Writer>
-void write_parts(int64_t count, const text::WriteParts<Tasks, Writer>& rule);
+void for_each_part(int64_t count, const text::WriteParts<Tasks, Writer>& rule);
 
 }  // namespace torch_ops::cuda

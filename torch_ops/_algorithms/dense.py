@@ -69,8 +69,10 @@ def _to_dense(x: Any) -> Any:
         return x
     if x.valid is None and not torch.compiler.is_compiling():
         origin, length = _regular_layout(x.offsets)
-        items = _to_dense(slice_rows(x.content, origin, origin + x.rows * length))
-        return map_tensors(items, lambda part: part.unflatten(0, (x.rows, length)))
+        rows = x.rows
+        items = slice_rows(x.content, origin, origin + rows * length)
+        items = items if isinstance(items, Tensor) else _to_dense(items)
+        return map_tensors(items, lambda part: torch.unflatten(part, 0, (rows, length)))
 
     if torch.compiler.is_compiling():
         size = size_from(ops.regular_size.default(_as_if_present(x)))

@@ -82,17 +82,9 @@ def _lined_up(ids: RaggedKind, weights: Any) -> tuple[RaggedKind, Any]:
     return within(outer, bags), per_id
 
 
-def _are_plain(ids: RaggedKind) -> bool:
-    """The usual case, in which the general steps would take a model of many tables too long."""
-    leaf = ids.content
-    return isinstance(leaf, Tensor) and leaf.dtype in _AS_THEY_ARE and not is_slice(ids.offsets)
-
-
 def _bags(table: Tensor, ids: Any, weights: Any) -> _Bags:
     require_tensor("table", table)
     if isinstance(ids, RaggedKind):
-        if weights is None and _are_plain(ids):
-            return _Bags(ids.content, ids.offsets, None, None)  # type: ignore[arg-type]
         ids, weights = (narrowed(ids), None) if weights is None else _lined_up(ids, weights)
         leaf = leaf_of(ids)
         bags = _Bags(
@@ -137,11 +129,28 @@ def _unless_all_none(tensors: list[Tensor | None]) -> list[Tensor | None] | None
     return tensors if any([tensor is not None for tensor in tensors]) else None  # noqa: C419
 
 
+def _is_plain(table: Any, ids: Any) -> bool:
+    if not isinstance(table, Tensor) or not isinstance(ids, RaggedKind):
+        return False
+    leaf = ids.content
+    return isinstance(leaf, Tensor) and leaf.dtype in _AS_THEY_ARE and not is_slice(ids.offsets)
+
+
 def pool_many(
     tables: Sequence[Tensor], ids: Any, mode: str, weights: Any, sparse: bool, check: bool
 ) -> list[Any]:
     count = len(tables)
     ids = _per_table("ids", ids, count)
+    # The usual case. For many small features, the general steps take longer than the kernels.
+    if (
+        weights is None
+        and count > 0
+        and all([_is_plain(*pair) for pair in zip(tables, ids, strict=True)])
+    ):  # noqa: C419
+        values, offsets = [x.content for x in ids], [x.offsets for x in ids]
+        return ops.pool_many.default(
+            list(tables), values, offsets, mode, sparse=sparse, check=check
+        )
     weights = [None] * count if weights is None else _per_table("weights", weights, count)
     if count == 0:
         return []

@@ -7,6 +7,7 @@ and codes are checked by our operators, whose cost follows a slice and not the a
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -46,7 +47,7 @@ from .host import Device, is_pandas, moved, optional_module, shared_tensor
 from .schema import as_field, conform
 
 _PANDAS_COLUMNS = ("Series", "Categorical", "Index")
-_FEWEST_STRINGS_PER_THREAD = 1 << 16
+_STRINGS_PER_PIECE = 1 << 19
 
 
 def is_arrow(source: object) -> bool:
@@ -125,8 +126,21 @@ def _strings(array: Any, path: str) -> StringsKind:
     return strings_from_offsets(data, offsets, _mask(array))
 
 
+def _by_pieces(array: Any, function: Callable[[Any], Any]) -> Iterator[Any]:
+    """Arrow checks and packs strings on one thread, so a long array is dealt out in pieces."""
+    if len(array) <= _STRINGS_PER_PIECE:
+        yield function(array)
+        return
+    starts = range(0, len(array), _STRINGS_PER_PIECE)
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        yield from pool.map(function, (array.slice(at, _STRINGS_PER_PIECE) for at in starts))
+
+
+def _joined(columns: list[Any]) -> Any:
+    return columns[0] if len(columns) == 1 else join_rows(columns, packed=True)
+
+
 def _strings_without_offsets(array: Any, path: str) -> StringsKind:
-    """Arrow checks and packs them on one thread, so a long array is dealt out in pieces."""
     pa = optional_module("pyarrow")
     # As bytes, since text that is not UTF-8 is no error here.
     array = array.view(pa.binary_view()) if is_any(array.type, "string_view") else array
@@ -135,13 +149,7 @@ def _strings_without_offsets(array: Any, path: str) -> StringsKind:
         _validate(piece, path, full=True)
         return _strings(piece.cast(pa.large_binary()), path)
 
-    threads = min(torch.get_num_threads(), len(array) // _FEWEST_STRINGS_PER_THREAD)
-    if threads < 2:
-        return pack(array)
-    step = -(-len(array) // threads)
-    with ThreadPoolExecutor(threads) as pool:
-        pieces = pool.map(pack, (array.slice(at, step) for at in range(0, len(array), step)))
-        return join_rows(list(pieces), packed=True)
+    return _joined(list(_by_pieces(array, pack)))
 
 
 def _packed(x: Any, parts: Any) -> Any:
@@ -276,12 +284,19 @@ def convert(array: Any, target: Any, path: str, level: int) -> Any:
 
 def from_arrow(source: Any, device: Device = None, schema: Any = None) -> Any:
     field = None if schema is None else as_field(schema)
+
+    def converted(array: Any) -> Any:
+        column = convert(array, None if field is None else field.type, "", 0)
+        return column if field is None else conform(column, field)
+
     columns = []
     for chunk in _chunks(source):
         _validate(chunk, "", full=False)
-        column = convert(chunk, None if field is None else field.type, "", 0)
-        columns.append(moved(column if field is None else conform(column, field), device))
-    return columns[0] if len(columns) == 1 else join_rows(columns, packed=True)
+        # Joining the pieces on the host would take longer than all the rest.
+        is_view = is_any(chunk.type, "string_view", "binary_view")
+        pieces = _by_pieces(chunk, converted) if is_view else [converted(chunk)]
+        columns += [moved(piece, device) for piece in pieces]
+    return _joined(columns)
 
 
 def codes_and_dictionary(source: Any) -> tuple[Tensor, Any]:

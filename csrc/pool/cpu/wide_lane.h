@@ -103,9 +103,6 @@ TORCH_OPS_HD int64_t each_row(const Pooling& job, Range ids, int64_t column, int
       body(first_row + row * job.table_stride, i);
     } else {
       ++skipped;
-      if (row >= 0) {
-        job.flag_id_beyond();
-      }
     }
   }
   return ids.size() - skipped;

@@ -12,8 +12,31 @@ constexpr int kThreads = 128;
 // A short bag is three dependent loads, which only other warps can hide.
 template <class Rule>
 constexpr int kResidentBlocks = 1;
-template <std::floating_point T, class Lane>
-constexpr int kResidentBlocks<PoolPass<T, Lane, false>> = 2 * resident_blocks(5);
+template <class Lane>
+constexpr int kResidentBlocks<PoolPass<float, Lane, false>> = 2 * resident_blocks(5);
+
+// The first two of those loads are shorter from the L2 cache. Where a later block's ids lie is a
+// guess, which is good for the many short bags that gain.
+template <class Rule>
+__device__ __forceinline__ void prefetch_bags(const Rule& rule) {
+  constexpr unsigned kAhead = 4096;  // blocks
+  constexpr unsigned kAtOnce = 8;
+  constexpr float kMostBytes = 1 << 15;
+  if constexpr (requires { rule.is_last(); }) {
+    if (threadIdx.x == 0 && blockIdx.x % kAtOnce == 0 && rule.is_last()) {
+      const auto prefetch_share = [](IndexView entries, int64_t count) {
+        const float per_block = static_cast<float>(count * entries.step) / gridDim.x;
+        const auto first = static_cast<int64_t>(per_block * (blockIdx.x + kAhead));
+        const Range bytes = Range::within(
+            first, first + static_cast<int>(lesser(per_block * kAtOnce + 32, kMostBytes)),
+            count * entries.step);
+        prefetch_stretch(static_cast<const char*>(entries.data) + bytes.begin, bytes.size());
+      };
+      prefetch_share(rule.job.bags.offsets, rule.job.bags.count);
+      prefetch_share(rule.job.ids.index, rule.job.bags.items);
+    }
+  }
+}
 
 template <class Rule>
 struct BlockEnds {
@@ -40,6 +63,7 @@ __global__ void __launch_bounds__(kThreads)
 template <class Rule>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks<Rule>)
     single_kernel(int64_t threads, const __grid_constant__ Rule rule) {
+  prefetch_bags(rule);
   const int64_t thread = int64_t{blockIdx.x} * kThreads + threadIdx.x;
   if (thread < threads) {
     rule(thread);
@@ -63,7 +87,7 @@ void for_each_of(const Several<Rule>& several) {
   }
 }
 
-template void for_each_of(const Several<MarkNodes>&);
+template void for_each_of(const Several<SurveyBags>&);
 template void find_fault(int64_t, const CheckIds&, Fault*);
 template void for_each(int64_t, const SlotKeys<int32_t>&);
 template void for_each(int64_t, const SlotKeys<int64_t>&);

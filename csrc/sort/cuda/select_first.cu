@@ -5,7 +5,7 @@
 #include "schedules/cuda/scan.cuh"
 #include "schedules/cuda/transform_items.cuh"
 #include "schedules/list_tree.h"
-#include "sort/order.h"
+#include "sort/cuda/keys.cuh"
 
 namespace torch_ops::cuda {
 namespace {
@@ -37,7 +37,12 @@ struct Key {
   }
 
   friend __device__ __forceinline__ bool operator<(Key a, Key b) {
-    return (a.rank < b.rank) | ((a.rank == b.rank) & (a.place < b.place));
+    using Whole = std::conditional_t<sizeof(Word) == 4, uint64_t, unsigned __int128>;
+    return (Whole{a.rank} << 32 | a.place) < (Whole{b.rank} << 32 | b.place);
+  }
+
+  friend __device__ __forceinline__ Key pick(bool takes_first, Key a, Key b) {
+    return {takes_first ? a.rank : b.rank, takes_first ? a.place : b.place};
   }
 };
 
@@ -85,27 +90,37 @@ class Best {
       for (int step = 0; step < kStepsInFlight; ++step) {
         keys[step] = key_at(lesser(first + step * kWarp + lane, count - 1));
       }
+      bool gains = false;
 #pragma unroll
       for (int step = 0; step < kStepsInFlight; ++step) {
-        insert(keys[step], first + step * kWarp + lane < count);
+        keys[step] = first + step * kWarp + lane < count ? keys[step] : Key<Word>::none();
+        gains |= keys[step] < last_;
+      }
+      if (__any_sync(kAllLanes, gains)) {
+        insert(keys);
       }
     }
   }
 
   // The likely best go first, so that few are inserted only to be pushed out.
-  __device__ __forceinline__ void insert(Key<Word> key, bool is_waiting) {
+  __device__ __forceinline__ void insert(Key<Word> (&keys)[kStepsInFlight]) {
     const int lane = threadIdx.x % kWarp;
-    while (__any_sync(kAllLanes, is_waiting &= key < last_)) {
-      const uint32_t promise = is_waiting ? ~key.leading_bits() : 0;
+    sort_in_registers(keys);
+    for (bool waits; __any_sync(kAllLanes, waits = keys[0] < last_);) {
+      const uint32_t promise = waits ? ~keys[0].leading_bits() : 0;
       const bool is_likeliest = warp_max(promise) == promise;
-      const int source = lowest_one(__ballot_sync(kAllLanes, is_waiting & is_likeliest));
-      const Key<Word> added = shuffle(key, source);
+      const int source = lowest_one(__ballot_sync(kAllLanes, waits & is_likeliest));
+      const Key<Word> added = shuffle(keys[0], source);
       const Key<Word> before = shuffle_up(own_, 1);
-      if (added < own_) {
-        own_ = lane > 0 && added < before ? before : added;
-      }
+      own_ = pick(added < own_, pick(lane > 0 && added < before, before, added), own_);
       last_ = shuffle(own_, k_ - 1);
-      is_waiting &= lane != source;
+      if (lane == source) {
+#pragma unroll
+        for (int step = 1; step < kStepsInFlight; ++step) {
+          keys[step - 1] = keys[step];
+        }
+        keys[kStepsInFlight - 1] = Key<Word>::none();
+      }
     }
   }
 

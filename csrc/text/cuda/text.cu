@@ -1,6 +1,7 @@
 #include "schedules/cuda/for_each.cuh"
 #include "schedules/cuda/scan.cuh"
 #include "schedules/cuda/transform_items.cuh"
+#include "text/cuda/count_strings.cuh"
 #include "text/cuda/write_parts.cuh"
 #include "text/parse_rules.h"
 #include "text/rewrite_rules.h"
@@ -15,40 +16,40 @@ template void scan(int64_t, const WantedChunks&, const ScanOutput&);
 template void scan(int64_t, const StoredCounts&, const ScanOutput&);
 
 template void for_each(int64_t, const CountChunks<CountFields<AtSpaces>>&);
-template void for_each(int64_t, const CountStrings<CountFields<AtSpaces>, int64_t>&);
-template void write_parts(int64_t, const WriteParts<WholeStrings, WriteFields<AtSpaces>>&);
-template void write_parts(int64_t, const WriteParts<CountedChunks, WriteFields<AtSpaces>>&);
+template void for_each_part(int64_t, const CountStrings<CountFields<AtSpaces>, int64_t>&);
+template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteFields<AtSpaces>>&);
+template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteFields<AtSpaces>>&);
 
 template void for_each(int64_t, const CountChunks<CountFields<AtSeparator>>&);
-template void for_each(int64_t, const CountStrings<CountFields<AtSeparator>, int64_t>&);
-template void write_parts(int64_t, const WriteParts<WholeStrings, WriteFields<AtSeparator>>&);
-template void write_parts(int64_t, const WriteParts<CountedChunks, WriteFields<AtSeparator>>&);
+template void for_each_part(int64_t, const CountStrings<CountFields<AtSeparator>, int64_t>&);
+template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteFields<AtSeparator>>&);
+template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteFields<AtSeparator>>&);
 
 template void for_each(int64_t, const CountChunks<Stripped>&);
-template void write_parts(int64_t, const WriteParts<WholeStrings, WriteStripped>&);
-template void write_parts(int64_t, const WriteParts<CountedChunks, WriteStripped>&);
+template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteStripped>&);
+template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteStripped>&);
 
 template void for_each(int64_t, const CountChunks<CountCharacters>&);
-template void for_each(int64_t, const CountStrings<CountCharacters, int64_t>&);
-template void write_parts(int64_t, const WriteParts<WholeStrings, WriteSliced>&);
-template void write_parts(int64_t, const WriteParts<CountedChunks, WriteSliced>&);
+template void for_each_part(int64_t, const CountStrings<CountCharacters, int64_t>&);
+template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteSliced>&);
+template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteSliced>&);
 
 template void for_each(int64_t, const CountChunks<HasMatch>&);
-template void for_each(int64_t, const CountStrings<HasMatch, bool>&);
+template void for_each_part(int64_t, const CountStrings<HasMatch, bool>&);
 template void for_each(int64_t, const HasAffix&);
 
 template void for_each(int64_t, const ParseStrings<IntegerParser>&);
 template void for_each(int64_t, const ParseStrings<FloatParser>&);
 
 template void for_each(int64_t, const CountChunks<Case<false>>&);
-template void for_each(int64_t, const CountStrings<Case<false>, int64_t>&);
-template void write_parts(int64_t, const WriteParts<WholeStrings, WriteCase<Case<false>>>&);
-template void write_parts(int64_t, const WriteParts<CountedChunks, WriteCase<Case<false>>>&);
+template void for_each_part(int64_t, const CountStrings<Case<false>, int64_t>&);
+template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteCase<Case<false>>>&);
+template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteCase<Case<false>>>&);
 
 template void for_each(int64_t, const CountChunks<Case<true>>&);
-template void for_each(int64_t, const CountStrings<Case<true>, int64_t>&);
-template void write_parts(int64_t, const WriteParts<WholeStrings, WriteCase<Case<true>>>&);
-template void write_parts(int64_t, const WriteParts<CountedChunks, WriteCase<Case<true>>>&);
+template void for_each_part(int64_t, const CountStrings<Case<true>, int64_t>&);
+template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteCase<Case<true>>>&);
+template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteCase<Case<true>>>&);
 
 template void scan(int64_t, const SeparatedLengths&, const ScanOutput&);
 template void for_each(int64_t, const WriteSeparated&);

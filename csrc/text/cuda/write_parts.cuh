@@ -21,20 +21,52 @@ __device__ __forceinline__ void write_in_warp(const Writer& writer, const text::
   }
 }
 
+// What a lane goes through a block at a time should not each time come from the device's memory.
+__device__ __forceinline__ void prefetch_start(const text::Part& part) {
+  constexpr int kLine = 128;
+#pragma unroll
+  for (int skipped = 0; skipped < 3 * kLine; skipped += kLine) {
+    if (skipped < part.bytes.size()) {
+      prefetch(part.text.data + part.bytes.begin + skipped);
+    }
+  }
+}
+
 // Copies the bytes from `source` on into `room`, with ASCII in its new case. All lanes take part.
 template <class NewCase>
 __device__ __forceinline__ void copy_in_case(uint8_t* out, const text::Text& text, int64_t source,
                                              Range room) {
   constexpr int kBytes = sizeof(Word16);
+  constexpr int kStep = kWarp * kBytes;
+  constexpr int kInFlight = 3;
   const int lane = threadIdx.x % kWarp;
   const int64_t shift = source - room.begin;
   const Range words =
       Range::within((room.begin + kBytes - 1) & -kBytes, room.end & -kBytes, room.end);
-#pragma unroll 2
-  for (int64_t at = words.begin + lane * kBytes; at < words.end; at += kWarp * kBytes) {
-    const Words<2> old = load_words<2>(text.data, text.size, at + shift, at + shift + kBytes);
+  const auto store = [&](int64_t at, Words<2> old) {
     store_whole(reinterpret_cast<Word16*>(out + at),
                 {NewCase::of_ascii(old.at[0]), NewCase::of_ascii(old.at[1])});
+  };
+  int64_t at = words.begin + lane * kBytes;
+  if (is_inner<2>(text.size, words.begin + shift, words.end + shift)) {
+    for (; at < words.end; at += kInFlight * kStep) {
+      const int left = lesser<int64_t>(words.end - at, kInFlight * kStep);
+      Words<2> old[kInFlight];
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        old[k] =
+            load_inner_words<2>(text.data + at + shift + lesser(k * kStep, left - kBytes), kBytes);
+      }
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        if (k * kStep < left) {
+          store(at + k * kStep, old[k]);
+        }
+      }
+    }
+  }
+  for (; at < words.end; at += kStep) {
+    store(at, load_words<2>(text.data, text.size, at + shift, at + shift + kBytes));
   }
   const int64_t edge = lane < kBytes ? room.begin + lane : words.end + lane - kBytes;
   if (edge < (lane < kBytes ? words.begin : room.end)) {
@@ -72,6 +104,7 @@ __device__ __forceinline__ void write_in_warp(const text::WriteCase<NewCase>& wr
   constexpr int kFewestBytesOfStretch = 48;  // on average, for the warp to beat its lanes
   const int lane = threadIdx.x % kWarp;
   const Range bytes = task.part.bytes;
+  prefetch_start(task.part);
   const Range room = task.exists ? writer.room_of(task.part, task.tally) : Range{};
   const bool keeps_size = room.size() > 0 && room.size() == bytes.size();
   const uint32_t copied = __ballot_sync(kAllLanes, keeps_size);
@@ -164,6 +197,7 @@ __device__ __forceinline__ void write_in_warp(const text::WriteFields<Splitter>&
                                               const text::Task& task) {
   using Sink = typename text::WriteFields<Splitter>::template Sink<StagingCursor>;
   __shared__ uint32_t distances[kWritingWarps][2][FieldStage::kMostFields];
+  prefetch_start(task.part);
   const Range own = task.exists ? writer.fields_of(task.part, task.tally) : Range{};
   const int leader = lowest_one(__ballot_sync(kAllLanes, task.exists));
   const int64_t first = greater<int64_t>(shuffle(own.begin, leader) - 1, 0) & -4;  // a sector's
@@ -195,12 +229,10 @@ __global__ void __launch_bounds__(kWritingWarps* kWarp)
 }
 
 template <class Tasks, class Writer>
-void write_parts(int64_t count, const text::WriteParts<Tasks, Writer>& rule) {
+void for_each_part(int64_t count, const text::WriteParts<Tasks, Writer>& rule) {
   constexpr int kThreads = kWritingWarps * kWarp;
-  if (count > 0) {
-    launch(write_parts_kernel<text::WriteParts<Tasks, Writer>>, blocks_for(count, kThreads),
-           kThreads, count, rule);
-  }
+  launch(write_parts_kernel<text::WriteParts<Tasks, Writer>>, blocks_for(count, kThreads), kThreads,
+         count, rule);
 }
 
 }  // namespace torch_ops::cuda
