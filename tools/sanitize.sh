@@ -7,11 +7,16 @@ cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
 
 if [[ ${1:-cpu} == gpu ]]; then
-  for tool in memcheck racecheck initcheck; do
-    # Without the caching allocator, each tensor is an allocation whose edges the tool can see.
-    PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-      "$python" -m pytest -q -m gpu tests/python/test_*fuzz.py
-  done
+  # Without the caching allocator, each tensor is an allocation whose edges the tool can see.
+  under() {
+    PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$1" --error-exitcode 1 \
+      "$python" -m pytest -q -m gpu "${@:2}"
+  }
+  under memcheck tests/python/test_*fuzz.py
+  under racecheck tests/python/test_*fuzz.py
+  # Only with valid offsets: unchecked bad ones may leave scratch memory unwritten, and then read it.
+  under initcheck tests/python/test_text_fuzz.py \
+    tests/python/test_every_operator.py::test_gpu_agrees_with_cpu
   exit
 fi
 

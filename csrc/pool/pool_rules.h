@@ -341,7 +341,8 @@ struct PoolPass {
 // for a whole warp and need none of its registers.
 template <class Rule>
 struct Several {
-  static constexpr int kMost = 14;
+  // Older drivers take no more than 4 KiB of arguments.
+  static constexpr int kMost = 4080 / (sizeof(Rule) + sizeof(int64_t) + sizeof(unsigned));
 
   Rule rules[kMost];
   int64_t threads[kMost] = {};

@@ -43,6 +43,19 @@ TORCH_OPS_HD Part whole_string(const StringsView& strings, int64_t row) {
   return {{strings.data, strings.size}, row, string, string};
 }
 
+// The CPU's own prefetcher loses track of a pass that skips bytes, or branches on them.
+TORCH_OPS_HD void prefetch_later_string([[maybe_unused]] const StringsView& strings,
+                                        [[maybe_unused]] int64_t row) {
+#ifndef __CUDA_ARCH__
+  constexpr int64_t kRowsAhead = 32;
+  constexpr int64_t kLine = 64;
+  const int64_t start = strings[lesser(row + kRowsAhead, strings.count - 1)].begin;
+  for (const int64_t at : {start, greater<int64_t>(start - kLine, 0)}) {
+    __builtin_prefetch(strings.data + at);
+  }
+#endif
+}
+
 // The row that holds `item`, by the offsets that a scan made.
 TORCH_OPS_HD int64_t owner(const int64_t* offsets, int64_t rows, int64_t item) {
   return Lists{{offsets, sizeof(int64_t), IndexView::Kind::kInt64}, rows, kMaxIndex}.owner(item);
@@ -129,6 +142,7 @@ struct CountStrings {
 
   auto indices() { return std::array{&chunks.strings.starts, &chunks.strings.stops}; }
   TORCH_OPS_HD void operator()(int64_t row) const {
+    prefetch_later_string(chunks.strings, row);
     const Part whole = whole_string(chunks.strings, row);
     const Range own = chunks.of(whole);
     const int64_t count = own.size() > 0              ? sums[own.end] - sums[own.begin]
@@ -149,6 +163,7 @@ struct WholeStrings {
   Chunks chunks;
 
   TORCH_OPS_HD Task operator[](int64_t row) const {
+    prefetch_later_string(chunks.strings, row);
     const Part whole = whole_string(chunks.strings, row);
     return {chunks.of(whole).size() == 0, whole, {}};
   }

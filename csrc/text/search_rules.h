@@ -57,6 +57,7 @@ struct HasAffix {
 
   auto indices() { return std::array{&strings.starts, &strings.stops}; }
   TORCH_OPS_HD void operator()(int64_t row) const {
+    prefetch_later_string(strings, row);
     const Range string = strings[row];
     const int64_t at = at_end ? string.end - pattern.size : string.begin;
     out[row] = strings.valid[row] && string.size() >= pattern.size &&

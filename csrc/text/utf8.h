@@ -110,10 +110,15 @@ struct Text {
     return count;
   }
 
-  // `visit(at)` for each of the bytes that `chosen(block)` has a bit for, in no order. Places are
-  // gathered over several blocks first, so that a GPU's lanes do not wait for each other in each.
+  // `visit(at)` for each of the bytes that `chosen(block)` has a bit for, in no order. A GPU
+  // gathers the places of several blocks first, so that lanes do not wait for each other in each.
   template <class Chosen, class Visit>
   TORCH_OPS_HD void for_each_chosen(Range bytes, const Chosen& chosen, const Visit& visit) const {
+    for (; Block::kIsVector && bytes.size() > 0; bytes.begin += kBlockBytes) {
+      for (uint32_t found = chosen(block(bytes.begin, bytes.end)); found != 0; found &= found - 1) {
+        visit(bytes.begin + lowest_one(found));
+      }
+    }
     while (bytes.size() > 0) {
       const auto size = static_cast<int>(lesser<int64_t>(bytes.size(), 256 - kBlockBytes + 1));
       uint64_t places = 0;  // a byte each

@@ -120,10 +120,14 @@ def _strings(array: Any, path: str) -> StringsKind:
     large = is_any(array.type, "large_string", "large_binary")
     if not large and not is_any(array.type, "string", "binary"):
         return _strings_without_offsets(array, path)
+    return strings_from_offsets(*_string_parts(array, large))
+
+
+def _string_parts(array: Any, large: bool) -> tuple[Tensor, Tensor, Tensor | None]:
     offsets, first, last = _offsets(array, large)
     # Sliced by NumPy, since torch compiles again for a view whose base has 0 or 1 bytes.
     data = shared_tensor(np.frombuffer(array.buffers()[2] or b"", np.uint8)[first:last])
-    return strings_from_offsets(data, offsets, _mask(array))
+    return data, offsets, _mask(array)
 
 
 def _by_pieces(array: Any, function: Callable[[Any], Any]) -> Iterator[Any]:
@@ -147,7 +151,8 @@ def _strings_without_offsets(array: Any, path: str) -> StringsKind:
 
     def pack(piece: Any) -> StringsKind:
         _validate(piece, path, full=True)
-        return _strings(piece.cast(pa.large_binary()), path)
+        # Arrow made these offsets. To check them, each thread would start a team of its own.
+        return StringsKind._new(*_string_parts(piece.cast(pa.large_binary()), True))
 
     return _joined(list(_by_pieces(array, pack)))
 

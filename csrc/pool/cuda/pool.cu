@@ -47,7 +47,7 @@ template <class Rule>
 __global__ void __launch_bounds__(kThreads)
     several_kernel(const __grid_constant__ Several<Rule> several,
                    const __grid_constant__ BlockEnds<Rule> ends) {
-  static_assert(sizeof(several) + sizeof(ends) <= 4096, "older drivers take no more arguments");
+  static_assert(sizeof(several) + sizeof(ends) <= 4096);
   int which = 0;
   unsigned first_block = 0;
   while (blockIdx.x >= ends.of[which]) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kThreads = 4 * kWarp;
 constexpr int kMostCounted = 16;  // items in a list
-constexpr int kLeafShift = 11;
+constexpr int kLeafShift = 12;
 constexpr int kItemsPerWarp = 1024;  // on average, which decides how many lists it takes
 constexpr int kStepsInFlight = 4;
 
