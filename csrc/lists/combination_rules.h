@@ -41,19 +41,29 @@ struct Combinations {
   static constexpr ItemTraits kTraits{.has_columns = true};
 
   struct Source {
+    int64_t origin;
     int64_t length;
     int64_t combinations;
   };
 
   Lists lists;
   int64_t n;
+  bool as_index;  // members are counted through the buffer, and not within their list
 
   auto indices() { return std::array{&lists.offsets}; }
+  TORCH_OPS_HD int64_t origin(int64_t list, int64_t /*column*/) const {
+    return as_index ? lists[list].begin : 0;
+  }
   TORCH_OPS_HD Source of_list(int64_t list) const {
     const int64_t length = lists[list].size();
-    return {length, binomial(length, n)};
+    return {origin(list, 0), length, binomial(length, n)};
   }
   TORCH_OPS_HD int64_t operator()(Source source, Place place) const {
+    return source.origin + position(source, place);
+  }
+
+ private:
+  TORCH_OPS_HD int64_t position(Source source, Place place) const {
     int64_t rest = source.combinations - 1 - place.position;
     if (n == 2 && source.length <= kMostPairedAtOnce) {
       const int larger = larger_digit(static_cast<int>(rest));
@@ -78,7 +88,6 @@ struct Combinations {
     return source.length - 1 - digit;
   }
 
- private:
   // For pairs from lists up to this long, float32 finds the digit with no search.
   static constexpr int kMostPairedAtOnce = 1 << 10;
 
@@ -110,16 +119,25 @@ struct Products {
   static constexpr ItemTraits kTraits{.has_columns = true};
 
   Factors factors;
+  bool as_index;  // as for Combinations
 
   struct Source {
     int64_t list;
     int64_t last_length;  // of the last factor's list
   };
 
+  TORCH_OPS_HD int64_t origin(int64_t list, int64_t column) const {
+    return as_index ? factors.lists[column][list].begin : 0;
+  }
   TORCH_OPS_HD Source of_list(int64_t list) const {
     return {list, factors.lists[factors.count - 1][list].size()};
   }
   TORCH_OPS_HD int64_t operator()(Source source, Place place) const {
+    return origin(source.list, place.column) + position(source, place);
+  }
+
+ private:
+  TORCH_OPS_HD int64_t position(Source source, Place place) const {
     int64_t rest = place.position;
     int64_t length = source.last_length;
     for (int i = factors.count - 1; i > 0; length = factors.lists[i][source.list].size()) {

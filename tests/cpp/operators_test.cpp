@@ -174,6 +174,11 @@ TEST_P(Operators, Selection) {
   EXPECT_HOLDS(get<0>(ops::argcombinations_bounded(offsets, 3, 2)), 0, 1, 2, -1, -1, -1);
   EXPECT_HOLDS(get<1>(ops::argcartesian({offsets, offsets})), 0, 9, 9, 10);
   EXPECT_HOLDS(get<2>(ops::argcartesian_bounded({offsets, offsets}, 0)), 10);
+  const Tensor late = longs({2, 2, 4});
+  EXPECT_HOLDS(get<0>(ops::combination_index(late, 2)), 2, 3);
+  EXPECT_HOLDS(get<0>(ops::combination_index_bounded(late, 2, 2)), 2, 3, -1, -1);
+  EXPECT_HOLDS(get<0>(ops::cartesian_index({late, longs({0, 1, 2})})), 2, 1, 3, 1);
+  EXPECT_HOLDS(get<0>(ops::cartesian_index_bounded({late, late}, 3)), 2, 2, 2, 3, 3, 2);
 }
 
 TEST_P(Operators, Sorting) {

@@ -61,8 +61,9 @@ def corrupt(rng, name, arguments):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_corrupt_inputs(device, name):
     rng = random.Random(name)
-    small, large = Inputs(device, 9), Inputs(device, 7000 if "argc" not in name else 60)
-    wide = Inputs(device, 300 if "argc" not in name else 9, columns=(40,))
+    makes_tuples = "combination" in name or "cartesian" in name
+    small, large = Inputs(device, 9), Inputs(device, 60 if makes_tuples else 7000)
+    wide = Inputs(device, 9 if makes_tuples else 300, columns=(40,))
     expected = observe(name)(*SAMPLES[name](small))
     for attempt in range(ROUNDS):
         inputs = (small, wide, small, large)[attempt % 4]

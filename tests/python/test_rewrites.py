@@ -118,8 +118,8 @@ JOBS = {
         "local_index argmax locate_items!",
     ),
     "rows": (lambda x, w: x[x.num() > 1].sum(axis=-1), "drop_none_index copy_ranges sum"),
-    "combinations": (scaled_pairs, "argcombinations broadcast"),
-    "cartesian": (lambda x, w: torch.sub(*cartesian([x, w])), "argcartesian broadcast"),
+    "combinations": (scaled_pairs, "combination_index"),
+    "cartesian": (lambda x, w: torch.sub(*cartesian([x, w])), "cartesian_index"),
     "take, sum": (lambda x, w: take(table_like(x), ids_of(x)).sum(axis=-1), "take! pool"),
     "take, weights": (
         lambda x, w: (take(table_like(x), ids_of(x), check=False) * x).sum(axis=-1),

@@ -89,6 +89,30 @@ def test_reducers(device, shape, columns, dtype, scale):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_weighted_sum(device, shape, dtype):
+    values, offsets, valid = make(shape, device, (), dtype)
+    weights = torch.randint_like(values, -3, 4)
+    assert torch.equal(
+        ops.weighted_sum(values, weights, offsets), ops.sum(values * weights, offsets)
+    )
+    expected = ops.sum(values * weights * valid, offsets)
+    weights = strided(weights.masked_fill(~valid, NAN))
+    assert torch.equal(ops.weighted_sum(values, weights, offsets, valid), expected)
+
+
+def test_weighted_sum_gives_both_factors_a_gradient_and_hidden_ones_none(device):
+    values = tensor([NAN, 2, NAN, 3, 4], device).requires_grad_()
+    weights = tensor([NAN, 5, NAN, 6, 7], device).requires_grad_()
+    sums = ops.weighted_sum(values, weights, tensor([1, 4, 5], device), ~values.isnan())
+    sums.backward(tensor([1.0, 10.0], device))
+    assert sums.tolist() == [28, 28]
+    assert (values.grad.tolist(), weights.grad.tolist()) == ([0, 5, 0, 6, 70], [0, 2, 0, 3, 40])
+    with pytest.raises(RuntimeError, match="values must be float32 or float64, but is float16"):
+        ops.weighted_sum(values.half(), weights.half(), tensor([0, 5], device))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("columns", "scale"), [((), 1), ((3,), 1), ((1100,), 128)], ids=str)
 def test_per_item_operators(device, shape, columns, scale):
     values, offsets, valid = make(shape, device, columns, torch.int32, scale)

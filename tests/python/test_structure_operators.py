@@ -200,3 +200,29 @@ def test_tuples_of_lists_that_threads_share(device, n, longest):
     expected = [list(row) for sizes in ranges for row in itertools.product(*sizes)]
     assert ops.argcartesian(offsets)[0].tolist() == expected
     assert ops.argcartesian.capacity(offsets, 40_001)[0].tolist() == expected[:40_001]
+
+    for operator, of_index, arguments, sources in (
+        (ops.argcombinations, ops.combination_index, (offsets[-1] + 3, n), [offsets[-1] + 3] * n),
+        (ops.argcartesian, ops.cartesian_index, (offsets,), offsets),
+    ):
+        positions, bounds = operator(*arguments)
+        starts = torch.stack([source[:-1] for source in sources], 1)[ops.parents(bounds)]
+        assert torch.equal(of_index(*arguments)[0], positions + starts)
+
+
+@pytest.mark.parametrize("length", [1023, 1024, 1025])
+def test_all_pairs_of_a_long_list(device, length):
+    index, _ = ops.combination_index(tensor([5, 5 + length], device), 2)
+    assert torch.equal(index.cpu(), torch.triu_indices(length, length, 1).T + 5)
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.half, torch.int32, torch.int64, torch.cdouble])
+@pytest.mark.parametrize("width", [4, 7, 12])
+def test_padding_of_every_word_size(device, dtype, width):
+    offsets = offsets_of(list(range(15)) * 40, device, origin=3)
+    values = torch.randint(1, 100, (int(offsets[-1]), 2), device=device).to(dtype)[:, 0]
+    index, fill = offsets[:-1, None] + torch.arange(width, device=device), values.new_full((), -1)
+    inside, index = index < offsets[1:, None], index.clamp_max(len(values) - 1)
+    for valid in (None, torch.rand(len(values), device=device) < 0.7):
+        expected = values[index].where(inside if valid is None else inside & valid[index], fill)
+        assert torch.equal(ops.to_padded(values, offsets, width, fill, valid), expected)

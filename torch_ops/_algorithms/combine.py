@@ -20,20 +20,23 @@ MAX_MEMBERS = 10_000
 """Each member is a column of its own, which costs time even where no list is long enough."""
 
 
-def _members(
-    sources: Sequence[RaggedKind], positions: Tensor, offsets: Tensor, items: bool
-) -> list[Any]:
-    """Each column of `positions`, or the items that it names in its source."""
-    columns = list(positions.unbind(1))
+def _members(sources: Sequence[RaggedKind], tuples: Tensor, items: bool) -> list[Any]:
+    """Each column of `tuples`, or the items of its source that it is an index of."""
+    columns = tuples.unbind(1)
     if not items:
-        return columns
-    members, starts = [], None
-    for member, source in enumerate(sources):
-        if starts is None or source is not sources[member - 1]:
-            size = positions.shape[0]
-            starts = ops.broadcast.default(source.starts, offsets, size, check=False)
-        members.append(take_rows(source.content, starts + columns[member]))
-    return members
+        return list(columns)
+    return [take_rows(x.content, index) for x, index in zip(sources, columns, strict=True)]
+
+
+def _with_replacement(lists: RaggedKind, n: int, capacity: int | None, as_index: bool) -> Any:
+    """They are the combinations of lists with n - 1 more items, less each member's number."""
+    bounds = lists.offsets + (n - 1) * arange(lists.rows + 1, lists.offsets)
+    tuples, offsets, needed = sized(ops.argcombinations, (bounds, n), capacity)
+    tuples = (tuples - arange(n, tuples)).clamp_min(-1)
+    if as_index:
+        starts = ops.broadcast.default(lists.starts, offsets, tuples.shape[0], check=False)
+        tuples = tuples + starts.unsqueeze(1)
+    return tuples, offsets, needed
 
 
 def combinations(
@@ -45,15 +48,14 @@ def combinations(
         raise ValueError(f"a combination can have at most {MAX_MEMBERS} members, but n is {n}")
     axis = resolve_axis(x, axis, 1)
     lists = lists_at(x, axis)
-    # Those with replacement are those of lists with n - 1 more items, less each member's number.
-    bounds = lists.offsets
     if replacement and n > 1:
-        bounds = bounds + (n - 1) * arange(lists.rows + 1, bounds)
-    positions, offsets, needed = sized(ops.argcombinations, (bounds, n), capacity)
-    positions = (positions - arange(n, positions)).clamp_min(-1) if replacement else positions
+        tuples, offsets, needed = _with_replacement(lists, n, capacity, items)
+    else:
+        operator = ops.combination_index if items else ops.argcombinations
+        tuples, offsets, needed = sized(operator, (lists.offsets, n), capacity)
     result = tuple(
         replace_at(x, axis, RaggedKind._new(member, offsets, lists.valid))
-        for member in _members([lists] * n, positions, offsets, items)
+        for member in _members([lists] * n, tuples, items)
     )
     return bounded(result, needed, capacity, check)
 
@@ -85,13 +87,14 @@ def cartesian(
     valid = None
     for x in lists:
         valid = both(valid, x.valid)
-    positions, offsets, needed = sized(ops.argcartesian, ([x.offsets for x in lists],), capacity)
-    levels = _nest(lists, valid, positions.shape[0]) if nested else [offsets]
+    operator = ops.cartesian_index if items else ops.argcartesian
+    tuples, offsets, needed = sized(operator, ([x.offsets for x in lists],), capacity)
+    levels = _nest(lists, valid, tuples.shape[0]) if nested else [offsets]
 
     def wrap(member: Any) -> Any:
         for level in reversed(levels[1:]):
             member = RaggedKind._new(member, level)
         return within(outer, RaggedKind._new(member, levels[0], valid))
 
-    result = tuple(wrap(member) for member in _members(lists, positions, offsets, items))
+    result = tuple(wrap(member) for member in _members(lists, tuples, items))
     return bounded(result, needed, capacity, check)

@@ -146,7 +146,7 @@ def pool_many(
         weights is None
         and count > 0
         and all([_is_plain(*pair) for pair in zip(tables, ids, strict=True)])
-    ):  # noqa: C419
+    ):
         values, offsets = [x.content for x in ids], [x.offsets for x in ids]
         return ops.pool_many.default(
             list(tables), values, offsets, mode, sparse=sparse, check=check

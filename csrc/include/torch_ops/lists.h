@@ -164,4 +164,12 @@ TORCH_OPS_API TensorPair argcartesian(at::TensorList offsets, bool check = true)
 TORCH_OPS_API TensorTriple argcartesian_bounded(at::TensorList offsets, c10::SymInt capacity,
                                                 bool check = true);
 
+// Both with an index of items in place of the positions.
+TORCH_OPS_API TensorPair combination_index(const at::Tensor& offsets, int64_t n, bool check = true);
+TORCH_OPS_API TensorTriple combination_index_bounded(const at::Tensor& offsets, int64_t n,
+                                                     c10::SymInt capacity, bool check = true);
+TORCH_OPS_API TensorPair cartesian_index(at::TensorList offsets, bool check = true);
+TORCH_OPS_API TensorTriple cartesian_index_bounded(at::TensorList offsets, c10::SymInt capacity,
+                                                   bool check = true);
+
 }  // namespace torch_ops

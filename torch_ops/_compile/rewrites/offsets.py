@@ -21,6 +21,10 @@ from .nodes import (
 
 FILTERS = (ops.drop_none.default, ops.drop_none_index.default)
 TUPLES = (ops.argcombinations.default, ops.argcartesian.default)
+_TUPLE_INDICES = {
+    ops.combination_index.default: ops.argcombinations.default,
+    ops.cartesian_index.default: ops.argcartesian.default,
+}
 
 
 def is_bound(node: Any, offsets: Any, first: int) -> bool:
@@ -34,14 +38,15 @@ def is_bound(node: Any, offsets: Any, first: int) -> bool:
 
 def _maker_of(offsets: Any) -> Node | None:
     """The call whose int64 offsets these are, from 0 to the size of its first result."""
-    return source_of(offsets, 1, *FILTERS, *TUPLES)
+    return source_of(offsets, 1, *FILTERS, *TUPLES, *_TUPLE_INDICES)
 
 
 def _recipe(maker: Node) -> Any:
     """The arguments that decide its offsets."""
     given = arguments(maker)
-    is_filter = calls(maker, *FILTERS)
-    return (given["offsets"], given["item_valid"]) if is_filter else (maker.target, maker.args)
+    if calls(maker, *FILTERS):
+        return given["offsets"], given["item_valid"]
+    return _TUPLE_INDICES.get(maker.target, maker.target), maker.args
 
 
 def equate_offsets(graph: Graph) -> None:
