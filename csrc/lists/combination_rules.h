@@ -93,7 +93,7 @@ struct Combinations {
 
   // The largest with binomial(digit, 2) <= rest.
   static TORCH_OPS_HD int larger_digit(int rest) {
-    return static_cast<int>(0.5F + std::sqrt(2 * static_cast<float>(rest) + 1));
+    return static_cast<int>(std::sqrt(8 * static_cast<float>(rest) + 4) + 1) / 2;
   }
 };
 

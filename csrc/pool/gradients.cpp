@@ -72,10 +72,12 @@ Owed owed_by(const Tensor& grad, const Saved& saved) {
 
 Tensor table_backward(const Tensor& grad, const Saved& saved) {
   const auto [rows, picks] = owed_by(grad, saved);
-  const Tensor& slots = saved[kIds];
   const OptionalTensor weights = if_defined(saved[kWeights]);
-  return saved.options[kSparse] != 0 ? sparse_pool(rows, picks, slots, saved.size, weights)
-                                     : pool_by_slot(rows, picks, slots, saved.size, weights);
+  if (saved.options[kSparse] != 0) {
+    return sparse_pool(rows, picks, saved[kIds], saved.size, weights);
+  }
+  // A hidden id adds nothing, but in a slot it would change the order of the additions.
+  return pool_by_slot(rows, picks, saved[kIds].masked_fill(picks.lt(0), -1), saved.size, weights);
 }
 const Formula kTableGradient("pool", table_backward);
 

@@ -26,7 +26,8 @@ class Bins {
     if (!(value >= lowest_ && value <= highest_)) {
       return -1;
     }
-    return (edges_[guess] <= value) & (value < edges_[guess + 1]) ? guess : bisect(value);
+    const bool is_right = (edges_[guess] <= value) & (value < edges_[guess + 1]);
+    return is_right ? guess : bisect(value);
   }
 
  private:

@@ -380,3 +380,17 @@ def test_scratch_memory_is_a_twentieth_of_the_gathered_rows():
     before = torch.cuda.memory_allocated()
     pool(table, bags)
     assert torch.cuda.max_memory_allocated() - before <= 0.05 * 2**20 * 64 * 4
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_what_hidden_ids_hold_changes_no_bit_of_the_gradient(device, sparse):
+    table = torch.randn(3, 4, device=device, requires_grad=True)
+    ids, valid = torch.randint(3, (3000,), device=device), torch.rand(3000, device=device) < 0.7
+    offsets, upstream = torch.arange(0, 3001, 3, device=device), torch.randn(1000, 4, device=device)
+    first, second = (
+        torch.autograd.grad(
+            pool(table, Ragged(Masked(each, valid), offsets), sparse=sparse), table, upstream
+        )[0].to_dense()
+        for each in (ids, ids.masked_fill(~valid, 0))
+    )
+    assert torch.equal(first, second)

@@ -142,11 +142,7 @@ def pool_many(
     count = len(tables)
     ids = _per_table("ids", ids, count)
     # The usual case. For many small features, the general steps take longer than the kernels.
-    if (
-        weights is None
-        and count > 0
-        and all([_is_plain(*pair) for pair in zip(tables, ids, strict=True)])
-    ):
+    if weights is None and count > 0 and all(map(_is_plain, tables, ids)):
         values, offsets = [x.content for x in ids], [x.offsets for x in ids]
         return ops.pool_many.default(
             list(tables), values, offsets, mode, sparse=sparse, check=check

@@ -25,11 +25,11 @@ __device__ __forceinline__ void prefetch_bags(const Rule& rule) {
   if constexpr (requires { rule.is_last(); }) {
     if (threadIdx.x == 0 && blockIdx.x % kAtOnce == 0 && rule.is_last()) {
       const auto prefetch_share = [](IndexView entries, int64_t count) {
-        const float per_block = static_cast<float>(count * entries.step) / gridDim.x;
+        const int64_t size = greater<int64_t>(count - 1, 0) * entries.step;
+        const float per_block = static_cast<float>(size) / gridDim.x;
         const auto first = static_cast<int64_t>(per_block * (blockIdx.x + kAhead));
         const Range bytes = Range::within(
-            first, first + static_cast<int>(lesser(per_block * kAtOnce + 32, kMostBytes)),
-            count * entries.step);
+            first, first + static_cast<int>(lesser(per_block * kAtOnce + 32, kMostBytes)), size);
         prefetch_stretch(static_cast<const char*>(entries.data) + bytes.begin, bytes.size());
       };
       prefetch_share(rule.job.bags.offsets, rule.job.bags.count);
