@@ -268,7 +268,7 @@ def test_equal_results_do_not_share_memory(device):
 
 
 @pytest.mark.parametrize(
-    ("number", "calls", "checks"), [(4, 2, 0), (5, 4, 0), (6, 6, 0), (7, 15, 0), (8, 22, 2)]
+    ("number", "calls", "checks"), [(4, 2, 0), (5, 3, 0), (6, 5, 0), (7, 14, 0), (8, 21, 2)]
 )
 def test_how_many_calls_a_query_makes(number, calls, checks):
     events, backend = adl.load(simulated_table(300), "cpu"), Rewriting()
