@@ -29,6 +29,11 @@ class Inputs:
         return Ragged(Masked(self.data.values, self.data.valid), self.data.offsets)
 
     @cached_property
+    def weights(self) -> Ragged:
+        """Not negative: a total near zero would magnify any rounding beyond what a check allows."""
+        return self.masked.abs()
+
+    @cached_property
     def flags(self) -> Ragged:
         return Ragged(self.data.valid, self.data.offsets)
 
@@ -147,8 +152,8 @@ METHODS = (
     _plain("run_lengths", "codes"),
     Method("isin(column)", "isin", "x table", Ragged.isin, reads=_content),
     Method("isin(lists)", "", "codes reversal", Ragged.isin),
-    Method("weighted mean(-1)", "", "x masked", lambda x, w: x.mean(-1, weights=w)),
-    Method("weighted var(-1)", "", "x masked", lambda x, w: x.var(-1, weights=w)),
+    Method("weighted mean(-1)", "", "x weights", lambda x, w: x.mean(-1, weights=w)),
+    Method("weighted var(-1)", "", "x weights", lambda x, w: x.var(-1, weights=w)),
     Method("mask", "mask", "masked flags", Ragged.mask, reads=lambda x, _: [x.content.valid] * 2),
     _plain("nan_to_none", reads=_content),
     _plain("singletons", "masked", 1, reads=_content),
