@@ -15,6 +15,7 @@ import torch
 import torch_ops
 
 from . import (
+    between,
     events,
     groups,
     growth,
@@ -35,6 +36,7 @@ from .measure import Bench
 SUITES = (
     small_calls,
     methods,
+    between,
     reducers,
     structure,
     groups,

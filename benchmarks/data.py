@@ -16,16 +16,45 @@ def _uniform(low: int, high: int, count: int, device: str) -> Tensor:
     return torch.randint(low, high + 1, (count,), device=device)
 
 
-# Each gives enough lengths for `n` items.
-LIST_SHAPES: dict[str, Callable[[int, str], Tensor]] = {
+Lengths = Callable[[int, str], Tensor]
+"""Gives enough lengths for that many items, on that device."""
+
+
+def fixed(length: int) -> Lengths:
+    return lambda n, d: torch.full((n // length + 1,), length, device=d)
+
+
+def up_to(longest: int) -> Lengths:
+    return lambda n, d: _uniform(0, longest, 8 * n // (3 * longest) + 99, d)
+
+
+LIST_SHAPES: dict[str, Lengths] = {
     "events": lambda n, d: torch.poisson(torch.full((n // 3 + 99,), 4.0, device=d)).long(),
-    "fixed8": lambda n, d: torch.full((n // 8 + 1,), 8, device=d),
-    "medium": lambda n, d: _uniform(0, 128, n // 48 + 99, d),
-    "long": lambda n, d: torch.full((n // 4096 + 1,), 4096, device=d),
+    "fixed8": fixed(8),
+    "medium": up_to(128),
+    "long": fixed(4096),
     "skewed": lambda n, d: (1 / torch.rand(n // 4 + 99, device=d).double()).clamp_max(1e7).long(),
     "sparse": lambda n, d: _uniform(1, 39, n + 999, d) * (torch.rand(n + 999, device=d) < 0.1),
     "single": lambda n, d: torch.full((1,), n, device=d),
 }
+
+
+def _offsets(lengths: Lengths, items: int, device: str) -> Tensor:
+    ends = lengths(items, device).cumsum(0)
+    ends = ends[: int(torch.searchsorted(ends, items)) + 1].clamp_max(items)
+    assert ends[-1] == items
+    return torch.cat((ends.new_zeros(1), ends))
+
+
+def mixed(*shapes: str) -> Lengths:
+    """The lists of these shapes in random order, with an equal share of the items from each."""
+
+    def lengths(n: int, device: str) -> Tensor:
+        share = -(-n // len(shapes))
+        drawn = torch.cat([_offsets(LIST_SHAPES[shape], share, device).diff() for shape in shapes])
+        return drawn[torch.randperm(len(drawn), device=device)]
+
+    return lengths
 
 
 def item_count(bench: Bench) -> int:
@@ -35,16 +64,21 @@ def item_count(bench: Bench) -> int:
 class Lists:
     """Lists of one shape. Parts are made when first used, so a filtered run skips the rest."""
 
-    def __init__(self, shape: str, items: int, device: str, columns: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self,
+        shape: str,
+        items: int,
+        device: str,
+        columns: tuple[int, ...] = (),
+        lengths: Lengths | None = None,
+    ) -> None:
         self.shape, self.items, self.device, self.columns = shape, items, device, columns
+        self._lengths = lengths or LIST_SHAPES[shape]
 
     @cached_property
     def offsets(self) -> Tensor:
         torch.manual_seed(0)
-        ends = LIST_SHAPES[self.shape](self.items, self.device).cumsum(0)
-        ends = ends[: int(torch.searchsorted(ends, self.items)) + 1].clamp_max(self.items)
-        assert ends[-1] == self.items
-        return torch.cat((ends.new_zeros(1), ends))
+        return _offsets(self._lengths, self.items, self.device)
 
     @cached_property
     def values(self) -> Tensor:

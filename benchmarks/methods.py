@@ -1,6 +1,6 @@
 """Methods as users call them: wall time, with their read-backs and allocations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from torch.utils import _pytree as pytree
 from torch_ops import Masked, Ragged, Record, Strings, Vocabulary
 
 from . import cub_peers
-from .data import LIST_SHAPES, Lists, item_count
+from .data import LIST_SHAPES, Lengths, Lists, item_count
 from .measure import CALL_ALLOWANCE, Bench, Call, Peer, nbytes, require_close
 from .method_table import METHODS, NAMED, Inputs, Method
 
@@ -92,8 +92,12 @@ def _peers(bench: Bench, method: Method, data: Lists, result: Any) -> dict[str, 
     return {}
 
 
-def _limit(method: Method, shape: str, earlier: dict[str, float]) -> tuple[float | None, str]:
+def _limit(
+    method: Method, shape: str, neighbours: Sequence[str], earlier: dict[str, float]
+) -> tuple[float | None, str]:
     """The most µs allowed, if there is a target, and the target in words."""
+    if method.limits and neighbours:
+        return max(method.limits[NAMED.index(name)] for name in neighbours), "≤ its neighbours"
     if method.limits and shape in NAMED:
         limit = method.limits[NAMED.index(shape)]
         return limit, "≤ " + " / ".join(f"{limit:,}" for limit in method.limits)
@@ -108,11 +112,17 @@ def _limit(method: Method, shape: str, earlier: dict[str, float]) -> tuple[float
     return None, ""
 
 
-def _run_method(bench: Bench, method: Method, inputs: Inputs, earlier: dict[str, float]) -> None:
+def _run_method(
+    bench: Bench,
+    method: Method,
+    inputs: Inputs,
+    neighbours: Sequence[str],
+    earlier: dict[str, float],
+) -> None:
     arguments = [getattr(inputs, name) for name in method.inputs.split()]
     call, shape = partial(method.call, *arguments), inputs.data.shape
     result = call()
-    peers = _peers(bench, method, inputs.data, result)
+    peers = {} if neighbours else _peers(bench, method, inputs.data, result)
     if not bench.on_gpu:
         times, others = bench.time_in_turn(peers, ours=call)
         bench.against_peers(method.name, shape, times["ours"], others, 1)
@@ -121,23 +131,37 @@ def _run_method(bench: Bench, method: Method, inputs: Inputs, earlier: dict[str,
     others = bench.time_peers(peers, bench.wall_time)
     del result, peers
     micros = earlier[method.name] = bench.wall_time(call)
-    limit, target = _limit(method, shape, earlier)
+    limit, target = _limit(method, shape, neighbours, earlier)
     if method.name == "to_padded(8)":
         limit, target = 2 * moved / bench.bandwidth, "≥ 50% of the floor"
     met = None if limit is None else micros <= limit + CALL_ALLOWANCE
     bench.record(method.name, shape, micros, moved=moved, peers=others, target=target, met=met)
 
 
+def run_shape(
+    bench: Bench,
+    methods: Sequence[Method],
+    shape: str,
+    lengths: Lengths,
+    neighbours: Sequence[str] = (),
+) -> None:
+    """With `neighbours`, a method's target is the greater of those for these named shapes."""
+    items = item_count(bench) // (1 if bench.on_gpu else 4)  # tuples would take gigabytes
+    inputs, sample = (
+        Inputs(Lists(shape, count, bench.device, lengths=lengths))
+        for count in (items, SAMPLE_ITEMS)
+    )
+    earlier: dict[str, float] = {}
+    for method in methods:
+        if bench.wants(method.name, shape):
+            if bench.on_gpu:
+                check_against_the_cpu(method, sample)
+            _run_method(bench, method, inputs, neighbours, earlier)
+
+
 def run(bench: Bench) -> None:
-    # On the CPU, the methods that have a target. Tuples of 2^24 items would take gigabytes.
+    # On the CPU, the methods that have a target.
     methods = [method for method in METHODS if bench.on_gpu or method.name in IN_AWKWARD]
-    items = item_count(bench) // (1 if bench.on_gpu else 4)
     for shape in LIST_SHAPES if bench.on_gpu else NAMED:
-        inputs = Inputs(Lists(shape, items, bench.device))
-        sample = Inputs(Lists(shape, SAMPLE_ITEMS, bench.device))
-        earlier: dict[str, float] = {}
-        for method in methods:
-            if shape in method.shapes and bench.wants(method.name, shape):
-                if bench.on_gpu:
-                    check_against_the_cpu(method, sample)
-                _run_method(bench, method, inputs, earlier)
+        own = [method for method in methods if shape in method.shapes]
+        run_shape(bench, own, shape, LIST_SHAPES[shape])
