@@ -6,6 +6,7 @@ import decimal
 
 import numpy as np
 import pytest
+import torch
 from support import tensor
 
 from torch_ops import (
@@ -199,3 +200,28 @@ def test_a_column_large_enough_to_go_in_pieces(device, kind):
     words = pa.array(["a", None, "a string of more than twelve bytes"] * 300_001, kind)
     for source in (words, pa.chunked_array([words[:700_000], words[700_000:]])):
         assert from_arrow(source, device=device).to_arrow().equals(words.cast(pa.large_string()))
+
+
+def large_views():
+    """Inline and not, in several buffers, with garbage in the views of nulls."""
+    words = pa.array(["", None, "twelve bytes", "thirteen byte", "é" * 40] * 40_000)
+    views = pa.concat_arrays([words[start:].cast(pa.string_view()) for start in (0, 3)])
+    return overwritten(views, 1, np.int32, 4, 2**30)
+
+
+def test_views_that_are_packed_on_the_device(device):
+    views = large_views()
+    for source in (views, views[7:], views[5:9], views.view(pa.binary_view())):
+        expected = from_arrow(source)
+        for schema in (None, pa.binary()):
+            result = from_arrow(source, device=device, schema=schema)
+            for part in ("data", "offsets", "valid"):
+                assert torch.equal(getattr(result, part).cpu(), getattr(expected, part))
+
+
+@pytest.mark.parametrize(
+    ("word", "value"), [(0, -1), (0, 2**30), (2, -1), (2, 2), (3, -1), (3, 2**30)]
+)
+def test_a_corrupt_view_among_many_is_refused(device, word, value):
+    with pytest.raises(ValueError, match="the Arrow array is corrupt"):
+        from_arrow(overwritten(large_views(), 1, np.int32, 4 * 3 + word, value), device=device)

@@ -7,7 +7,6 @@ and codes are checked by our operators, whose cost follows a slice and not the a
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -45,6 +44,7 @@ from .arrow_types import (
 )
 from .host import Device, is_pandas, moved, optional_module, shared_tensor
 from .schema import as_field, conform
+from .string_views import packed_on
 
 _PANDAS_COLUMNS = ("Series", "Categorical", "Index")
 _STRINGS_PER_PIECE = 1 << 19
@@ -130,16 +130,6 @@ def _string_parts(array: Any, large: bool) -> tuple[Tensor, Tensor, Tensor | Non
     return data, offsets, _mask(array)
 
 
-def _by_pieces(array: Any, function: Callable[[Any], Any]) -> Iterator[Any]:
-    """Arrow checks and packs strings on one thread, so a long array is dealt out in pieces."""
-    if len(array) <= _STRINGS_PER_PIECE:
-        yield function(array)
-        return
-    starts = range(0, len(array), _STRINGS_PER_PIECE)
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        yield from pool.map(function, (array.slice(at, _STRINGS_PER_PIECE) for at in starts))
-
-
 def _joined(columns: list[Any]) -> Any:
     return columns[0] if len(columns) == 1 else join_rows(columns, packed=True)
 
@@ -154,7 +144,12 @@ def _strings_without_offsets(array: Any, path: str) -> StringsKind:
         # Arrow made these offsets. To check them, each thread would start a team of its own.
         return StringsKind._new(*_string_parts(piece.cast(pa.large_binary()), True))
 
-    return _joined(list(_by_pieces(array, pack)))
+    if len(array) <= _STRINGS_PER_PIECE:
+        return pack(array)
+    # Arrow checks and packs strings on one thread, so a long array is dealt out in pieces.
+    starts = range(0, len(array), _STRINGS_PER_PIECE)
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return _joined(list(pool.map(pack, (array.slice(at, _STRINGS_PER_PIECE) for at in starts))))
 
 
 def _packed(x: Any, parts: Any) -> Any:
@@ -287,20 +282,25 @@ def convert(array: Any, target: Any, path: str, level: int) -> Any:
     return untyped(len(array)) if family == "nothing" else _numbers(array)
 
 
+def _views_on_gpu(array: Any, target: Any, device: Device) -> StringsKind | None:
+    """None for any other array or device, and where a schema may ask for a cast."""
+    if not is_any(array.type, "string_view", "binary_view") or device is None:
+        return None
+    if torch.device(device).type != "cuda" or not (target is None or is_text(target)):
+        return None
+    return packed_on(torch.device(device), array, _mask(array))
+
+
 def from_arrow(source: Any, device: Device = None, schema: Any = None) -> Any:
     field = None if schema is None else as_field(schema)
 
-    def converted(array: Any) -> Any:
-        column = convert(array, None if field is None else field.type, "", 0)
-        return column if field is None else conform(column, field)
-
+    target = None if field is None else field.type
     columns = []
     for chunk in _chunks(source):
         _validate(chunk, "", full=False)
-        # Joining the pieces on the host would take longer than all the rest.
-        is_view = is_any(chunk.type, "string_view", "binary_view")
-        pieces = _by_pieces(chunk, converted) if is_view else [converted(chunk)]
-        columns += [moved(piece, device) for piece in pieces]
+        column = _views_on_gpu(chunk, target, device)
+        column = convert(chunk, target, "", 0) if column is None else column
+        columns.append(moved(column if field is None else conform(column, field), device))
     return _joined(columns)
 
 

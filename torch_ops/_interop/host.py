@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import sys
 import warnings
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -72,11 +73,16 @@ def is_utf8(data: np.ndarray, offsets: np.ndarray) -> bool:
     return not np.any(data[offsets[offsets < len(data)]] & 0xC0 == 0x80)
 
 
-def _uploaded(source: Tensor, device: torch.device) -> Tensor:
-    """By way of pinned memory, a piece at a time, so that staging one overlaps sending the last."""
-    target = torch.empty_like(source, device=device)
-    step = _STAGED_BYTES // source.element_size()
-    for piece, place in zip(source.view(-1).split(step), target.view(-1).split(step), strict=True):
+def uploaded(sources: Sequence[Tensor], device: torch.device) -> Tensor:
+    """The 1-D tensors, joined on a GPU.
+
+    They go through pinned memory, a piece at a time, so that staging one overlaps sending the last.
+    """
+    step = _STAGED_BYTES // sources[0].element_size()
+    pieces = [piece for source in sources for piece in source.split(step)]
+    sizes = [len(piece) for piece in pieces]
+    target = sources[0].new_empty(sum(sizes), device=device)
+    for piece, place in zip(pieces, target.split(sizes), strict=True):
         place.copy_(piece.pin_memory(), non_blocking=True)
     torch.cuda.current_stream(device).synchronize()  # as a plain `to` does
     return target
@@ -90,7 +96,10 @@ def moved(x: Any, device: Device) -> Any:
     def move(part: Tensor) -> Tensor:
         is_large = part.is_cpu and part.nbytes >= _STAGED_BYTES // 8 and part.is_contiguous()
         stages = target.type == "cuda" and is_large and not part.requires_grad
-        return _uploaded(part, target) if stages else part.to(target)
+        if not stages:
+            return part.to(target)
+        # Not a view, whose base torch.compile would guard on.
+        return uploaded([part.view(-1)], target).resize_(part.shape)
 
     return map_tensors(x, move)
 
