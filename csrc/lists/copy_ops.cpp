@@ -85,6 +85,7 @@ struct RangeCopy {
   std::optional<int64_t> stop;
   bool disjoint;
   bool check;
+  int64_t step;
 
   NewColumns run(const Capacity& capacity) const {
     const Arguments args("copy_ranges", "starts", starts);
@@ -92,21 +93,27 @@ struct RangeCopy {
     const SymInt count = args.bounds("starts", starts);
     args.bounds("stops", stops);
     args.length("stops", stops, count, "start");
+    args.require(step != 0, "step must not be 0");
     NewColumns out(args, columns, count, capacity);
     if (args.is_meta()) {
       return out;
     }
     const Launcher run(args);
-    const SlicedRanges ranges{index_view(starts), index_view(stops), columns[0].size(0), start,
-                              stop.value_or(kMaxIndex)};
+    const int64_t rows = columns[0].size(0);
+    const SlicedRanges ranges{index_view(starts),
+                              index_view(stops),
+                              rows,
+                              start,
+                              stop.value_or(kMaxIndex),
+                              clamp(step, -rows - 1, rows + 1)};
     Readback readback(args, run, check);
     readback.check({"starts", "stops"}, starts.size(0),
                    CheckRanges{ranges.starts, ranges.stops, ranges.items});
     out.scan(run, readback, ranges);
     for (size_t i = 0; i < columns.size(); ++i) {
-      const Tensor rows = with_contiguous_rows(columns[i]);
-      visit_word({&rows}, [&]<class Word>(Tag<Word>, int64_t words) {
-        out.fill<Word>(run, i, words, CopyRanges<Word>{ranges, rows_view<Word>(rows)});
+      const Tensor source = with_contiguous_rows(columns[i]);
+      visit_word({&source}, [&]<class Word>(Tag<Word>, int64_t words) {
+        out.fill<Word>(run, i, words, CopyRanges<Word>{ranges, rows_view<Word>(source)});
       });
     }
     return out;
@@ -116,7 +123,10 @@ struct RangeCopy {
   Result with_gradients(Result result) const {
     // No buffer is longer than this, which a double holds exactly.
     constexpr int64_t kFarthest = int64_t{1} << 53;
-    const std::vector options{static_cast<double>(clamp(start, -kFarthest, kFarthest)),
+    const auto option = [&](int64_t n) {
+      return static_cast<double>(clamp(n, -kFarthest, kFarthest));
+    };
+    const std::vector options{option(step > 0 ? start : stop.value_or(kMaxIndex)), option(step),
                               disjoint ? 1.0 : 0.0};
     for (size_t i = 0; i < columns.size(); ++i) {
       if (Tensor& out = std::get<0>(result)[i]; needs_gradient(columns[i])) {
@@ -128,43 +138,59 @@ struct RangeCopy {
     return result;
   }
 
-  static Tensor backward(const Tensor& grad, const Saved& saved) {
-    const auto start = static_cast<int64_t>(saved.options[0]);
+  // The row that each of the result's was copied from, or -1.
+  static Tensor source_rows(const Saved& saved) {
+    const auto bound = static_cast<int64_t>(saved.options[0]);  // at which the copy sets out
+    const auto step = static_cast<int64_t>(saved.options[1]);
     const Tensor starts = saved[0].to(at::kLong);
-    const Tensor begins =
-        start < 0 ? starts.maximum(saved[1].to(at::kLong) + start) : starts + start;
-    const Tensor index = std::get<0>(
-        expand_ranges_bounded(begins, begins + lengths_of(saved[2]), saved.result_rows, false));
-    return saved.options[1] != 0 ? scatter_rows(grad, index, saved.size)
+    const Tensor stops = saved[1].to(at::kLong);
+    const Tensor origins =
+        bound < 0 ? starts.maximum(stops + bound) : stops.minimum(starts + bound);
+    if (step == 1) {
+      return std::get<0>(
+          expand_ranges_bounded(origins, origins + lengths_of(saved[2]), saved.result_rows, false));
+    }
+    // Counted so that the 0 and the -1 of spare room give -1.
+    const Tensor before = origins + ((step > 0 ? 1 : 0) - step);
+    const Tensor steps = local_index(saved[2], saved.result_rows, false) + 1;
+    return broadcast(before, saved[2], saved.result_rows, {}, false) + steps * step - 1;
+  }
+
+  static Tensor backward(const Tensor& grad, const Saved& saved) {
+    const Tensor index = source_rows(saved);
+    return saved.options[2] != 0 ? scatter_rows(grad, index, saved.size)
                                  : sum_by_index(grad, index, saved.size);
   }
   static inline const Formula kGradient{"copy_ranges", backward};
 };
 
 NewLists copy_kernel(TensorList columns, const Tensor& starts, const Tensor& stops, int64_t start,
-                     std::optional<int64_t> stop, bool disjoint, bool check) {
-  return RangeCopy{columns, starts, stops, start, stop, disjoint, check}.run({}).exact();
+                     std::optional<int64_t> stop, bool disjoint, bool check, int64_t step) {
+  return RangeCopy{columns, starts, stops, start, stop, disjoint, check, step}.run({}).exact();
 }
 
 BoundedLists copy_bounded_kernel(TensorList columns, const Tensor& starts, const Tensor& stops,
                                  SymInt capacity, int64_t start, std::optional<int64_t> stop,
-                                 bool disjoint, bool check) {
-  return RangeCopy{columns, starts, stops, start, stop, disjoint, check}.run(capacity).bounded();
+                                 bool disjoint, bool check, int64_t step) {
+  return RangeCopy{columns, starts, stops, start, stop, disjoint, check, step}
+      .run(capacity)
+      .bounded();
 }
 
 NewLists copy_autograd(TensorList columns, const Tensor& starts, const Tensor& stops, int64_t start,
-                       std::optional<int64_t> stop, bool disjoint, bool check) {
-  return RangeCopy{columns, starts, stops, start, stop, disjoint, check}.with_gradients(
+                       std::optional<int64_t> stop, bool disjoint, bool check, int64_t step) {
+  return RangeCopy{columns, starts, stops, start, stop, disjoint, check, step}.with_gradients(
       below_autograd(
-          [&] { return copy_ranges(columns, starts, stops, start, stop, disjoint, check); }));
+          [&] { return copy_ranges(columns, starts, stops, start, stop, disjoint, check, step); }));
 }
 
 BoundedLists copy_bounded_autograd(TensorList columns, const Tensor& starts, const Tensor& stops,
                                    SymInt capacity, int64_t start, std::optional<int64_t> stop,
-                                   bool disjoint, bool check) {
-  return RangeCopy{columns, starts, stops, start, stop, disjoint, check}.with_gradients(
+                                   bool disjoint, bool check, int64_t step) {
+  return RangeCopy{columns, starts, stops, start, stop, disjoint, check, step}.with_gradients(
       below_autograd([&] {
-        return copy_ranges_bounded(columns, starts, stops, capacity, start, stop, disjoint, check);
+        return copy_ranges_bounded(columns, starts, stops, capacity, start, stop, disjoint, check,
+                                   step);
       }));
 }
 
@@ -272,34 +298,35 @@ BoundedLists join_bounded_autograd(TensorList first, const Tensor& first_offsets
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
-  const std::string exact = "bool check=True) -> (Tensor[] columns, Tensor offsets)";
-  const std::string bounded =
-      "bool check=True) -> (Tensor[] columns, Tensor offsets, Tensor needed)";
+  const std::string exact = ") -> (Tensor[] columns, Tensor offsets)";
+  const std::string bounded = ") -> (Tensor[] columns, Tensor offsets, Tensor needed)";
   const std::string ranges = "(Tensor[] columns, Tensor starts, Tensor stops, ";
-  const std::string slice = "*, int start=0, int? stop=None, bool disjoint=False, ";
+  const std::string slice =
+      "*, int start=0, int? stop=None, bool disjoint=False, bool check=True, int step=1";
   define<copy_kernel, copy_autograd>(library, "copy_ranges" + ranges + slice + exact,
                                      Size::kFromData);
   define<copy_bounded_kernel, copy_bounded_autograd>(
       library, "copy_ranges.capacity" + ranges + "SymInt capacity, " + slice + bounded);
   const std::string pair =
       "(Tensor[] first, Tensor first_offsets, Tensor[] second, Tensor second_offsets, ";
-  define<join_kernel, join_autograd>(library, "concatenate_lists" + pair + "*, " + exact,
+  const std::string check = "*, bool check=True";
+  define<join_kernel, join_autograd>(library, "concatenate_lists" + pair + check + exact,
                                      Size::kFromData);
   define<join_bounded_kernel, join_bounded_autograd>(
-      library, "concatenate_lists.capacity" + pair + "SymInt capacity, *, " + bounded);
+      library, "concatenate_lists.capacity" + pair + "SymInt capacity, " + check + bounded);
 }
 
 NewLists copy_ranges(TensorList columns, const Tensor& starts, const Tensor& stops, int64_t start,
-                     std::optional<int64_t> stop, bool disjoint, bool check) {
+                     std::optional<int64_t> stop, bool disjoint, bool check, int64_t step) {
   return dispatch<copy_kernel>("copy_ranges", "", columns, starts, stops, start, stop, disjoint,
-                               check);
+                               check, step);
 }
 
 BoundedLists copy_ranges_bounded(TensorList columns, const Tensor& starts, const Tensor& stops,
                                  SymInt capacity, int64_t start, std::optional<int64_t> stop,
-                                 bool disjoint, bool check) {
+                                 bool disjoint, bool check, int64_t step) {
   return dispatch<copy_bounded_kernel>("copy_ranges", "capacity", columns, starts, stops, capacity,
-                                       start, stop, disjoint, check);
+                                       start, stop, disjoint, check, step);
 }
 
 NewLists concatenate_lists(TensorList first, const Tensor& first_offsets, TensorList second,

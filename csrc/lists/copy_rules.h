@@ -6,16 +6,18 @@
 
 namespace torch_ops {
 
-// Ranges of a buffer, each sliced as Python would by `[start:stop]`.
+// Ranges of a buffer, each sliced as Python would by `[start:stop][::step]`.
 struct SlicedRanges {
   IndexView starts;
   IndexView stops;
   int64_t items;
   int64_t start;
   int64_t stop;
+  int64_t step;  // not 0, and small enough to multiply by a row's stride
 
   auto indices() { return std::array{&starts, &stops}; }
 
+  // Before the step.
   TORCH_OPS_HD Range operator[](int64_t i) const {
     const Range whole = Range::within(starts[i], stops[i], items);
     const auto resolve = [&](int64_t at) {
@@ -23,7 +25,10 @@ struct SlicedRanges {
     };
     return {resolve(start), greater(resolve(start), resolve(stop))};
   }
-  TORCH_OPS_HD int64_t operator()(int64_t i) const { return (*this)[i].size(); }
+  TORCH_OPS_HD int64_t operator()(int64_t i) const {
+    const int64_t size = (*this)[i].size();
+    return step == 1 || step == -1 ? size : ceil_div(size, greater(step, -step));
+  }
 };
 
 template <class Word>
@@ -34,10 +39,12 @@ struct CopyRanges {
   Rows<Word> source;
 
   TORCH_OPS_HD const Word* of_list(int64_t i) const {
-    return source.data + ranges[i].begin * source.stride;
+    const Range range = ranges[i];
+    const int64_t first = ranges.step > 0 ? range.begin : greater(range.end - 1, range.begin);
+    return source.data + first * source.stride;
   }
   TORCH_OPS_HD Word operator()(const Word* first_row, Place place) const {
-    return first_row[place.position * source.stride + place.column];
+    return first_row[place.position * (ranges.step * source.stride) + place.column];
   }
 };
 

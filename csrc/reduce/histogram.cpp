@@ -1,4 +1,4 @@
-// Counts, or summed weights, by bin.
+// Counts, or summed weights, by bin; and the edges of equal bins.
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/searchsorted.h>
 #include <ATen/ops/where.h>
@@ -8,6 +8,7 @@
 #include "op/operator.h"
 #include "op/tensor_views.h"
 #include "reduce/cpu/fill_bins.h"
+#include "reduce/equal_edges.h"
 #include "reduce/reduction_call.h"
 #include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
@@ -127,6 +128,47 @@ Tensor histogram_kernel(const Tensor& values, const OptionalTensor& offsets, con
   return totals_by_parts(run, lists, call, edges, weights).to(dtype);
 }
 
+// In the dtype that the reducer reads the values as.
+Tensor finite_ends(const Arguments& args, const Launcher& run, const Lists& lists,
+                   const ReductionCall& call) {
+  const Tensor matrix = as_matrix(call.values);
+  const bool is_narrow = matrix.is_floating_point() && matrix.scalar_type() != at::kDouble;
+  Tensor ends = args.empty({2}, is_narrow ? at::kFloat : at::kDouble);
+  Lists all_items{lists.offsets, 1, lists.items};
+  all_items.offsets.step *= lists.count;  // from the first offset straight to the last
+  run.segmented_reduce<reducers::FiniteEnds>(
+      {all_items, values_view(matrix), mask_view(call.item_valid), false},
+      {ends.mutable_data_ptr()});
+  return ends;
+}
+
+Tensor equal_edges_kernel(const Tensor& values, const OptionalTensor& offsets, SymInt bins,
+                          const OptionalTensor& item_valid, const OptionalTensor& ends,
+                          bool check) {
+  const ReductionCall call{values, offsets, item_valid, check};
+  const Arguments args = call.arguments("equal_edges");
+  require_real(args, "values", values);
+  args.require(bins.sym_ge(1), "bins must be at least 1, but is ", bins);
+  if (ends.has_value()) {
+    args.same_device("ends", *ends);
+    require_real(args, "ends", *ends);
+    args.length("ends", *ends, 2, "end");
+  }
+  const at::ScalarType dtype = values.scalar_type() == at::kFloat ? at::kFloat : at::kDouble;
+  if (args.is_meta()) {
+    return args.empty({bins + 1}, dtype);
+  }
+  const Launcher run(args);
+  const Lists lists = call.checked_lists(args, run);
+  const Tensor range = ends.has_value() ? ends->to(at::kDouble).contiguous()
+                                        : finite_ends(args, run, lists, call).to(dtype);
+  const Tensor edges = args.empty({bins + 1}, range.scalar_type());
+  visit_float(range, [&]<class T>(const T* data) {
+    run.for_each(edges.size(0), EqualEdges<T>{data, edges.size(0) - 1, data_of<T>(edges)});
+  });
+  return edges.to(dtype);
+}
+
 Tensor histogram_backward(const Tensor& grad, const Saved& saved) {
   const Tensor index = bin_index(saved[0], if_defined(saved[1]), saved[2], if_defined(saved[3]));
   return std::get<0>(take(grad, index, false));
@@ -154,12 +196,22 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
       library,
       "histogram(Tensor values, Tensor? offsets, Tensor edges, Tensor? item_valid=None, "
       "Tensor? weights=None, *, bool check=True) -> Tensor");
+  define<equal_edges_kernel>(
+      library,
+      "equal_edges(Tensor values, Tensor? offsets, SymInt bins, Tensor? item_valid=None, "
+      "Tensor? ends=None, *, bool check=True) -> Tensor");
 }
 
 Tensor histogram(const Tensor& values, const OptionalTensor& offsets, const Tensor& edges,
                  const OptionalTensor& item_valid, const OptionalTensor& weights, bool check) {
   return dispatch<histogram_kernel>("histogram", "", values, offsets, edges, item_valid, weights,
                                     check);
+}
+
+Tensor equal_edges(const Tensor& values, const OptionalTensor& offsets, SymInt bins,
+                   const OptionalTensor& item_valid, const OptionalTensor& ends, bool check) {
+  return dispatch<equal_edges_kernel>("equal_edges", "", values, offsets, bins, item_valid, ends,
+                                      check);
 }
 
 }  // namespace torch_ops

@@ -23,7 +23,7 @@ class Order {
   // Both zeros have one rank, and all NaNs the largest.
   TORCH_OPS_HD Word rank(Word word) const {
     const Word of_number = (word & float_sign_) != 0 ? Word{0} - word : word ^ sign_;
-    return ((word & ~kSign) > infinity_ ? ~Word{0} : of_number) ^ direction_;
+    return (is_nan(word) ? ~Word{0} : of_number) ^ direction_;
   }
 
   // The value of a rank, unless that is shared.
@@ -31,6 +31,8 @@ class Order {
     rank ^= direction_;
     return (~rank & float_sign_) != 0 ? Word{0} - rank : rank ^ sign_;
   }
+
+  TORCH_OPS_HD bool is_nan(Word word) const { return (word & ~kSign) > infinity_; }
 
   // Whether values with other bits have the same rank.
   TORCH_OPS_HD bool shares_rank(Word word) const {
@@ -93,6 +95,7 @@ struct SelectFirst {
   Order<Word> order;
   int k;
   Lists chosen;
+  Word* chosen_values;  // one of these two is null
   int64_t* index;
   int64_t* positions;
 };
@@ -117,6 +120,33 @@ struct FirstSorted {
   TORCH_OPS_HD int64_t of_list(int64_t list) const { return lists[list].begin; }
   TORCH_OPS_HD int64_t operator()(int64_t begin, Place place) const {
     return sorted[begin + place.position] + (as_index ? begin : 0);
+  }
+};
+
+// Bisects the sorted members of an item's list.
+template <class Word>
+struct IsAmongSorted {
+  static constexpr ItemTraits kTraits{};
+
+  const Word* values;
+  Lists member_lists;
+  const Word* members;
+  MaskView member_valid;
+  Order<Word> order;
+
+  auto indices() { return std::array{&member_lists.offsets}; }
+  TORCH_OPS_HD Range of_list(int64_t list) const { return member_lists[list]; }
+  TORCH_OPS_HD bool operator()(Range list, Place place) const {
+    if (list.size() == 0 || order.is_nan(values[place.item])) {
+      return false;
+    }
+    const Word wanted = order.rank(values[place.item]);
+    int64_t last = list.begin;  // of those that are not greater
+    for (int64_t size = list.size(); size > 1; size -= size / 2) {
+      const int64_t middle = last + size / 2;
+      last = (order.rank(members[middle]) <= wanted) & member_valid[middle] ? middle : last;
+    }
+    return order.rank(members[last]) == wanted && member_valid[last];
   }
 };
 

@@ -1,4 +1,4 @@
-// Sorting within lists.
+// Sorting within lists, and what rests on it.
 #include "op/autograd.h"
 #include "op/operator.h"
 #include "op/readback.h"
@@ -89,46 +89,84 @@ TensorPair sort_kernel(const Tensor& values, const Tensor& offsets,
   return {sorted.to(values.scalar_type()), valid};
 }
 
+// The first result is the chosen items' index, or with kValues the items themselves.
+template <bool kValues>
 TensorTriple topk_kernel(const Tensor& values, const Tensor& offsets, SymInt count,
                          const OptionalTensor& item_valid, bool largest, bool check) {
   const SortCall call{values, offsets, item_valid, largest, check};
-  const Arguments args = call.arguments("topk");
+  const Arguments args = call.arguments(kValues ? "topk_values" : "topk");
   args.not_negative("k", count);
   const SymInt rows = offsets.sym_size(0) - 1;
   const bool may_overflow = count.maybe_as_int().value_or(0) > INT32_MAX;
   const SymInt room = may_overflow ? values.sym_size(0) : values.sym_size(0).min(rows * count);
-  const Tensor index = args.empty({room}, at::kLong);
   const Tensor positions = args.empty({room}, at::kLong);
   const Tensor new_offsets = args.empty({rows + 1}, at::kLong);
+  const at::ScalarType dtype = kValues ? values.scalar_type() : at::kLong;
   if (args.is_meta()) {
-    return {index, positions, new_offsets};
+    return {args.empty({room}, dtype), positions, new_offsets};
   }
   const Launcher run(args);
   const Lists lists = lists_view(offsets, values.size(0));
   check_offsets_now(args, run, lists, check);
   const int64_t k = count.expect_int();
-  run.scan(lists.count, LengthsUpTo{lists, k}, {data_of(new_offsets), index.size(0)});
-  const Lists chosen = lists_view(new_offsets, index.size(0));
-  if (index.size(0) == 0) {
-    return {index, positions, new_offsets};
+  run.scan(lists.count, LengthsUpTo{lists, k}, {data_of(new_offsets), positions.size(0)});
+  const Lists chosen = lists_view(new_offsets, positions.size(0));
+  if (chosen.items == 0) {
+    return {args.empty({room}, dtype), positions, new_offsets};
   }
   if constexpr (kWithCuda) {
     if (run.is_cuda() && k <= cuda::kMostSelected && lists.items <= INT32_MAX) {
+      const Tensor items = args.empty({room}, kValues ? call.sorted_dtype() : dtype);
       call.visit_words([&]<class Word>(const Word* words, const Order<Word>& order) {
         cuda::select_first<Word>({lists, words, mask_view(item_valid), order, static_cast<int>(k),
-                                  chosen, data_of(index), data_of(positions)});
+                                  chosen, kValues ? data_of<Word>(items) : nullptr,
+                                  kValues ? nullptr : data_of(items), data_of(positions)});
       });
-      return {index, positions, new_offsets};
+      return {items.to(dtype), positions, new_offsets};
     }
   }
+  const Tensor index = args.empty({room}, at::kLong);
   const Tensor sorted = argsort(values, offsets, item_valid, largest, false);
   run.transform_items(chosen, FirstSorted{lists, data_of(sorted), true}, index_output(index));
   run.transform_items(chosen, FirstSorted{lists, data_of(sorted), false}, index_output(positions));
-  return {index, positions, new_offsets};
+  return {kValues ? std::get<0>(take(values, index, false)) : index, positions, new_offsets};
+}
+
+Tensor isin_kernel(const Tensor& values, const Tensor& offsets, const Tensor& members,
+                   const Tensor& member_offsets, const OptionalTensor& member_valid, bool check) {
+  const OptionalTensor all_valid;
+  const SortCall call{values, offsets, all_valid, false, check};
+  const Arguments args = call.arguments("isin_lists");
+  args.rank("members", members, 1);
+  args.dtype("members", members, values.scalar_type());
+  args.same_lists("offsets", offsets, "member_offsets", member_offsets);
+  args.mask("member_valid", member_valid, members.sym_size(0), "member");
+  Tensor found = args.empty(values.sym_sizes(), at::kBool);
+  if (args.is_meta()) {
+    return found;
+  }
+  const Launcher run(args);
+  const Lists lists = lists_view(offsets, values.size(0));
+  const Lists member_lists = lists_view(member_offsets, members.size(0));
+  Readback readback(args, run, check);
+  readback.check_offsets("offsets", lists);
+  readback.check_offsets("member_offsets", member_lists);
+  readback.wait();
+  const TensorPair sorted = below_autograd([&] {
+    return sort(members.to(call.sorted_dtype()), member_offsets, member_valid, false, false);
+  });
+  const MaskView is_present =
+      member_valid.has_value() ? mask_view(std::get<1>(sorted)) : MaskView{};
+  call.visit_words([&]<class Word>(const Word* words, const Order<Word>& order) {
+    const IsAmongSorted<Word> rule{words, member_lists, data_of<Word>(std::get<0>(sorted)),
+                                   is_present, order};
+    run.transform_items(lists, rule, ItemOutput<bool>{data_of<bool>(found), lists.items});
+  });
+  return found;
 }
 
 Tensor sort_backward(const Tensor& grad, const Saved& saved) {
-  return scatter_rows(grad, saved[0], saved[0].sym_size(0));
+  return scatter_rows(grad, saved[0], saved.size);
 }
 const Formula kSortGradient("sort", sort_backward);
 
@@ -147,7 +185,20 @@ TensorPair sort_autograd(const Tensor& values, const Tensor& offsets,
     }
     return take(values, index, false);
   });
-  return {attach_gradient(kSortGradient, values, sorted, {{index}}), valid};
+  return {attach_gradient(kSortGradient, values, sorted, {{index}, values.sym_size(0)}), valid};
+}
+
+TensorTriple topk_values_autograd(const Tensor& values, const Tensor& offsets, SymInt k,
+                                  const OptionalTensor& item_valid, bool largest, bool check) {
+  if (!needs_gradient(values)) {
+    return below_autograd(
+        [&] { return topk_values(values, offsets, k, item_valid, largest, check); });
+  }
+  SortCall{values, offsets, item_valid, largest, check}.arguments("topk_values");
+  const auto [index, positions, new_offsets] = topk(values, offsets, k, item_valid, largest, check);
+  const Tensor chosen = below_autograd([&] { return std::get<0>(take(values, index, false)); });
+  return {attach_gradient(kSortGradient, values, chosen, {{index}, values.sym_size(0)}), positions,
+          new_offsets};
 }
 
 }  // namespace
@@ -159,10 +210,17 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   define<sort_kernel, sort_autograd>(library, "sort" + lists + "(Tensor values, Tensor valid)");
   define<index_kernel<true>>(library, "argsort" + lists + "Tensor");
   define<index_kernel<false>>(library, "sort_index" + lists + "Tensor");
-  define<topk_kernel>(library,
-                      "topk(Tensor values, Tensor offsets, SymInt k, Tensor? item_valid=None, *, "
-                      "bool largest=True, bool check=True) -> "
-                      "(Tensor index, Tensor positions, Tensor offsets)");
+  const std::string top =
+      "(Tensor values, Tensor offsets, SymInt k, Tensor? item_valid=None, *, bool largest=True, "
+      "bool check=True) -> ";
+  const std::string places = "Tensor positions, Tensor offsets)";
+  define<topk_kernel<false>>(library, "topk" + top + "(Tensor index, " + places);
+  define<topk_kernel<true>, topk_values_autograd>(
+      library, "topk_values" + top + "(Tensor values, " + places);
+  define<isin_kernel>(library,
+                      "isin_lists(Tensor values, Tensor offsets, Tensor members, "
+                      "Tensor member_offsets, Tensor? member_valid=None, *, bool check=True) -> "
+                      "Tensor");
 }
 
 TensorPair sort(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,
@@ -178,7 +236,19 @@ Tensor argsort(const Tensor& values, const Tensor& offsets, const OptionalTensor
 
 TensorTriple topk(const Tensor& values, const Tensor& offsets, SymInt k,
                   const OptionalTensor& item_valid, bool largest, bool check) {
-  return dispatch<topk_kernel>("topk", "", values, offsets, k, item_valid, largest, check);
+  return dispatch<topk_kernel<false>>("topk", "", values, offsets, k, item_valid, largest, check);
+}
+
+TensorTriple topk_values(const Tensor& values, const Tensor& offsets, SymInt k,
+                         const OptionalTensor& item_valid, bool largest, bool check) {
+  return dispatch<topk_kernel<true>>("topk_values", "", values, offsets, k, item_valid, largest,
+                                     check);
+}
+
+Tensor isin_lists(const Tensor& values, const Tensor& offsets, const Tensor& members,
+                  const Tensor& member_offsets, const OptionalTensor& member_valid, bool check) {
+  return dispatch<isin_kernel>("isin_lists", "", values, offsets, members, member_offsets,
+                               member_valid, check);
 }
 
 Tensor sort_index(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,

@@ -1,6 +1,6 @@
 """The operators that copy stretches of rows into new lists."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import pytest
 import torch
@@ -51,10 +51,10 @@ def test_ranges_in_any_order_and_repeated(device, shape):
 def test_each_range_is_sliced_as_in_python(device, start, stop):
     offsets = offsets_of(range(7), device, origin=1)
     values = torch.arange(23.0, device=device, requires_grad=True)
-    lists = [range(*bounds)[start:stop] for bounds in pairwise(offsets.tolist())]
-    index = tensor([item for items in lists for item in items], device, torch.int64)
-    for disjoint in (False, True):
-        options = {"start": start, "stop": stop, "disjoint": disjoint}
+    for step, disjoint in product((1, 2, -1, -3, 2**63 - 1, -(2**63)), (False, True)):
+        lists = [range(*bounds)[start:stop][::step] for bounds in pairwise(offsets.tolist())]
+        index = tensor([item for items in lists for item in items], device, torch.int64)
+        options = {"start": start, "stop": stop, "step": step, "disjoint": disjoint}
         result = ops.copy_ranges([values], offsets[:-1], offsets[1:], **options)
         assert_lists(result, [values], index, map(len, lists))
         (grad,) = torch.autograd.grad(result[0], values, index + 1.0)
@@ -86,7 +86,8 @@ def test_every_column_gets_its_gradient(device, capacity):
         joined = ops.concatenate_lists.capacity([a, b], ours, [c, d], theirs, capacity)[0]
         doubled = ops.concatenate_lists([a], ours, [a], theirs)[0]
         copied = ops.copy_ranges.capacity([a, b], ours // 2, theirs.clamp_min(2), capacity)[0]
-        return *(column.mul_(2) for column in joined), *doubled, *copied
+        stepped = ops.copy_ranges.capacity([c], theirs // 2, ours + 2, capacity, step=-2)[0]
+        return *(column.mul_(2) for column in joined), *doubled, *copied, *stepped
 
     assert gradcheck(function, inputs)
     assert gradgradcheck(function, inputs)
@@ -100,6 +101,8 @@ def test_messages(device):
         ops.copy_ranges([values, values[1:]], offsets, offsets)
     with pytest.raises(RuntimeError, match=r"must not exceed .* 3, but stops\[1\] = 4"):
         ops.copy_ranges([values], offsets, offsets + 1)
+    with pytest.raises(RuntimeError, match="step must not be 0"):
+        ops.copy_ranges([values], offsets, offsets, step=0)
     for second, message in [
         ([values, values], "second must hold as many tensors as first, 1, but holds 2"),
         ([values.double()], r"second\[0\] must be float32, but is float64"),

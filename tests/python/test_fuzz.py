@@ -82,6 +82,9 @@ LONG_LISTS = {
     "sort": lambda values, offsets, valid: ops.sort(values, offsets, valid, check=False),
     "argsort": lambda values, offsets, _: ops.argsort(values.double(), offsets, check=False),
     "topk": lambda values, offsets, valid: ops.topk(values, offsets, 8, valid, check=False),
+    "isin_lists": lambda values, offsets, valid: ops.isin_lists(
+        values.round(), offsets, values.flip(0).round(), offsets, valid, check=False
+    ),
     "cumsum": lambda *lists: [
         ops.cumsum(*lists, reverse=way, check=False) for way in (False, True)
     ],

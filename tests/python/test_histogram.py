@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from support import INF, NAN, compile_counting, ragged, random_lists, tensor
+from support import INF, NAN, compile_counting, ops, ragged, random_lists, tensor
 from torch.testing import assert_close
 
 from torch_ops import Masked, Ragged, collate, histogram, mark_dynamic
@@ -37,6 +37,24 @@ def test_float32_values_against_edges_that_they_cannot_hold(device, bins):
     assert histogram(x, edges).tolist() == np.histogram(values.astype(float), edges)[0].tolist()
     expected = np.histogram(values.astype(float), edges, weights=weights)[0]
     assert histogram(x, edges, weights=torch.from_numpy(weights).to(device)).tolist() == [*expected]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_a_range_wider_than_the_largest_float(device, dtype):
+    values = tensor([-1, -0.9, 0.1, 0.6, 1], device, dtype) * torch.finfo(dtype).max
+    assert histogram(values, 4).tolist() == [2, 0, 1, 2]
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.int64, torch.half, torch.float32], ids=str)
+def test_the_default_range_is_that_of_the_visible_finite_items(device, dtype):
+    values = torch.zeros(100_000, dtype=dtype, device=device)
+    values[[0, 50_000, 70_000, -1]] = tensor([7, 1, 9, 7], device).to(dtype)
+    if dtype.is_floating_point:
+        values[[1, 30_000, -2]] = tensor([NAN, INF, -INF], device, dtype)
+    lists = (tensor([1, 1, 9, 99_999], device), 2, torch.arange(100_000, device=device) != 70_000)
+    assert ops.equal_edges(values, *lists).tolist() == [0, 0.5, 1]
+    assert ops.equal_edges(values, lists[0][2:3], 2).tolist() == [0, 0.5, 1]  # of no items
+    assert ops.equal_edges(values[2:9], None, 2).tolist() == [-0.5, 0, 0.5]
 
 
 def test_very_many_bins(device):

@@ -1,6 +1,7 @@
 """The sorting operators, on lengths that meet the edges of every way to sort a list."""
 
 import random
+from itertools import pairwise
 
 import pytest
 import torch
@@ -8,9 +9,12 @@ from support import INF, NAN, offsets_of, ops, tensor
 from test_reducers import FLOATS, INTEGERS
 from test_schedules import SHAPES, around
 
+from torch_ops import Masked
+
 LENGTHS = {
     **SHAPES,
     "short enough to count": random.Random(3).choices(range(33), k=2000),
+    "short enough for a lane": random.Random(6).choices(range(150), k=200),
     "about a tile": around(255, 2048, 2304, 4096, 4352, 8192, 8448) * 3,
     "a few tiles": random.Random(4).choices(range(14_000), k=40),
     "ends near a cut": [length for past in around(0, 256) for length in (4000, 95 + past)] * 8,
@@ -20,6 +24,15 @@ SAME_WIDTH = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 def bits(values):
     return values.view(SAME_WIDTH[values.element_size()])
+
+
+def assert_same_bits(result, expected):
+    assert result.dtype == expected.dtype
+    same = bits(result) == bits(expected)
+    # The half types pass through float32, which may change a NaN's bits.
+    assert (
+        same | (result.isnan() & expected.isnan()) if result.dtype in FLOATS[:2] else same
+    ).all()
 
 
 def random_values(count, dtype):
@@ -60,6 +73,9 @@ def assert_first(lists, index, k, largest):
     expected.append(ops.counts_to_offsets(bounds.diff().clamp_max(k)))
     result = ops.topk(values, offsets, k, valid, largest=largest)
     assert all(map(torch.equal, [part.cpu() for part in result], expected))
+    chosen, *places = ops.topk_values(values, offsets, k, valid, largest=largest)
+    assert all(map(torch.equal, places, result[1:]))
+    assert_same_bits(chosen.cpu(), ops.take(values, result[0])[0].cpu())
 
 
 def assert_sorts(device, lengths, dtype, masked, descending):
@@ -74,14 +90,11 @@ def assert_sorts(device, lengths, dtype, masked, descending):
     lists = (values.to(device), offsets.to(device), valid.to(device) if masked else None)
     assert torch.equal(ops.sort_index(*lists, descending=descending).cpu(), index)
     assert torch.equal(ops.argsort(*lists, descending=descending).cpu(), index - starts)
-    for k in (1, 8, 32, 33):
+    for k in (1, 8, 19, 32, 33):
         assert_first(lists, index, k, descending)
     result, result_valid = (part.cpu() for part in ops.sort(*lists, descending=descending))
-    assert result.dtype == dtype
     assert torch.equal(result_valid, present)
-    same = bits(result) == bits(expected)
-    # The half types pass through float32, which may change a NaN's bits.
-    assert (same | (result.isnan() & expected.isnan()) if dtype in FLOATS[:2] else same).all()
+    assert_same_bits(result, expected)
 
 
 @pytest.mark.parametrize("shape", LENGTHS)
@@ -104,6 +117,29 @@ def test_more_tiles_than_the_device_runs_at_once(dtype):
     rng = random.Random(5)
     lengths = [int(rng.random() ** -1.1) % 100_000 for _ in range(200_000)]
     assert_sorts("cuda", [*lengths, 9_000_000], dtype, masked=True, descending=False)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS, *FLOATS], ids=str)
+def test_membership_within_lists(device, dtype):
+    lengths = [0, 3, 1, 5000, 40, 0, 2, 9], [2, 0, 1, 60, 9000, 0, 7, 1]
+    offsets, member_offsets = (offsets_of(part, origin=2) for part in lengths)
+    values, members = (
+        random_values(int(part[-1]) + 3, dtype) for part in (offsets, member_offsets)
+    )
+    for valid in (None, torch.rand(len(members)) < 0.5, torch.zeros(len(members), dtype=bool)):
+        ours, theirs = (
+            values.tolist(),
+            (members if valid is None else Masked(members, valid)).tolist(),
+        )
+        expected = [False] * len(ours)
+        for own, other in zip(
+            pairwise(offsets.tolist()), pairwise(member_offsets.tolist()), strict=True
+        ):
+            allowed = set(theirs[slice(*other)])
+            expected[slice(*own)] = [item in allowed for item in ours[slice(*own)]]
+        arguments = (values, offsets, members, member_offsets, valid)
+        found = ops.isin_lists(*(None if part is None else part.to(device) for part in arguments))
+        assert found.tolist() == expected
 
 
 def test_known_answer(device):

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from .._columns.masked import MaskedKind
-from .._columns.ragged import RaggedKind, visible_content
+from .._columns.ragged import RaggedKind, copy_ranges, visible_content
 from .._columns.record import RecordKind, field_of
 from .._columns.rows import (
     family_of,
     item_mask,
     map_tensors,
     narrowed,
+    row_count,
     slice_rows,
     take_rows,
     values_of,
@@ -125,29 +126,33 @@ def _width(operation: str, lists: RaggedKind, width: int | None) -> int:
     return width
 
 
-def _padded_index(lists: RaggedKind, width: int, is_left: bool) -> Tensor:
-    """The item at each cell of the padded lists, or -1."""
-    starts, stops = lists.starts.unsqueeze(1), lists.stops.unsqueeze(1)
-    index = arange(width, starts) + (stops.long() - width if is_left else starts)
-    return torch.where((index >= starts) & (index < stops), index, -1)
+def _padded_on(side: str, operation: str, lists: RaggedKind, width: int, fill: Any) -> Any:
+    if not _is_left(operation, side):
+        return _padded(lists.content, lists.offsets, width, fill)
+    starts = torch.maximum(lists.starts, lists.stops.long() - width)
+    room = min(row_count(lists.content), lists.rows * width)
+    content, offsets, _ = copy_ranges(lists.content, starts, lists.stops, True, room, step=-1)
+    return map_tensors(_padded(content, offsets, width, fill), lambda part: part.flip(1))
 
 
 def to_padded(x: Any, width: int | None, fill: Any, side: str) -> Any:
     x = narrowed(x)
     lists = lists_at(x, x.depth)
-    content, offsets, width = lists.content, lists.offsets, _width("to_padded", lists, width)
-    if _is_left("to_padded", side):
-        content = take_rows(content, _padded_index(lists, width, True).flatten(), missing=True)
-        offsets = arange(lists.rows + 1, offsets) * width
-    return replace_at(x, x.depth, _padded(content, offsets, width, fill))
+    padded = _padded_on(side, "to_padded", lists, _width("to_padded", lists, width), fill)
+    return replace_at(x, x.depth, padded)
 
 
 def padding_mask(x: Any, width: int | None, side: str) -> Any:
     x = narrowed(x)
     lists = lists_at(x, x.depth)
     width, valid = _width("padding_mask", lists, width), item_mask(lists.content)
-    index = _padded_index(lists, width, _is_left("padding_mask", side))
-    return replace_at(x, x.depth, index < 0 if valid is None else ~pick(valid, index))
+    is_missing = (
+        torch.zeros(row_count(lists.content), dtype=torch.bool, device=x.device)
+        if valid is None
+        else ~valid
+    )
+    flags = RaggedKind._new(is_missing, lists.offsets)
+    return replace_at(x, x.depth, _padded_on(side, "padding_mask", flags, width, True))
 
 
 def from_padded(padded: Tensor, counts: Any, side: str, capacity: int | None, check: bool) -> Any:

@@ -22,13 +22,12 @@ from .._columns.rows import (
 )
 from .._columns.sizes import require_same_size
 from .._columns.strings import StringsKind
-from .._columns.tensors import arange, both, pick
+from .._columns.tensors import both, pick
 from .._library import ops
-from .levels import depth_of, leaf_of, lists_at, replace_at, with_leaf
+from .levels import depth_of, leaf_of, lists_at, merged_levels, replace_at, with_leaf
 from .line_up import share_outer_levels, within
 from .lookup import index_in
 from .missing import keep_items
-from .reduce import broadcast
 from .sort import unique_strings
 
 
@@ -109,10 +108,15 @@ def _places(items: AnyColumn, values: AnyColumn) -> Tensor:
     return index_in(_as_integers(items, floats), _as_integers(values, floats))
 
 
-def _with_list_numbers(lists: RaggedKind, places: Tensor, count: int) -> Any:
-    """One key for each item's list and its place among `count`; missing if it has no place."""
-    numbers = leaf_of(broadcast(lists, arange(lists.rows, places) + 1))  # 0 for an unused item
-    return with_valid(numbers * count + places, places >= 0)
+def _comparable(items: AnyColumn, values: AnyColumn) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Numbers of one dtype for both, equal where they are; and which of `values` count."""
+    if all(family_of(x) == "numbers" and not is_untyped(x) for x in (items, values)):
+        ours, theirs = _single_numbers(items, "isin"), _single_numbers(values, "isin")
+        if ours.dtype == theirs.dtype or ours.is_floating_point() or theirs.is_floating_point():
+            dtype = torch.promote_types(ours.dtype, theirs.dtype)
+            return ours.detach().to(dtype), theirs.detach().to(dtype), valid_of(values)
+    places = _places(values, values)
+    return _places(items, values), places, places >= 0
 
 
 def isin(x: Any, values: Any) -> Any:
@@ -135,7 +139,7 @@ def isin(x: Any, values: Any) -> Any:
     outer, (lists, allowed) = share_outer_levels([x, values], depth)
     require_same_size(allowed.rows, lists.rows, "isin's values must have one list per list")
     lists = hide(lists, allowed.valid)
-    leaf, table = leaf_of(lists), allowed.content
-    ours = _with_list_numbers(lists, _places(leaf, table), row_count(table))
-    theirs = _with_list_numbers(allowed, _places(table, table), row_count(table))
-    return within(outer, with_leaf(lists, with_valid(index_in(ours, theirs) >= 0, valid_of(leaf))))
+    leaf, offsets = leaf_of(lists), merged_levels(lists).offsets
+    items, members, valid = _comparable(leaf, allowed.content)
+    found = ops.isin_lists.default(items, offsets, members, allowed.offsets, valid, check=False)
+    return within(outer, with_leaf(lists, with_valid(found, valid_of(leaf))))

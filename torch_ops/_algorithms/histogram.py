@@ -40,33 +40,14 @@ def _given_edges(bins: Any, device: torch.device) -> Tensor:
     return bins + (rising - (bins.shape[0] - 1)) if torch.compiler.is_compiling() else bins
 
 
-def _given_ends(ends: Any, device: torch.device) -> tuple[Tensor, Tensor]:
+def _given_ends(ends: Any, device: torch.device) -> Tensor:
     if not isinstance(ends, Sequence) or len(ends) != 2:
         raise TypeError(f"histogram's range must be two numbers, but is {ends!r}")
     low, high = ends
     if not -math.inf < low <= high < math.inf:
         raise ValueError(f"histogram's range must be finite and in order, but is {ends}")
     zero = torch.zeros((), dtype=torch.float64, device=device)
-    return zero + low, zero + high
-
-
-def _finite_ends(values: Tensor, offsets: Tensor, valid: Tensor | None) -> tuple[Tensor, Tensor]:
-    """With no finite item, 0 and 1."""
-    finite = both(valid, values.isfinite())
-    low, found = ops.min.default(values, offsets, finite, check=False)
-    high, _ = ops.max.default(values, offsets, finite, check=False)
-    dtype = torch.float32 if values.dtype == torch.float32 else torch.float64
-    return torch.where(found, low.to(dtype), 0)[0], torch.where(found, high.to(dtype), 1)[0]
-
-
-def _equal_bins(count: int, low: Tensor, high: Tensor, dtype: torch.dtype) -> Tensor:
-    """Rounded as NumPy's are, which decides the bin of an item that lies on an edge."""
-    margin = (low == high) * 0.5
-    low, high = low - margin, high + margin
-    steps = torch.arange(count + 1, device=low.device)
-    width = (high - low) / torch.full_like(low, count)  # CUDA would multiply by a scalar's inverse
-    edges = torch.where(steps < count, steps.to(low.dtype) * width + low, high)
-    return edges.float() if dtype == torch.float32 else edges
+    return torch.stack((zero + low, zero + high))
 
 
 def _with_weights(x: Any, weights: Any) -> tuple[Any, Any]:
@@ -106,10 +87,8 @@ def histogram(x: Any, bins: Any, ends: Any, weights: Any) -> Tensor:
         count = as_integer(bins, "histogram's count of bins")
         if count < 1:
             raise ValueError(f"histogram needs at least 1 bin, but bins is {count}")
-        low, high = (
-            _finite_ends(values, offsets, valid) if ends is None else _given_ends(ends, x.device)
-        )
-        edges = _equal_bins(count, low, high, values.dtype)
+        given = None if ends is None else _given_ends(ends, x.device)
+        edges = ops.equal_edges.default(values, offsets, count, valid, given, check=False)
     elif ends is not None:
         raise ValueError(f"histogram takes edges or a range, but got edges and the range {ends}")
     else:

@@ -133,6 +133,17 @@ def _position(bound: Any, counts: Tensor, step: int) -> tuple[Tensor, Tensor | N
     return torch.minimum(position.clamp_min(-1), counts - 1), valid
 
 
+def _rising_ends(key: slice | Bounds, step: int) -> dict[str, int | None]:
+    """The key as `[start:stop][::step]`, without the parts that say nothing."""
+    start, stop = (
+        None if end is None else as_integer(end, "a slice's bound") for end in (key.start, key.stop)
+    )
+    if step < 0:
+        start, stop = (None if end is None else end + 1 or _FARTHEST for end in (stop, start))
+    parts = {"start": start, "stop": stop, "step": None if step == 1 else step}
+    return {name: part for name, part in parts.items() if part is not None}
+
+
 def slice_of_each(x: RaggedKind, key: slice | Bounds) -> RaggedKind:
     """A list is missing where its bound is. Nothing is read back."""
     step, room, most = step_of(key), row_count(x.content), most_items(key)
@@ -140,12 +151,8 @@ def slice_of_each(x: RaggedKind, key: slice | Bounds) -> RaggedKind:
         return x if step == 1 else _reversed_lists(x)
     room = room if most is None else min(room, x.rows * most)
     # The operator takes plain integers, which would fix ends that are symbolic.
-    if step == 1 and not has_bounds_per_list(key) and not torch.compiler.is_compiling():
-        ends = {
-            name: as_integer(end, "a slice's bound")
-            for name, end in (("start", key.start), ("stop", key.stop))
-            if end is not None
-        }
+    if not has_bounds_per_list(key) and not torch.compiler.is_compiling():
+        ends = _rising_ends(key, step)
         content, offsets, _ = copy_ranges(x.content, x.starts, x.stops, True, int(room), **ends)
         return RaggedKind._new(content, offsets, x.valid)
 
@@ -155,24 +162,18 @@ def slice_of_each(x: RaggedKind, key: slice | Bounds) -> RaggedKind:
     stop, has_stop = _position(after if key.stop is None else key.stop, counts, step)
     has_bounds = both(has_start, has_stop)
     stop = stop if has_bounds is None else torch.where(has_bounds, stop, start)
-    if step == 1:
-        content, offsets, _ = copy_ranges(x.content, x.starts + start, x.starts + stop, True, room)
-    else:
-        taken = (-((start - stop) // step)).clamp_min(0)
-        offsets = ops.counts_to_offsets.default(taken, check=False)
-        # Counted so that the 0 and the -1 of spare room give -1.
-        origins = ops.broadcast.default(x.starts + start + (1 - step), offsets, room, check=False)
-        steps = ops.local_index.default(offsets, room, check=False) + 1
-        content = take_rows(x.content, origins + steps * step - 1, distinct=True)
+    low, high = (start, stop) if step > 0 else (stop + 1, start + 1)
+    bounds = (x.starts + low, x.starts + high)
+    content, offsets, _ = copy_ranges(x.content, *bounds, True, room, step=step)
     return RaggedKind._new(content, offsets, both(x.valid, has_bounds))
 
 
 def _reversed_lists(x: RaggedKind) -> RaggedKind:
     """With the same offsets, so that the result lines up with `x` at no cost."""
-    size = row_count(x.content)
-    mirrors = ops.broadcast.default(x.starts.long() + x.stops, x.offsets, size, check=False)
-    index = mirrors - torch.arange(1, size + 1, device=x.device)
-    return RaggedKind._new(take_rows(x.content, index, distinct=True), x.offsets, x.valid)
+    # The unused rows before the first list count as one more, which keeps the others in place.
+    starts = torch.cat((x.offsets.new_zeros(1), x.starts))
+    content, _, _ = copy_ranges(x.content, starts, x.offsets, True, step=-1)
+    return RaggedKind._new(content, x.offsets, x.valid)
 
 
 def flip(x: Any, axis: int) -> Any:

@@ -131,15 +131,20 @@ def as_one_list(x: AnyColumn) -> RaggedKind:
     return RaggedKind._new(with_valid(x, row_mask(x)), offsets)
 
 
+def merged_levels(x: RaggedKind) -> RaggedKind:
+    """A list per row with the items of every level below it, with no copy and no mask."""
+    offsets, content = x.offsets, x.content
+    while isinstance(content, RaggedKind):
+        offsets = ops.flatten_offsets.default(offsets, content.offsets, check=False)
+        content = content.content
+    return RaggedKind._new(content, offsets)
+
+
 def all_in_one_list(x: AnyColumn) -> RaggedKind:
     """The visible items of every level as one list, with no copy."""
     if not isinstance(x, RaggedKind):
         return as_one_list(x)
-    ends, content = span(x.offsets), x.content
-    while isinstance(content, RaggedKind):
-        ends = ops.flatten_offsets.default(ends, content.offsets, check=False)
-        content = content.content
-    return RaggedKind._new(content, ends)
+    return merged_levels(RaggedKind._new(x.content, span(x.offsets)))
 
 
 def in_lists_of_one(x: AnyColumn) -> RaggedKind:

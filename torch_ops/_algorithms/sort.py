@@ -73,12 +73,16 @@ def topk(x: Any, k: int, largest: bool) -> tuple[Any, Any]:
         raise ValueError(f"k must not be negative, but is {k}")
     x = narrowed(x)
     lists = lists_at(x, x.depth)
-    keys, valid = _sort_keys(lists.content), valid_of(lists.content)
-    index, positions, offsets = ops.topk.default(
-        keys, lists.offsets, k, valid, largest=largest, check=False
-    )
+    leaf, options = lists.content, {"largest": largest, "check": False}
+    if isinstance(leaf, Tensor):
+        items, positions, offsets = ops.topk_values.default(leaf, lists.offsets, k, **options)
+        items = carry_marks(leaf, items)
+    else:
+        arguments = (_sort_keys(leaf), lists.offsets, k, valid_of(leaf))
+        index, positions, offsets = ops.topk.default(*arguments, **options)
+        items = take_rows(leaf, index)
     values, positions = (
         replace_at(x, x.depth, RaggedKind._new(content, offsets, lists.valid))
-        for content in (take_rows(lists.content, index), positions)
+        for content in (items, positions)
     )
     return values, positions

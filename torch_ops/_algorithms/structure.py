@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._columns.kind import Kind, Move
-from .._columns.ragged import RaggedKind, copy_ranges, join_lists, visible_content
+from .._columns.ragged import RaggedKind, copy_ranges, join_ranges, visible_content
 from .._columns.record import RecordKind
 from .._columns.rows import (
     compacted,
@@ -168,7 +168,7 @@ def _join_within(lists: Sequence[RaggedKind]) -> RaggedKind:
         room = row_count(a.content) + row_count(b.content)
         parts, offsets, _ = sized(ops.concatenate_lists, arguments, room)
         return RaggedKind._new(from_row_parts(a.content, iter(parts), Move(distinct=True)), offsets)
-    content, offsets = join_lists(lists, interleave=True)
+    content, offsets = join_ranges(lists, [x.starts for x in lists], [x.stops for x in lists])
     return RaggedKind._new(content, pick(offsets, arange(lists[0].rows + 1, offsets) * len(lists)))
 
 

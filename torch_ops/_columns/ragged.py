@@ -45,7 +45,7 @@ def copy_ranges(
     """The lists `content[starts[i]:stops[i]]`: their content, their offsets and the room needed.
 
     `distinct` promises that they do not overlap. With that or a capacity, nothing is read back.
-    A `start` and a `stop` slice each of them further.
+    A `start` and a `stop` slice each of them further, and then a `step`.
     """
     room = row_count(content) if distinct and capacity is None else capacity
     arguments = (row_parts(content), starts, stops)
@@ -62,16 +62,13 @@ def visible_content(x: RaggedKind) -> Any:
     return from_row_parts(x.content, iter(parts), Move(distinct=True))
 
 
-def join_lists(columns: Sequence[RaggedKind], interleave: bool) -> tuple[Any, Tensor]:
-    """The content and offsets of all the lists, column by column or row by row."""
+def join_ranges(
+    columns: Sequence[RaggedKind], starts: list[Tensor], stops: list[Tensor]
+) -> tuple[Any, Tensor]:
+    """Content and offsets of lists: range 0 of each column's content, then range 1 of each, ..."""
     sizes = [row_count(x.content) for x in columns]
-
-    def join(bounds: list[Tensor]) -> Tensor:
-        parts = shifted(bounds, sizes)
-        return torch.stack(parts, 1).flatten() if interleave else torch.cat(parts)
-
-    starts, stops = join([x.starts for x in columns]), join([x.stops for x in columns])
-    return copy_ranges(join_rows([x.content for x in columns]), starts, stops, True)[:2]
+    bounds = [torch.stack(shifted(part, sizes), 1).flatten() for part in (starts, stops)]
+    return copy_ranges(join_rows([x.content for x in columns]), bounds[0], bounds[1], True)[:2]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,7 +162,12 @@ class RaggedKind(Kind):
 
     def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
         if not packed:
-            return RaggedKind._new(*join_lists(columns, interleave=False), valid)
+            firsts = [x.offsets.narrow(0, 0, 1) for x in columns]
+            lasts = [x.offsets.narrow(0, x.rows, 1) for x in columns]
+            content, begins = join_ranges(columns, firsts, lasts)
+            shifts = (begins[:-1] - torch.cat(firsts)).split(1)
+            stops = [x.stops + shift for x, shift in zip(columns, shifts, strict=True)]
+            return RaggedKind._new(content, torch.cat([begins[:1], *stops]), valid)
         sizes = [row_count(x.content) for x in columns]
         content = join_rows([x.content for x in columns], packed=True)
         return RaggedKind._new(content, joined_offsets([x.offsets for x in columns], sizes), valid)

@@ -132,17 +132,29 @@ TORCH_OPS_API TensorTriple topk(const at::Tensor& values, const at::Tensor& offs
                                 const OptionalTensor& item_valid = {}, bool largest = true,
                                 bool check = true);
 
+// The same with the chosen values in place of their index, and 0 in their spare room.
+TORCH_OPS_API TensorTriple topk_values(const at::Tensor& values, const at::Tensor& offsets,
+                                       c10::SymInt k, const OptionalTensor& item_valid = {},
+                                       bool largest = true, bool check = true);
+
+// Whether each of the 1-D `values` equals one of the `members`, of the same dtype, in the list of
+// its number. NaN equals nothing, and an item in no list gives false.
+TORCH_OPS_API at::Tensor isin_lists(const at::Tensor& values, const at::Tensor& offsets,
+                                    const at::Tensor& members, const at::Tensor& member_offsets,
+                                    const OptionalTensor& member_valid = {}, bool check = true);
+
 // List i holds each column's rows from starts[i] to stops[i], sliced as in Python by
-// `[start:stop]`. `disjoint` promises that no row is copied twice, which spares the gradient a
-// sort.
+// `[start:stop][::step]`. `disjoint` promises that no row is copied twice, which spares the
+// gradient a sort.
 TORCH_OPS_API NewLists copy_ranges(at::TensorList columns, const at::Tensor& starts,
                                    const at::Tensor& stops, int64_t start = 0,
                                    std::optional<int64_t> stop = {}, bool disjoint = false,
-                                   bool check = true);
+                                   bool check = true, int64_t step = 1);
 TORCH_OPS_API BoundedLists copy_ranges_bounded(at::TensorList columns, const at::Tensor& starts,
                                                const at::Tensor& stops, c10::SymInt capacity,
                                                int64_t start = 0, std::optional<int64_t> stop = {},
-                                               bool disjoint = false, bool check = true);
+                                               bool disjoint = false, bool check = true,
+                                               int64_t step = 1);
 
 // List i holds list i of each of `first`, and then that of its counterpart in `second`.
 TORCH_OPS_API NewLists concatenate_lists(at::TensorList first, const at::Tensor& first_offsets,

@@ -83,6 +83,12 @@ TORCH_OPS_API at::Tensor histogram(const at::Tensor& values, const OptionalTenso
                                    const at::Tensor& edges, const OptionalTensor& item_valid = {},
                                    const OptionalTensor& weights = {}, bool check = true);
 
+// `[bins + 1]`: the edges of equal bins between the two `ends`, or else from the least finite
+// visible item to the greatest. They are float32 for float32 values, and otherwise float64.
+TORCH_OPS_API at::Tensor equal_edges(const at::Tensor& values, const OptionalTensor& offsets,
+                                     c10::SymInt bins, const OptionalTensor& item_valid = {},
+                                     const OptionalTensor& ends = {}, bool check = true);
+
 // Steps of a reduction along an outer axis.
 //
 // `align_lists` merges the lists that share a slot, aligned on the left: (the slot of each of the

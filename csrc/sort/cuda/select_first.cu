@@ -1,9 +1,8 @@
 // The first few of each list's sorted items, without sorting the others.
 //
-// In a short list, each item counts those before it. A warp goes through any other list with the
-// best so far in its lanes, and through the longest by way of a tree (schedules/list_tree.h).
-#include "schedules/cuda/scan.cuh"
-#include "schedules/cuda/transform_items.cuh"
+// A lane goes through a short list with the best so far in its registers. A warp goes through any
+// other list with the best in its lanes, and through the longest by way of a tree
+// (schedules/list_tree.h).
 #include "schedules/list_tree.h"
 #include "sort/cuda/keys.cuh"
 
@@ -11,9 +10,9 @@ namespace torch_ops::cuda {
 namespace {
 
 constexpr int kThreads = 4 * kWarp;
-constexpr int kMostCounted = 16;  // items in a list
+constexpr int kBatch = 8;  // the items that a lane takes at once, and the best that it holds
 constexpr int kLeafShift = 12;
-constexpr int kItemsPerWarp = 1024;  // on average, which decides how many lists it takes
+constexpr int kItemsPerWarp = 4096;  // on average, which decides how many lists it takes
 constexpr int kStepsInFlight = 4;
 
 // No two are equal, and the missing items' come last.
@@ -53,7 +52,11 @@ struct Selection {
   Key<Word>* nodes;  // [slots, k]
 
   __device__ __forceinline__ void store(int64_t slot, int item, int list_begin) const {
-    in.index[slot] = item;
+    if (in.index != nullptr) {
+      in.index[slot] = item;
+    } else {
+      in.chosen_values[slot] = item >= 0 ? __ldg(in.values + item) : 0;
+    }
     in.positions[slot] = item - list_begin;
   }
 };
@@ -153,33 +156,77 @@ struct OwnList {
   int slots;
 };
 
-// The warp's lanes take the items of its short lists in turn.
-template <class Word>
-__device__ __forceinline__ void select_by_counting(const Selection<Word>& plan, OwnList own) {
-  const int lane = threadIdx.x % kWarp;
-  const int length = own.length <= kMostCounted ? own.length : 0;
-  const int before = sum_back(length, lane) - length;
-  const int total = shuffle(before + length, kWarp - 1);
+// The length up to which lanes take their own lists. A batch of all the lanes costs about as much
+// as one list that the whole warp takes.
+__device__ __forceinline__ int longest_for_lanes(int length) {
+  int longest = 0;
+  int least_cost = __popc(__ballot_sync(kAllLanes, length > 0));
 #pragma unroll 1
-  for (int turn = lane; turn - lane < total; turn += kWarp) {
-    int owner = 0;
+  for (int batches = 1; batches < least_cost; ++batches) {
+    const int cost = batches + __popc(__ballot_sync(kAllLanes, length > batches * kBatch));
+    longest = cost < least_cost ? batches * kBatch : longest;
+    least_cost = lesser(cost, least_cost);
+  }
+  return longest;
+}
+
+// The least keys of a list, in order; with `goes_on`, those after the last one that `best` holds.
+template <class Word>
+__device__ __forceinline__ void find_least(const SelectFirst<Word>& in, OwnList list, bool goes_on,
+                                           Key<Word> (&best)[kBatch]) {
+  const Key<Word> done = best[kBatch - 1];
+  const auto sorted_batch = [&](int first, Key<Word>(&keys)[kBatch]) {
 #pragma unroll
-    for (int step = kWarp / 2; step > 0; step /= 2) {
-      owner += shuffle(before, owner + step) <= turn ? step : 0;
+    for (int j = 0; j < kBatch; ++j) {
+      const Key<Word> key = Key<Word>::of(in, list.begin + lesser(first + j, list.length - 1));
+      keys[j] = pick(first + j < list.length, key, Key<Word>::none());
     }
-    const OwnList list = shuffle(own, owner);
-    const int item = list.begin + turn - shuffle(before, owner);
-    if (turn < total) {
-      const Key<Word> key = Key<Word>::of(plan.in, item);
-      int rank = 0;
-#pragma unroll 2
-      for (int other = list.begin; other < list.begin + list.length; ++other) {
-        rank += Key<Word>::of(plan.in, other) < key ? 1 : 0;
-      }
-      if (rank < list.slots) {
-        plan.store(list.first_slot + rank, item, list.begin);
+    if (goes_on) {
+#pragma unroll
+      for (int j = 0; j < kBatch; ++j) {
+        keys[j] = pick(done < keys[j], keys[j], Key<Word>::none());
       }
     }
+    sort_in_registers(keys);
+  };
+  sorted_batch(0, best);
+#pragma unroll 1
+  for (int first = kBatch; first < list.length; first += kBatch) {
+    Key<Word> keys[kBatch];
+    sorted_batch(first, keys);
+    keep_least(best, keys);
+  }
+}
+
+// The results pass through shared memory, so that neighbouring lanes write neighbouring slots.
+template <class Word>
+__device__ __forceinline__ void select_in_lanes(const Selection<Word>& plan, OwnList own) {
+  constexpr int kListsAtOnce = kWarp / kBatch;
+  __shared__ int chosen[kThreads / kWarp][kBatch][kWarp + kListsAtOnce];
+  __shared__ Slot<OwnList> lists[kThreads];
+  const int warp = threadIdx.x / kWarp;
+  const int lane = threadIdx.x % kWarp;
+  lists[threadIdx.x].value = own;
+  Key<Word> best[kBatch] = {};
+#pragma unroll 1
+  for (int done = 0; __any_sync(kAllLanes, done < own.slots); done += kBatch) {
+    if (done < own.slots) {
+      find_least(plan.in, own, done > 0, best);
+#pragma unroll
+      for (int j = 0; j < kBatch; ++j) {
+        chosen[warp][j][lane] = best[j].item();
+      }
+    }
+    __syncwarp();
+#pragma unroll
+    for (int first = 0; first < kWarp; first += kListsAtOnce) {
+      const int owner = first + lane / kBatch;
+      const OwnList list = lists[warp * kWarp + owner].value;
+      if (const int rank = done + lane % kBatch; rank < list.slots) {
+        plan.store(list.first_slot + rank, chosen[warp][lane % kBatch][owner], list.begin);
+      }
+    }
+    __syncwarp();
   }
 }
 
@@ -200,9 +247,9 @@ __global__ void __launch_bounds__(kThreads)
   const Range slots = has_list ? in.chosen[number] : Range{};
   const OwnList own{static_cast<int>(items.begin), static_cast<int>(items.size()),
                     static_cast<int>(slots.begin), static_cast<int>(slots.size())};
-  select_by_counting(plan, own);
-  for (uint32_t longer = __ballot_sync(kAllLanes, own.length > kMostCounted); longer != 0;
-       longer &= longer - 1) {
+  const bool is_short = own.length <= longest_for_lanes(own.length);
+  select_in_lanes(plan, is_short ? own : OwnList{});
+  for (uint32_t longer = __ballot_sync(kAllLanes, !is_short); longer != 0; longer &= longer - 1) {
     const OwnList list = shuffle(own, lowest_one(longer));
     const Range whole{list.begin, list.begin + list.length};
     const Best<Word> best(plan, whole, plan.tree.tier_for(whole, plan.tree.top()));
@@ -232,7 +279,5 @@ void select_first(const SelectFirst<Word>& select) {
 
 template void select_first(const SelectFirst<uint32_t>&);
 template void select_first(const SelectFirst<uint64_t>&);
-template void scan(int64_t, const LengthsUpTo&, const ScanOutput&);
-template void transform_items(const Lists&, const FirstSorted&, const ItemOutput<int64_t>&);
 
 }  // namespace torch_ops::cuda
