@@ -74,7 +74,7 @@ def histogram(x: Any, bins: Any, ends: Any, weights: Any) -> Tensor:
             )
         x, weights = _with_weights(*prepared((x, weights))) if depth_of(x) > 0 else (x, weights)
         factors = values_of(weights, "histogram's weights")
-    items = all_in_one_list(x)
+    items = x if depth_of(x) == 1 else all_in_one_list(x)  # the operators take all lists as one
     values, offsets = values_of(items.content, "histogram").detach(), items.offsets
     if factors is not None:
         require_same_size(factors.shape[0], values.shape[0], "histogram needs a weight per item")

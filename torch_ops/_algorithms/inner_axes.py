@@ -28,7 +28,7 @@ from .._columns.rows import (
 from .._columns.sizes import is_one, require_same_size
 from .._columns.tensors import arange, both
 from .._library import ops
-from .levels import lengths, lists_at, replace_at, resolve_axis
+from .levels import lists_at, replace_at, resolve_axis
 
 _FARTHEST = 2**62
 """Beyond any list, yet safe to add to a position."""
@@ -120,17 +120,18 @@ def _bound_per_list(bound: Any, rows: int) -> tuple[Tensor, Tensor | None]:
     return values.long(), None if valid is None else valid.expand(rows)
 
 
-def _position(bound: Any, counts: Tensor, step: int) -> tuple[Tensor, Tensor | None]:
-    """Where the bound lies in each list, by Python's rules, and where it is present."""
+def _edge(x: RaggedKind, bound: Any, step: int, default: Tensor) -> tuple[Tensor, Tensor | None]:
+    """Where the bound cuts each list in the content, by Python's rules, and where it is present."""
+    if bound is None:
+        return default, None
+    starts, stops, valid = x.starts.long(), x.stops.long(), None
     if is_column(bound):
-        at, valid = _bound_per_list(bound, counts.shape[0])
-        position = torch.where(at < 0, at + counts, at)
+        at, valid = _bound_per_list(bound, x.rows)
+        edges = torch.where(at < 0, stops, starts) + at.clamp_max(_FARTHEST)
     else:
-        at, valid = as_integer(bound, "a slice's bound"), None
-        position = counts + at if at < 0 else counts.clamp_max(at)
-    if step > 0:
-        return torch.minimum(position.clamp_min(0), counts), valid
-    return torch.minimum(position.clamp_min(-1), counts - 1), valid
+        at = as_integer(bound, "a slice's bound")
+        edges = (stops if at < 0 else starts) + min(at, _FARTHEST)
+    return (edges if step > 0 else edges + 1).clamp(starts, stops), valid
 
 
 def _rising_ends(key: slice | Bounds, step: int) -> dict[str, int | None]:
@@ -156,15 +157,12 @@ def slice_of_each(x: RaggedKind, key: slice | Bounds) -> RaggedKind:
         content, offsets, _ = copy_ranges(x.content, x.starts, x.stops, True, int(room), **ends)
         return RaggedKind._new(content, offsets, x.valid)
 
-    counts = lengths(x)
-    before, after = (0, _FARTHEST) if step > 0 else (-1, -_FARTHEST)
-    start, has_start = _position(before if key.start is None else key.start, counts, step)
-    stop, has_stop = _position(after if key.stop is None else key.stop, counts, step)
-    has_bounds = both(has_start, has_stop)
-    stop = stop if has_bounds is None else torch.where(has_bounds, stop, start)
-    low, high = (start, stop) if step > 0 else (stop + 1, start + 1)
-    bounds = (x.starts + low, x.starts + high)
-    content, offsets, _ = copy_ranges(x.content, *bounds, True, room, step=step)
+    low, high = (key.start, key.stop) if step > 0 else (key.stop, key.start)
+    starts, has_low = _edge(x, low, step, x.starts)
+    stops, has_high = _edge(x, high, step, x.stops)
+    has_bounds = both(has_low, has_high)
+    stops = stops if has_bounds is None else torch.where(has_bounds, stops, starts)
+    content, offsets, _ = copy_ranges(x.content, starts, stops, True, room, step=step)
     return RaggedKind._new(content, offsets, both(x.valid, has_bounds))
 
 

@@ -25,7 +25,7 @@ from .._algorithms import (
 )
 from .._algorithms.levels import axis_or_dim, leaf_of
 from .._columns.ragged import RaggedKind
-from .._columns.record import RecordKind
+from .._columns.record import RecordKind, field_of
 from .._columns.rows import family_of
 from .._interop import constants, nested_tensors, numpy_arrays, python_lists
 from .._interop.host import Device
@@ -433,6 +433,8 @@ class Record(Selectable[Tensor | Masked], Singletons[Ragged], RecordKind):
         >>> records["a"], records[["b"]].tolist(), records[1]
         (tensor([1, 3]), [{'b': 2}, {'b': 4}], {'a': tensor(3), 'b': tensor(4)})
         """
+        if isinstance(key, str):  # each function on the way is a guard of a compiled call
+            return field_of(self, key)
         return select.getitem(self, python_lists.as_key(key, self))
 
     def __contains__(self, name: object) -> bool:

@@ -7,8 +7,9 @@
 namespace torch_ops::cuda {
 namespace {
 
-constexpr int kWarps = 4;
-constexpr int kThreads = kWarps * kWarp;
+constexpr int kWarps = 4;  // that have copies of their own
+template <bool kWeighted>
+constexpr int kBlockThreads = (kWeighted ? 1 : 2) * kWarps * kWarp;
 constexpr int kItemsInFlight = 8;
 
 template <bool kWeighted>
@@ -46,8 +47,9 @@ __device__ __forceinline__ void add_to_bin(Total<kWeighted>* totals, int copies,
 }
 
 template <bool kWeighted, class Value, class Weight>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kBlockThreads<kWeighted>)
     fill_bins_kernel(const __grid_constant__ Binning<Value, Weight> in, int copies) {
+  constexpr int kThreads = kBlockThreads<kWeighted>;
   extern __shared__ double shared[];
   auto* const totals = reinterpret_cast<Total<kWeighted>*>(shared);  // [bins, copies]
   auto* const edges = reinterpret_cast<Value*>(totals + in.bins * copies);
@@ -100,18 +102,18 @@ __global__ void __launch_bounds__(kThreads)
 template <class Value, class Weight>
 void fill_bins(const Binning<Value, Weight>& binning) {
   int copies = kWarps;
-  while (copies < kThreads && 2 * copies * binning.bins <= kWarps * kMostBins) {
+  while (copies < kWarps * kWarp && 2 * copies * binning.bins <= kWarps * kMostBins) {
     copies *= 2;
   }
-  const auto start = [&](auto kernel, size_t total_bytes) {
+  const auto start = [&](auto kernel, int threads, size_t total_bytes) {
     const size_t bytes = total_bytes * copies * binning.bins + sizeof(Value) * (binning.bins + 1);
-    kernel<<<binning.parts, kThreads, bytes, current_stream()>>>(binning, copies);
+    kernel<<<binning.parts, threads, bytes, current_stream()>>>(binning, copies);
     check_launch();
   };
   if (binning.weights != nullptr) {
-    start(fill_bins_kernel<true, Value, Weight>, sizeof(Total<true>));
+    start(fill_bins_kernel<true, Value, Weight>, kBlockThreads<true>, sizeof(Total<true>));
   } else {
-    start(fill_bins_kernel<false, Value, Weight>, sizeof(Total<false>));
+    start(fill_bins_kernel<false, Value, Weight>, kBlockThreads<false>, sizeof(Total<false>));
   }
 }
 

@@ -109,44 +109,25 @@ struct SortingNetwork {
   }
 };
 
-template <class Key>
-__device__ __forceinline__ void order_pair(Key& first, Key& second) {
-  const Key low = first;
-  const Key high = second;
+template <int kLow, int kHigh, class Key>
+__device__ __forceinline__ void order_pair(Key* keys) {
+  const Key low = keys[kLow];
+  const Key high = keys[kHigh];
   const bool swaps = high < low;
-  first = pick(swaps, high, low);
-  second = pick(swaps, low, high);
+  keys[kLow] = pick(swaps, high, low);
+  keys[kHigh] = pick(swaps, low, high);
 }
 
 template <class Key, int kCount, int... kSteps>
 __device__ __forceinline__ void apply_network(Key (&keys)[kCount],
                                               std::integer_sequence<int, kSteps...>) {
   constexpr SortingNetwork<kCount> kNetwork;
-  (order_pair(keys[kNetwork.low[kSteps]], keys[kNetwork.high[kSteps]]), ...);
+  (order_pair<kNetwork.low[kSteps], kNetwork.high[kSteps]>(keys), ...);
 }
 
 template <class Key, int kCount>
 __device__ __forceinline__ void sort_in_registers(Key (&keys)[kCount]) {
   apply_network(keys, std::make_integer_sequence<int, SortingNetwork<kCount>().size>{});
-}
-
-// Leaves in `best` the least of both sorted arrays, in order: the lower half of a bitonic merge.
-template <class Key, int kCount>
-  requires((kCount & (kCount - 1)) == 0)
-__device__ __forceinline__ void keep_least(Key (&best)[kCount], const Key (&others)[kCount]) {
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) {
-    best[i] = pick(others[kCount - 1 - i] < best[i], others[kCount - 1 - i], best[i]);
-  }
-#pragma unroll
-  for (int gap = kCount / 2; gap > 0; gap /= 2) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if ((i & gap) == 0) {
-        order_pair(best[i], best[i | gap]);
-      }
-    }
-  }
 }
 
 // How many of the first `taken` items of a merge come from the left run (merge path).

@@ -10,7 +10,7 @@ namespace torch_ops::cuda {
 namespace {
 
 constexpr int kThreads = 4 * kWarp;
-constexpr int kBatch = 8;  // the items that a lane takes at once, and the best that it holds
+constexpr int kHeld = 8;  // the best keys that a lane holds; for more it goes through again
 constexpr int kLeafShift = 12;
 constexpr int kItemsPerWarp = 4096;  // on average, which decides how many lists it takes
 constexpr int kStepsInFlight = 4;
@@ -25,9 +25,11 @@ struct Key {
 
   static __device__ __forceinline__ Key none() { return {~Word{0}, ~0U}; }
 
+  template <bool kMasked = true>
   static __device__ __forceinline__ Key of(const SelectFirst<Word>& in, int item) {
     const Word rank = in.order.rank(__ldg(in.values + item));
-    return in.valid[item] ? Key{rank, static_cast<uint32_t>(item)} : Key{~Word{0}, item | kMissing};
+    return !kMasked || in.valid[item] ? Key{rank, static_cast<uint32_t>(item)}
+                                      : Key{~Word{0}, item | kMissing};
   }
 
   __device__ __forceinline__ int item() const { return place & ~kMissing; }
@@ -156,75 +158,82 @@ struct OwnList {
   int slots;
 };
 
-// The length up to which lanes take their own lists. A batch of all the lanes costs about as much
-// as one list that the whole warp takes.
+// The length up to which lanes take their own lists. For kHeld items in every lane, that costs
+// about as much as one list that the whole warp takes.
 __device__ __forceinline__ int longest_for_lanes(int length) {
   int longest = 0;
   int least_cost = __popc(__ballot_sync(kAllLanes, length > 0));
 #pragma unroll 1
-  for (int batches = 1; batches < least_cost; ++batches) {
-    const int cost = batches + __popc(__ballot_sync(kAllLanes, length > batches * kBatch));
-    longest = cost < least_cost ? batches * kBatch : longest;
+  for (int steps = 1; steps <= least_cost; ++steps) {
+    const int cost = steps + __popc(__ballot_sync(kAllLanes, length > steps * kHeld));
+    longest = cost <= least_cost ? steps * kHeld : longest;
     least_cost = lesser(cost, least_cost);
   }
   return longest;
 }
 
-// The least keys of a list, in order; with `goes_on`, those after the last one that `best` holds.
-template <class Word>
-__device__ __forceinline__ void find_least(const SelectFirst<Word>& in, OwnList list, bool goes_on,
-                                           Key<Word> (&best)[kBatch]) {
-  const Key<Word> done = best[kBatch - 1];
-  const auto sorted_batch = [&](int first, Key<Word>(&keys)[kBatch]) {
-#pragma unroll
-    for (int j = 0; j < kBatch; ++j) {
-      const Key<Word> key = Key<Word>::of(in, list.begin + lesser(first + j, list.length - 1));
-      keys[j] = pick(first + j < list.length, key, Key<Word>::none());
-    }
-    if (goes_on) {
-#pragma unroll
-      for (int j = 0; j < kBatch; ++j) {
-        keys[j] = pick(done < keys[j], keys[j], Key<Word>::none());
-      }
-    }
-    sort_in_registers(keys);
+// The least keys of a list, in order; with kGoesOn, those after the last one that `best` holds.
+template <bool kMasked, bool kGoesOn, class Word>
+__device__ __forceinline__ void find_least(const SelectFirst<Word>& in, OwnList list,
+                                           Key<Word> (&best)[kHeld]) {
+  const Key<Word> done = best[kHeld - 1];
+  const auto key_at = [&](int position) {
+    const int item = list.begin + lesser(position, list.length - 1);
+    const Key<Word> key = Key<Word>::template of<kMasked>(in, item);
+    return pick(position < list.length && (!kGoesOn || done < key), key, Key<Word>::none());
   };
-  sorted_batch(0, best);
+#pragma unroll
+  for (int j = 0; j < kHeld; ++j) {
+    best[j] = key_at(j);
+  }
+  Key<Word> next = key_at(kHeld);
+  sort_in_registers(best);
 #pragma unroll 1
-  for (int first = kBatch; first < list.length; first += kBatch) {
-    Key<Word> keys[kBatch];
-    sorted_batch(first, keys);
-    keep_least(best, keys);
+  for (int position = kHeld; position < list.length; ++position) {
+    const Key<Word> key = next;
+    next = key_at(position + 1);
+#pragma unroll
+    for (int j = kHeld - 1; j > 0; --j) {
+      best[j] = pick(key < best[j - 1], best[j - 1], pick(key < best[j], key, best[j]));
+    }
+    best[0] = pick(key < best[0], key, best[0]);
   }
 }
 
 // The results pass through shared memory, so that neighbouring lanes write neighbouring slots.
 template <class Word>
 __device__ __forceinline__ void select_in_lanes(const Selection<Word>& plan, OwnList own) {
-  constexpr int kListsAtOnce = kWarp / kBatch;
-  __shared__ int chosen[kThreads / kWarp][kBatch][kWarp + kListsAtOnce];
-  __shared__ Slot<OwnList> lists[kThreads];
-  const int warp = threadIdx.x / kWarp;
+  struct Chosen {
+    int slot;
+    int item;
+    int list_begin;
+  };
+  __shared__ Chosen all_chosen[kThreads / kWarp][kWarp * kHeld];
+  Chosen* const chosen = all_chosen[threadIdx.x / kWarp];
   const int lane = threadIdx.x % kWarp;
-  lists[threadIdx.x].value = own;
-  Key<Word> best[kBatch] = {};
+  Key<Word> best[kHeld] = {};
 #pragma unroll 1
-  for (int done = 0; __any_sync(kAllLanes, done < own.slots); done += kBatch) {
-    if (done < own.slots) {
-      find_least(plan.in, own, done > 0, best);
+  for (int done = 0; __any_sync(kAllLanes, done < own.slots); done += kHeld) {
+    const int count = clamp(own.slots - done, 0, kHeld);
+    if (count > 0 && done > 0) {
+      find_least<true, true>(plan.in, own, best);
+    } else if (count > 0) {
+      plan.in.valid.exists() ? find_least<true, false>(plan.in, own, best)
+                             : find_least<false, false>(plan.in, own, best);
+    }
+    const int before = sum_back(count, lane) - count;
 #pragma unroll
-      for (int j = 0; j < kBatch; ++j) {
-        chosen[warp][j][lane] = best[j].item();
+    for (int j = 0; j < kHeld; ++j) {
+      if (j < count) {
+        chosen[before + j] = {own.first_slot + done + j, best[j].item(), own.begin};
       }
     }
+    const int total = shuffle(before + count, kWarp - 1);
     __syncwarp();
-#pragma unroll
-    for (int first = 0; first < kWarp; first += kListsAtOnce) {
-      const int owner = first + lane / kBatch;
-      const OwnList list = lists[warp * kWarp + owner].value;
-      if (const int rank = done + lane % kBatch; rank < list.slots) {
-        plan.store(list.first_slot + rank, chosen[warp][lane % kBatch][owner], list.begin);
-      }
+#pragma unroll 1
+    for (int at = lane; at < total; at += kWarp) {
+      const Chosen one = chosen[at];
+      plan.store(one.slot, one.item, one.list_begin);
     }
     __syncwarp();
   }
@@ -235,6 +244,7 @@ __global__ void __launch_bounds__(kThreads)
     select_in_lists_kernel(const __grid_constant__ Selection<Word> plan, int lists_per_warp) {
   const SelectFirst<Word>& in = plan.in;
   const int64_t thread = int64_t{blockIdx.x} * kThreads + threadIdx.x;
+#pragma unroll 1
   for (int64_t spare = in.chosen.visible().end + thread; spare < in.chosen.items;
        spare += int64_t{gridDim.x} * kThreads) {
     plan.store(spare, -1, 0);
