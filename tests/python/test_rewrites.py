@@ -153,6 +153,13 @@ def test_what_is_left_of_each_job(device, name):
     assert backend.calls[0] == Counter(left.split())
 
 
+def test_each_size_is_read_from_a_tensor_of_its_own():
+    """Otherwise Inductor fails now and then, depending on which nodes it traces again."""
+    backend, x = Rewriting(), columns("cpu")["x"]
+    compile_counting(lambda x: (x.sum(0), x.prod(0)), backend)[0](x)
+    assert backend.calls[0] == Counter(count=1, max=2, reduce_across=2)
+
+
 @pytest.mark.parametrize("part", range(3))
 def test_inductor_gives_the_same_results_at_any_size(device, part):
     jobs = [unpacked(job) for job, _ in JOBS.values()][part::3]

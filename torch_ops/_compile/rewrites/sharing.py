@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from torch.fx import Graph, Node
@@ -23,10 +24,20 @@ from .nodes import (
 _PLAIN = (aten.cat.default, aten.full.default, aten.sym_size.int, prims.iota.default)
 
 
+def _is_read_back(node: Node) -> bool:
+    return any(
+        calls(user, aten._local_scalar_dense.default)
+        or (calls(user, operator.getitem) and _is_read_back(user))
+        for user in node.users
+    )
+
+
 def _can_merge(node: Node) -> bool:
     is_known = is_ours(node) or is_pointwise(node) or is_view(node) or calls(node, *_PLAIN)
-    # A size that depends on data has a symbol of its own in each call.
-    return is_known and not node.is_impure() and not node.meta.get("unbacked_bindings")
+    # A size that depends on data has a symbol of its own in each call. Two reads of one tensor
+    # would get the same when Inductor traces them again, which it takes for a contradiction.
+    has_own_size = node.meta.get("unbacked_bindings") or _is_read_back(node)
+    return is_known and not node.is_impure() and not has_own_size
 
 
 def _key(node: Node) -> Any:
