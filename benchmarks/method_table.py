@@ -140,7 +140,7 @@ EVERY_SHAPE = ("events", "fixed8", "medium", "long", "skewed", "sparse", "single
 METHODS = (
     _plain("sort", limits=(1100, 3000, 2900, 8000), shapes=EVERY_SHAPE),
     _plain("argsort", shapes=EVERY_SHAPE),
-    _plain("topk", "x", 8),
+    _plain("topk", "x", 8, shapes=EVERY_SHAPE),
     _plain("cumsum", limits=(800, 660, 650, 690), shapes=EVERY_SHAPE),
     _plain("softmax"),
     _plain("log_softmax"),

@@ -132,7 +132,7 @@ def _run_method(
     del result, peers
     micros = earlier[method.name] = bench.wall_time(call)
     limit, target = _limit(method, shape, neighbours, earlier)
-    if method.name == "to_padded(8)":
+    if method.name in ("to_padded(8)", "histogram"):
         limit, target = 2 * moved / bench.bandwidth, "≥ 50% of the floor"
     met = None if limit is None else micros <= limit + CALL_ALLOWANCE
     bench.record(method.name, shape, micros, moved=moved, peers=others, target=target, met=met)

@@ -13,6 +13,7 @@ PAGE = ROOT / "docs" / "performance.md"
 MARKER = "<!-- What follows is written by `python -m benchmarks.report`. -->\n"
 TITLES = {
     "methods": "Methods",
+    "between": "Between the named shapes",
     "reducers": "Reducers",
     "structure": "Structure",
     "groups": "Groups and histograms",
@@ -54,17 +55,19 @@ def by_shape(rows: list[Row]) -> str:
     named: dict[str, dict[str, Row]] = defaultdict(dict)
     for row in rows:
         named[row["name"]][row["shape"]] = row
+    present = dict.fromkeys(row["shape"] for row in rows)
+    columns = list(LIST_SHAPES) if present.keys() <= LIST_SHAPES.keys() else list(present)
     lines = []
     for name, shapes in named.items():
         target = "; ".join(dict.fromkeys(row["target"] for row in shapes.values() if row["target"]))
-        lines.append([name, *(cell(shapes[s]) if s in shapes else "" for s in LIST_SHAPES), target])
+        lines.append([name, *(cell(shapes[s]) if s in shapes else "" for s in columns), target])
         others = {shape: row["peers"] | _references(row) for shape, row in shapes.items()}
         for peer in dict.fromkeys(peer for times in others.values() for peer in times):
-            times = (others.get(shape, {}).get(peer) for shape in LIST_SHAPES)
+            times = (others.get(shape, {}).get(peer) for shape in columns)
             lines.append(
                 [f"*· {peer}*", *("" if time is None else number(time) for time in times), ""]
             )
-    return table(["", *LIST_SHAPES, "Target"], lines)
+    return table(["", *columns, "Target"], lines)
 
 
 def _references(row: Row) -> dict[str, float]:
@@ -99,7 +102,7 @@ def section(run: dict[str, Any]) -> str:
         own = [row for row in rows if row["suite"] == suite]
         if own:
             text += f"\n### {title}\n\n" + (
-                by_shape if suite in ("methods", "reducers", "structure") else listed
+                by_shape if suite in ("methods", "between", "reducers", "structure") else listed
             )(own)
     return text
 

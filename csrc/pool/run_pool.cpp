@@ -4,6 +4,7 @@
 #include "op/sort_by_key.h"
 #include "op/tensor_views.h"
 #include "pool/cpu/wide_lane.h"
+#include "pool/gradient_rules.h"
 
 namespace torch_ops {
 namespace {

@@ -123,33 +123,6 @@ struct FirstSorted {
   }
 };
 
-// Bisects the sorted members of an item's list.
-template <class Word>
-struct IsAmongSorted {
-  static constexpr ItemTraits kTraits{};
-
-  const Word* values;
-  Lists member_lists;
-  const Word* members;
-  MaskView member_valid;
-  Order<Word> order;
-
-  auto indices() { return std::array{&member_lists.offsets}; }
-  TORCH_OPS_HD Range of_list(int64_t list) const { return member_lists[list]; }
-  TORCH_OPS_HD bool operator()(Range list, Place place) const {
-    if (list.size() == 0 || order.is_nan(values[place.item])) {
-      return false;
-    }
-    const Word wanted = order.rank(values[place.item]);
-    int64_t last = list.begin;  // of those that are not greater
-    for (int64_t size = list.size(); size > 1; size -= size / 2) {
-      const int64_t middle = last + size / 2;
-      last = (order.rank(members[middle]) <= wanted) & member_valid[middle] ? middle : last;
-    }
-    return order.rank(members[last]) == wanted && member_valid[last];
-  }
-};
-
 namespace cpu {
 
 template <class Word>

@@ -3,7 +3,7 @@
 #include "op/operator.h"
 #include "op/readback.h"
 #include "op/tensor_views.h"
-#include "sort/order.h"
+#include "sort/equality_rules.h"
 #include "torch_ops/lists.h"
 
 namespace torch_ops {
@@ -132,6 +132,24 @@ TensorTriple topk_kernel(const Tensor& values, const Tensor& offsets, SymInt cou
   return {kValues ? std::get<0>(take(values, index, false)) : index, positions, new_offsets};
 }
 
+Tensor run_starts_kernel(const Tensor& values, const Tensor& offsets,
+                         const OptionalTensor& item_valid, bool check) {
+  const SortCall call{values, offsets, item_valid, false, check};
+  const Arguments args = call.arguments("run_starts");
+  Tensor starts = args.empty(values.sym_sizes(), at::kBool);
+  if (args.is_meta()) {
+    return starts;
+  }
+  const Launcher run(args);
+  const Lists lists = lists_view(offsets, values.size(0));
+  check_offsets_now(args, run, lists, check);
+  call.visit_words([&]<class Word>(const Word* words, const Order<Word>& order) {
+    run.transform_items(lists, DiffersFromPrevious<Word>{words, mask_view(item_valid), order},
+                        ItemOutput<bool>{data_of<bool>(starts), lists.items});
+  });
+  return starts;
+}
+
 Tensor isin_kernel(const Tensor& values, const Tensor& offsets, const Tensor& members,
                    const Tensor& member_offsets, const OptionalTensor& member_valid, bool check) {
   const OptionalTensor all_valid;
@@ -217,6 +235,9 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   define<topk_kernel<false>>(library, "topk" + top + "(Tensor index, " + places);
   define<topk_kernel<true>, topk_values_autograd>(
       library, "topk_values" + top + "(Tensor values, " + places);
+  define<run_starts_kernel>(library,
+                            "run_starts(Tensor values, Tensor offsets, Tensor? item_valid=None, *, "
+                            "bool check=True) -> Tensor");
   define<isin_kernel>(library,
                       "isin_lists(Tensor values, Tensor offsets, Tensor members, "
                       "Tensor member_offsets, Tensor? member_valid=None, *, bool check=True) -> "
@@ -243,6 +264,11 @@ TensorTriple topk_values(const Tensor& values, const Tensor& offsets, SymInt k,
                          const OptionalTensor& item_valid, bool largest, bool check) {
   return dispatch<topk_kernel<true>>("topk_values", "", values, offsets, k, item_valid, largest,
                                      check);
+}
+
+Tensor run_starts(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,
+                  bool check) {
+  return dispatch<run_starts_kernel>("run_starts", "", values, offsets, item_valid, check);
 }
 
 Tensor isin_lists(const Tensor& values, const Tensor& offsets, const Tensor& members,

@@ -160,7 +160,7 @@ SAMPLES = {
     "locate_rows": lambda s: (s.index, s.rows, s.valid),
     "locate_items": lambda s: (s.offsets, s.index.clamp_max(0), s.other_offsets, s.valid),
     **dict.fromkeys(
-        ("sort", "argsort", "sort_index"),
+        ("sort", "argsort", "sort_index", "run_starts"),
         lambda s: (s.keys, s.offsets, s.valid),
     ),
     **dict.fromkeys(("topk", "topk_values"), lambda s: (s.keys, s.offsets, 2, s.valid)),

@@ -142,6 +142,13 @@ def test_membership_within_lists(device, dtype):
         assert found.tolist() == expected
 
 
+def test_the_starts_of_runs(device):
+    values = tensor([1, 1, 1, 1, 0.0, -0.0, NAN, NAN, 5, 6, 6, 7], device)
+    offsets, valid = tensor([1, 3, 3, 11], device), torch.arange(12, device=device) // 2 != 4
+    assert ops.run_starts(values, offsets).tolist() == [0, 1, 0, 1, 1, 0, 1, 1, 1, 1, 0, 0]
+    assert ops.run_starts(values, offsets, valid).tolist() == [0, 1, 0, 1, 1, 0, 1, 1, 1, 0, 1, 0]
+
+
 def test_known_answer(device):
     values = tensor([9, 2, NAN, 7, -0.0, 0.0, 1, 9], device)
     lists = (values, tensor([1, 6, 6, 7], device), values != 7)

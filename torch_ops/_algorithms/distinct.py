@@ -48,16 +48,6 @@ def _keys(leaf: AnyColumn, operation: str) -> Tensor:
     return _single_numbers(leaf, operation).detach()
 
 
-def _run_starts(keys: Tensor, valid: Tensor | None, offsets: Tensor) -> Tensor:
-    """Which items differ from the one before, or are first in their list."""
-    size = keys.shape[0]
-    before = torch.arange(-1, size - 1, device=keys.device)
-    differs = keys != pick(keys, before)
-    if valid is not None:
-        differs = (differs & valid) | (valid != pick(valid, before))
-    return differs | (ops.local_index.default(offsets, size, check=False) == 0)
-
-
 def unique(x: Any) -> Any:
     x = narrowed(x)
     lists = lists_at(x, x.depth)
@@ -65,7 +55,7 @@ def unique(x: Any) -> Any:
     size = keys.shape[0]
     # The sort is stable, so each run starts with a first appearance. Unused items go to slot 0.
     order = ops.sort_index.default(keys, lists.offsets, valid, check=False)
-    starts = _run_starts(pick(keys, order), None, lists.offsets)
+    starts = ops.run_starts.default(pick(keys, order), lists.offsets, check=False)
     is_first = starts.new_zeros(size + 1).scatter(0, order + 1, starts).narrow(0, 1, size)
     kept, _ = keep_items(lists, with_valid(lists.content, None), both(is_first, valid), size)
     return replace_at(x, x.depth, kept)
@@ -75,12 +65,12 @@ def run_lengths(x: Any) -> Any:
     x = narrowed(x)
     lists = lists_at(x, x.depth)
     keys = _keys(lists.content, "run_lengths")
-    starts, size = _run_starts(keys, valid_of(lists.content), lists.offsets), keys.shape[0]
+    starts = ops.run_starts.default(keys, lists.offsets, valid_of(lists.content), check=False)
+    size, end = keys.shape[0], lists.offsets.narrow(0, lists.rows, 1)
     begins, offsets, _ = ops.drop_none_index.capacity(lists.offsets, starts, size, check=False)
     # Lists lie end to end, so a run ends where the next begins, even in another list.
-    following = pick(begins, torch.arange(1, size + 1, device=x.device))
-    ends = torch.where(following > begins, following, lists.offsets[-1])
-    counts = torch.where(begins >= 0, ends - begins, 0)
+    edges = torch.cat((torch.where(begins >= 0, begins, end), end))
+    counts = edges.narrow(0, 1, size) - edges.narrow(0, 0, size)
     return replace_at(x, x.depth, RaggedKind._new(counts, offsets, lists.valid))
 
 

@@ -137,6 +137,11 @@ TORCH_OPS_API TensorTriple topk_values(const at::Tensor& values, const at::Tenso
                                        c10::SymInt k, const OptionalTensor& item_valid = {},
                                        bool largest = true, bool check = true);
 
+// Whether each of the 1-D `values` is first in its list, or differs from the one before. Missing
+// items are equal, NaN equals nothing, and an item in no list gives false.
+TORCH_OPS_API at::Tensor run_starts(const at::Tensor& values, const at::Tensor& offsets,
+                                    const OptionalTensor& item_valid = {}, bool check = true);
+
 // Whether each of the 1-D `values` equals one of the `members`, of the same dtype, in the list of
 // its number. NaN equals nothing, and an item in no list gives false.
 TORCH_OPS_API at::Tensor isin_lists(const at::Tensor& values, const at::Tensor& offsets,

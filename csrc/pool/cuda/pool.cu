@@ -1,4 +1,4 @@
-#include "pool/pool_rules.h"
+#include "pool/gradient_rules.h"
 #include "schedules/cuda/find_fault.cuh"
 #include "schedules/cuda/for_each.cuh"
 #include "schedules/cuda/scan.cuh"
