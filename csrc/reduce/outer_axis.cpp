@@ -8,7 +8,6 @@
 
 #include "op/operator.h"
 #include "op/readback.h"
-#include "op/sort_by_key.h"
 #include "op/tensor_views.h"
 #include "torch_ops/lists.h"
 #include "torch_ops/reduce.h"
@@ -25,13 +24,16 @@ TensorPair group_index_kernel(const Tensor& index, SymInt groups) {
   if (args.is_meta()) {
     return {args.empty(index.sym_sizes(), at::kLong), args.empty({groups + 1}, at::kLong)};
   }
+  // A radix sort makes a pass per byte of its keys.
   const int64_t count = groups.expect_int();
-  const at::ScalarType dtype = greater(count, index.size(0)) < INT32_MAX ? at::kInt : at::kLong;
-  const Tensor keys = index.to(at::kLong).clamp(-1, count).to(dtype).add_(1).contiguous();
-  const auto [sorted, order] = sort_by_key(Launcher(args), keys, saturating_add(count, 1),
-                                           at::arange(keys.size(0), keys.options()));
-  return {order.to(at::kLong),
-          at::searchsorted(sorted, at::arange(count + 1, keys.options()).add_(1))};
+  const at::ScalarType narrowest = count <= INT8_MAX    ? at::kChar
+                                   : count <= INT16_MAX ? at::kShort
+                                   : count <= INT32_MAX ? at::kInt
+                                                        : at::kLong;
+  const Tensor keys = index.to(at::kLong).clamp(-1, count).to(narrowest);
+  const auto [sorted, order] = keys.sort(std::optional<bool>(true));
+  const Tensor firsts = at::arange(count + 1, order.options()).to(narrowest);
+  return {order, at::searchsorted(sorted, firsts)};
 }
 
 TensorTriple align_lists_kernel(const Tensor& offsets, const Tensor& slots, SymInt slot_count,

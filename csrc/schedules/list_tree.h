@@ -47,7 +47,9 @@ class ListTree {
   }
 
   TORCH_OPS_HD bool is_filled(Range node, const Lists& lists) const {
-    const int64_t owner = lists.owner(node.begin);
+    return is_filled(node, lists, lists.owner(node.begin));
+  }
+  TORCH_OPS_HD bool is_filled(Range node, const Lists& lists, int64_t owner) const {
     const Range list = Range{0, lists.count}.contains(owner) ? lists[owner] : Range{};
     return list.end >= node.end && list.size() > most_taken_whole();
   }

@@ -82,6 +82,7 @@ LONG_LISTS = {
     "sort": lambda values, offsets, valid: ops.sort(values, offsets, valid, check=False),
     "argsort": lambda values, offsets, _: ops.argsort(values.double(), offsets, check=False),
     "topk": lambda values, offsets, valid: ops.topk(values, offsets, 8, valid, check=False),
+    "topk_values": lambda values, offsets, _: ops.topk_values(values, offsets, 19, check=False),
     "isin_lists": lambda values, offsets, valid: ops.isin_lists(
         values.round(), offsets, values.flip(0).round(), offsets, valid, check=False
     ),
@@ -105,6 +106,14 @@ def test_corrupt_offsets_of_lists_that_span_tiles(device, name):
         extremes = [-(2**63), -1, 2**32 + 1, 2**63 - 1, *rng.sample(range(size), 8)]
         LONG_LISTS[name](values, corrupt_tensor(rng, offsets, extremes).to(device), valid)
     assert_close(LONG_LISTS[name](values, offsets.to(device), valid), expected, rtol=0, atol=0)
+
+
+def test_the_best_of_a_long_list_that_no_search_of_the_offsets_finds(device):
+    values, offsets = (
+        torch.ones(1 << 15, device=device),
+        offsets_of([1 << 15, -(1 << 15), 0], device),
+    )
+    assert set(ops.topk_values(values, offsets, 2, check=False)[0].tolist()) <= {0, 1}
 
 
 def beside_a_guard_page(part, at_end):

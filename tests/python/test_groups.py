@@ -1,21 +1,17 @@
 """Lists from an unsorted index and back, and the examples of graphs and attention."""
 
-import copy
-import pickle
-
 import adl
 import attention
 import graph
 import numpy as np
 import pytest
 import torch
-from support import INF, NAN, compile_counting, ragged, random_lists, tensor
+from support import Rewriting, compile_counting, ragged, random_lists, tensor
 from test_costs import NewBytes
 from torch import nn
 from torch.testing import assert_close
-from torch.utils._pytree import tree_leaves
 
-from torch_ops import Masked, Ragged, Record, Vocabulary, mark_dynamic
+from torch_ops import Masked, Ragged, Record, Vocabulary, mark_dynamic, pool
 
 
 def test_a_table_is_grouped_by_a_key(device):
@@ -82,87 +78,29 @@ def assert_same_with_gradients(actual, expected, inputs):
     assert_close(*grads, atol=1e-4, rtol=1e-4)
 
 
-def messages_for_groups(device, dtype=torch.float32):
-    """With ties, an empty group, rows in none, and numbers that are not finite."""
-    values = torch.randint(-3, 4, (3000, 2, 4), device=device).to(dtype)
-    values[:3, 0, 0] = tensor([NAN, INF, -INF], device, dtype)
-    index = torch.randint(-1, 9, (3000,), device=device)
-    index[:3] = tensor([0, 1, 2], device)
-    return values, index, 10
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+def test_values_that_are_only_reduced_are_not_copied(device, mode):
+    values, index = torch.randn(3000, 128, device=device), torch.randint(9, (3000,), device=device)
+
+    def job(values, index):
+        result = getattr(Ragged.from_index(values, index, 9), mode)(axis=1)
+        return result.values if mode == "max" else result
+
+    with NewBytes() as counter:
+        pooled = pool(values, Ragged.from_index(torch.arange(3000, device=device), index, 9), mode)
+    assert counter.total < values.nbytes / 4
+    assert_close(pooled, job(values, index), atol=1e-4, rtol=1e-4)
+    backend = Rewriting()
+    assert_close(compile_counting(job, backend)[0](values, index), pooled)
+    assert (backend.calls[0]["pool"], backend.calls[0]["take"]) == (1, 0)
 
 
-REDUCTIONS = {
-    "sum": lambda x: x.sum(axis=-1),
-    "mean": lambda x: x.mean(dim=1),
-    "max": lambda x: x.max(1),
-    "min": lambda x: torch.amin(x, -3),
-    "kept": lambda x: x.max(axis=1, keepdims=True),
-}
-
-
-@pytest.mark.parametrize("name", REDUCTIONS)
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=str)
-@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
-def test_values_that_are_only_reduced_are_not_copied(device, name, dtype, mode):
-    with mode():
-        values, index, rows = messages_for_groups(device, dtype)
-        values = values.repeat(1, 1, 16)
-        with NewBytes() as counter:
-            result = REDUCTIONS[name](Ragged.from_index(values, index, rows))
-        assert counter.total < values.nbytes / 2
-        expected = REDUCTIONS[name](Ragged.from_index(values, index, rows).compact())
-    assert_close(tree_leaves(result), tree_leaves(expected), equal_nan=True)
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        *REDUCTIONS.values(),
-        lambda x: x.max(1, initial=2),
-        lambda x: x.sum(1, skip_nan=True),
-        lambda x: x.sum(0),
-        lambda x: (x - x.mean(1)).flatten(),
-        torch.autocast("cpu")(lambda x: x.sum(1)),
-        lambda x: pickle.loads(pickle.dumps(x)).content.detach(),
-        lambda x: copy.copy(x).content,
-        compile_counting(lambda x: x.softmax().sum(1) + x.sum(1), "aot_eager")[0],
-    ],
-)
-def test_it_makes_no_difference_when_the_values_are_copied(device, function):
-    values, index, rows = messages_for_groups(device, torch.bfloat16)
-    values = values.nan_to_num(0, 0, 0).requires_grad_()
-    outcomes = []
-    for copy_first in (False, True):
-        groups = Ragged.from_index(values, index, rows)
-        assert not copy_first or groups.content.requires_grad
-        result = tree_leaves(function(groups))[0]
-        total = result.nan_to_num(0, 0, 0).sum() + values.sum()
-        outcomes.append((result, torch.autograd.grad(total, values)))
-    assert_close(*outcomes, equal_nan=True)
-
-
-def test_the_gradient_follows_the_mode_in_which_groups_were_made(device):
-    values, index, rows = messages_for_groups(device)
-    values.requires_grad_()
-    for mode in (torch.no_grad, torch.inference_mode):
-        groups = Ragged.from_index(values, index, rows)
-        with mode():
-            repr(groups)
-            others = Ragged.from_index(values, index, rows)
-        assert groups.content.requires_grad
-        assert not others.sum(1).requires_grad
-        assert not others.content.requires_grad
-
-
-def test_a_change_to_values_that_are_not_yet_copied_is_refused(device):
-    values, index = torch.ones(2, 4, device=device), tensor([0, 0], device)
-    waiting, copied = (Ragged.from_index(values, index, 1) for _ in range(2))
-    copied.tolist()
-    values.zero_()
-    assert copied.sum(1).tolist() == [[2] * 4]
-    for function in (lambda x: x.sum(1), Ragged.tolist):
-        with pytest.raises(RuntimeError, match="given to from_index was changed in place"):
-            function(waiting)
+def test_groups_keep_their_values_when_the_source_changes(device):
+    with torch.inference_mode():
+        values = torch.ones(2, 64, device=device)
+        groups = Ragged.from_index(values, tensor([0, 0], device), 1)
+        values.zero_()
+        assert groups.sum(1).tolist() == [[2] * 64]
 
 
 def test_the_graph_layer_matches_index_add(device):

@@ -1,6 +1,7 @@
 """What compilation makes of chains of operators. These count calls, and time nothing."""
 
 import itertools
+import operator
 import random
 from collections import Counter
 
@@ -155,9 +156,24 @@ def test_what_is_left_of_each_job(device, name):
 
 def test_each_size_is_read_from_a_tensor_of_its_own():
     """Otherwise Inductor fails now and then, depending on which nodes it traces again."""
-    backend, x = Rewriting(), columns("cpu")["x"]
-    compile_counting(lambda x: (x.sum(0), x.prod(0)), backend)[0](x)
-    assert backend.calls[0] == Counter(count=1, max=2, reduce_across=2)
+    sources = []
+
+    class FindingReads(Rewriting):
+        def rewrite(self, module, inputs):
+            compiled = super().rewrite(module, inputs)
+            read = torch.ops.aten._local_scalar_dense.default
+            for node in module.graph.find_nodes(op="call_function", target=read):
+                source = node.args[0]
+                sources.append(source.args[0] if source.target is operator.getitem else source)
+            return compiled
+
+    def job(x):
+        sizes = [ops.max(x.num(), None)[0].item() for _ in range(2)]
+        numbers = [ops.local_index(x.offsets, size, check=False) for size in sizes]
+        return x.to_padded(), x.padding_mask(), *numbers
+
+    compile_counting(job, FindingReads())[0](columns("cpu")["x"])
+    assert len(set(sources)) == 4
 
 
 @pytest.mark.parametrize("part", range(3))

@@ -169,6 +169,18 @@ def test_padding_on_the_left(device):
     assert collate([[]]).to_padded(1, 7, side="left").tolist() == [[7]]
 
 
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+@pytest.mark.parametrize(
+    "dtype", [torch.uint16, torch.uint64, torch.float8_e5m2, torch.complex32], ids=str
+)
+def test_dtypes_that_torch_cannot_flip(device, dtype):
+    x = Ragged.from_counts(torch.tensor([1, 2, 3]).to(dtype).to(device), tensor([2, 1], device))
+    padded = x.to_padded(3, side="left")
+    assert padded.tolist() == [[0, 1, 2], [0, 0, 3]]
+    assert Ragged.from_padded(padded, x.num(), side="left").tolist() == x.tolist()
+    assert Ragged(padded, tensor([0, 1], device))[..., ::-1].tolist() == [[[2, 1, 0]]]
+
+
 def test_one_graph_serves_every_batch(device):
     def job(x):
         x = x[x.gt(0)]  # a size that depends on data

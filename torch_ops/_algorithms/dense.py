@@ -22,7 +22,7 @@ from .._columns.rows import (
     with_valid,
 )
 from .._columns.sizes import bounded, size_from
-from .._columns.tensors import arange, pick, scalar_like
+from .._columns.tensors import arange, flipped, pick, scalar_like
 from .._library import ops
 from .inner_axes import flip
 from .levels import leaf_of, lengths, lists_at, replace_at, resolve_axis, with_leaf
@@ -132,7 +132,7 @@ def _padded_on(side: str, operation: str, lists: RaggedKind, width: int, fill: A
     starts = torch.maximum(lists.starts, lists.stops.long() - width)
     room = min(row_count(lists.content), lists.rows * width)
     content, offsets, _ = copy_ranges(lists.content, starts, lists.stops, True, room, step=-1)
-    return map_tensors(_padded(content, offsets, width, fill), lambda part: part.flip(1))
+    return map_tensors(_padded(content, offsets, width, fill), lambda part: flipped(part, 1))
 
 
 def to_padded(x: Any, width: int | None, fill: Any, side: str) -> Any:
@@ -166,6 +166,6 @@ def from_padded(padded: Tensor, counts: Any, side: str, capacity: int | None, ch
         size = size_from(needed)
     else:
         size, offsets = capacity, offsets.clamp_max(capacity)
-    padded = padded.flip(1) if is_left and padded.dim() > 1 else padded
+    padded = flipped(padded, 1) if is_left and padded.dim() > 1 else padded
     lists = RaggedKind._new(ops.from_padded.default(padded, offsets, size, check=check), offsets)
     return bounded(with_valid(flip(lists, 1) if is_left else lists, valid), needed, capacity, check)

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 
 from .._columns.checks import require_device
-from .._columns.deferred import gathered_lists
 from .._columns.kind import AnyColumn, check_depth
 from .._columns.ragged import RaggedKind
 from .._columns.rows import (
@@ -16,6 +15,7 @@ from .._columns.rows import (
     nesting,
     require_column,
     row_count,
+    take_rows,
     valid_of,
     values_of,
 )
@@ -51,7 +51,7 @@ def from_index(content: AnyColumn, index: Any, rows: int, check: bool) -> Any:
         except IndexError as error:
             raise IndexError(f"from_index's index must be less than rows: {error}") from None
     order, offsets = ops.group_index.default(codes, rows)
-    return gathered_lists(narrowed(content), order, offsets)
+    return RaggedKind._new(take_rows(narrowed(content), order, distinct=True), offsets)
 
 
 def parents(x: RaggedKind, capacity: int | None, check: bool) -> Any:

@@ -26,7 +26,7 @@ from .._columns.rows import (
     with_valid,
 )
 from .._columns.sizes import is_one, require_same_size
-from .._columns.tensors import arange, both
+from .._columns.tensors import arange, both, flipped
 from .._library import ops
 from .levels import lists_at, replace_at, resolve_axis
 
@@ -130,7 +130,7 @@ def _edge(x: RaggedKind, bound: Any, step: int, default: Tensor) -> tuple[Tensor
         edges = torch.where(at < 0, stops, starts) + at.clamp_max(_FARTHEST)
     else:
         at = as_integer(bound, "a slice's bound")
-        edges = (stops if at < 0 else starts) + min(at, _FARTHEST)
+        edges = stops + max(at, -_FARTHEST) if at < 0 else starts + min(at, _FARTHEST)
     return (edges if step > 0 else edges + 1).clamp(starts, stops), valid
 
 
@@ -185,7 +185,7 @@ def flip(x: Any, axis: int) -> Any:
 def _along(part: Tensor, dim: int, key: Any) -> Tensor:
     if isinstance(key, slice) and step_of(key) < 0:
         start, stop = (None if end is None else -1 - end for end in (key.start, key.stop))
-        part, key = part.flip(dim), slice(start, stop, -step_of(key))
+        part, key = flipped(part, dim), slice(start, stop, -step_of(key))
     return part[(*[slice(None)] * dim, key)]
 
 

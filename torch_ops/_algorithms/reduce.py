@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._columns.deferred import pending_gather
 from .._columns.kind import AnyColumn
 from .._columns.marks import KEPT_ITEM, KEPT_ROW, carry_marks, mark, mark_false_only_if_empty
 from .._columns.masked import MaskedKind
@@ -37,7 +35,6 @@ from .levels import (
     column_at,
     in_lists_of_one,
     leaf_of,
-    lengths,
     lists_at,
     replace_at,
     resolve_axis,
@@ -66,19 +63,13 @@ def reduce(
     dim: int | None = None,
 ) -> Any:
     """The operator `name` along `axis` of lists, or over the rows of a `Masked`."""
-    gather = pending_gather(x)
-    like = x if gather is None else RaggedKind._new(gather.source, x.offsets)
-    axis = axis if dim is None else axis_or_dim(like, name, axis, dim, None)
+    axis = axis if dim is None else axis_or_dim(x, name, axis, dim, None)
     # An operator takes about half a microsecond to parse each keyword.
     options: Options = {"skip_nan": True} if skip_nan else {}
     if initial is not None:
         options["initial"] = initial
     if correction != 1:
         options["correction"] = correction
-    if gather is not None and axis in (1, -1) and width is None and not options:
-        pooled = _pooled(like, gather.order, name)
-        if pooled is not None:
-            return _kept(in_lists_of_one(pooled), KEPT_ITEM) if keepdims else pooled
     x = narrowed(x)
     if axis == -1 and width is None and isinstance(x, RaggedKind):
         return _reduce_last(x, name, options, keepdims)
@@ -146,26 +137,6 @@ def _has_items(leaf: AnyColumn, offsets: Tensor) -> Tensor:
 def _takes_gradient(leaf: AnyColumn) -> bool:
     values = leaf.values if isinstance(leaf, MaskedKind) else leaf
     return isinstance(values, Tensor) and values.requires_grad and torch.is_grad_enabled()
-
-
-def _pooled(x: RaggedKind, index: Tensor, name: str) -> Any:
-    """A reducer of the lists of `x.content[index]` with no copy, or None if `pool` would differ."""
-    rows = values_of(x.content, name)
-    if name == "sum" and rows.element_size() < 4 and torch.is_autocast_enabled(rows.device.type):
-        return None
-    # Ties share the gradient of an extreme, which takes the copy.
-    if name not in (("sum", "mean") if _takes_gradient(rows) else ("sum", "mean", "min", "max")):
-        return None
-    signs = rows.new_full(index.shape, -1) if name == "min" else None
-    mode = "max" if name == "min" else name
-    result = ops.pool.default(rows, index, x.offsets, mode, signs, check=False)
-    if name == "sum":
-        return result
-    found = lengths(x) > 0
-    of_nothing = {"mean": math.nan, "min": math.inf, "max": -math.inf}[name]
-    result = -result if name == "min" else result
-    result = result.masked_fill(align_left(~found, result.dim()), of_nothing)
-    return result if name == "mean" else missing_only_if_empty(MaskedKind._new(result, found), x)
 
 
 def _reduce_last(x: RaggedKind, name: str, options: Options, keepdims: bool) -> Any:

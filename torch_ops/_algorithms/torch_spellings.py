@@ -13,6 +13,7 @@ import torch
 from .._columns.kind import Kind
 from .._columns.masked import MaskedKind
 from .._columns.rows import item_mask
+from .._columns.tensors import flipped
 from . import inner_axes, layers, statistics, structure
 from . import sort as sorting
 from .elementwise import astype, map_items, pointwise
@@ -128,7 +129,7 @@ def flip(input: Any, dims: Sequence[int]) -> Any:
     for dim in dims:
         own = resolve_dim(input, dim) - depth_of(input)
         if own > 0:
-            input = layers.along_dense("flip", input, dim, lambda v, own: v.flip(own))
+            input = layers.along_dense("flip", input, dim, flipped)
         else:
             input = inner_axes.flip(input, resolve_dim(input, dim))
     return input

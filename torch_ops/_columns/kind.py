@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
 import torch
@@ -59,10 +59,6 @@ class Kind:
     def device(self) -> torch.device:
         """The device that holds all the column's tensors."""
         raise NotImplementedError
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The fields, which `vars` may not have yet (`deferred.py`)."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
     def _children(self) -> Iterable[AnyColumn]:
         return ()

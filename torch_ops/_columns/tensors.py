@@ -41,6 +41,15 @@ def fill_where_not(valid: Tensor, values: Tensor, fill: Any) -> Tensor:
     return torch.where(valid, values.view(signed), fill.view(signed)).view(values.dtype)
 
 
+def flipped(tensor: Tensor, dim: int) -> Tensor:
+    """`torch.flip`, for the dtypes that it lacks too."""
+    is_narrow_float = tensor.is_floating_point() and tensor.element_size() == 1
+    if tensor.dtype not in (*_SIGNED, torch.complex32) and not is_narrow_float:
+        return tensor.flip(dim)
+    index = tensor.shape[dim] - 1 - arange(tensor.shape[dim], tensor)
+    return pick(tensor.transpose(0, dim), index).transpose(0, dim).contiguous()
+
+
 def arange(count: int, like: Tensor) -> Tensor:
     return torch.arange(count, device=like.device)
 

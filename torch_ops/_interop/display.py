@@ -37,7 +37,7 @@ def _has_data(part: object) -> bool:
 def describe(x: Any) -> str:
     name, leaf = type(x).__name__, leaf_of(x)
     if not all(map(_has_data, pytree.tree_leaves(x))):
-        return f"{name}({', '.join(f'{key}={part!r}' for key, part in x.__getstate__().items())})"
+        return f"{name}({', '.join(f'{key}={part!r}' for key, part in vars(x).items())})"
     parts = [_preview(x)]
     if family_of(leaf) == "numbers":
         parts.append(f"dtype={leaf.dtype}")

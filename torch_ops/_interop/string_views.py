@@ -42,7 +42,7 @@ def _is_worth_sending(buffers: list[Tensor]) -> bool:
 
 
 def packed_on(device: torch.device, array: Any, valid: Tensor | None) -> StringsKind | None:
-    """The strings of a view array; None if the host should take it, as it must a corrupt one."""
+    """None if the host should take the array, as it must to say which view points outside."""
     buffers = _buffers(array)
     if not _is_worth_sending(buffers):
         return None

@@ -125,7 +125,8 @@ class Ragged(
         """List i has the rows of `content` whose entry of `index` is i, in their order.
 
         A negative or missing entry is in no list. One of `rows` or more raises IndexError; with
-        `check=False` it is in no list either, and nothing is read back.
+        `check=False` it is in no list either, and nothing is read back. The rows are copied: to
+        only reduce them, group their numbers and `pool` them, which compiled code does by itself.
 
         >>> Ragged.from_index(torch.tensor([5, 6, 7, 8]), torch.tensor([2, 0, -1, 2]), 3).tolist()
         [[6], [], [5, 8]]

@@ -9,7 +9,6 @@ from typing import Any, get_type_hints
 import torch
 from torch.utils import _pytree as pytree
 
-from .._columns.deferred import ContentOnFirstUse
 from .._columns.marks import mark, marks_of
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
@@ -48,7 +47,7 @@ def _unflatten_record(parts: Any, context: Any) -> Record:
 
 def _reduce_for_process(column: Any) -> tuple[Any, ...]:
     """torch sends a tensor to another process, as from a DataLoader's worker, without its marks."""
-    parts = column.__getstate__()
+    parts = vars(column)
     return _rebuild, (type(column), parts, [marks_of(part) for part in parts.values()])
 
 
@@ -83,7 +82,6 @@ def register() -> None:
         kind._new = cls
         publish(cls)
         ForkingPickler.register(cls, _reduce_for_process)
-    Ragged.content = ContentOnFirstUse()  # type: ignore[assignment]
     for cls in (Masked, Strings, Ragged):
         torch.export.register_dataclass(cls, serialized_type_name=f"torch_ops.{cls.__name__}")
     pytree.register_pytree_node(

@@ -142,8 +142,8 @@ TORCH_OPS_API TensorTriple topk_values(const at::Tensor& values, const at::Tenso
 TORCH_OPS_API at::Tensor run_starts(const at::Tensor& values, const at::Tensor& offsets,
                                     const OptionalTensor& item_valid = {}, bool check = true);
 
-// Whether each of the 1-D `values` equals one of the `members`, of the same dtype, in the list of
-// its number. NaN equals nothing, and an item in no list gives false.
+// Whether each of the 1-D `values` equals one of the `members`, of the same dtype, in the
+// corresponding list. NaN equals nothing, and an item in no list gives false.
 TORCH_OPS_API at::Tensor isin_lists(const at::Tensor& values, const at::Tensor& offsets,
                                     const at::Tensor& members, const at::Tensor& member_offsets,
                                     const OptionalTensor& member_valid = {}, bool check = true);

@@ -57,7 +57,9 @@ struct Selection {
     if (in.index != nullptr) {
       in.index[slot] = item;
     } else {
-      in.chosen_values[slot] = item >= 0 ? __ldg(in.values + item) : 0;
+      // Under invalid offsets a node can be empty, and its keys then name no item.
+      const bool exists = static_cast<unsigned>(item) < static_cast<unsigned>(in.lists.items);
+      in.chosen_values[slot] = exists ? __ldg(in.values + item) : 0;
     }
     in.positions[slot] = item - list_begin;
   }
@@ -134,6 +136,20 @@ class Best {
   Key<Word> last_ = Key<Word>::none();
 };
 
+// `Lists::owner` by a whole warp, in a fifth of the steps: they are all that an empty node costs.
+__device__ __forceinline__ int64_t owner_by_warp(const Lists& lists, int64_t item) {
+  int64_t low = 0;
+  for (int64_t high = lists.count + 1; low < high;) {
+    const int64_t step = ceil_div<int64_t>(high - low, kWarp);
+    const int64_t probe = low + threadIdx.x % kWarp * step;
+    const int passed =
+        __popc(__ballot_sync(kAllLanes, probe < high && lists.offsets[probe] <= item));
+    high = lesser(high, low + passed * step);
+    low += passed > 0 ? (passed - 1) * step + 1 : 0;
+  }
+  return low - 1;
+}
+
 // A warp for each node of a tier.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
@@ -142,8 +158,9 @@ __global__ void __launch_bounds__(kThreads)
   const int lane = threadIdx.x % kWarp;
   if (node < plan.tree.count(tier)) {
     const Range items = plan.tree.items_of(tier, node);
-    const Best<Word> best(plan, plan.tree.is_filled(items, plan.in.lists) ? items : Range{},
-                          tier - 1);
+    const Lists& lists = plan.in.lists;
+    const bool is_filled = plan.tree.is_filled(items, lists, owner_by_warp(lists, items.begin));
+    const Best<Word> best(plan, is_filled ? items : Range{}, tier - 1);
     if (lane < plan.in.k) {
       plan.nodes[(plan.tree.first_slot(tier) + node) * plan.in.k + lane] = best.own();
     }
