@@ -20,9 +20,11 @@ struct DiffersFromPrevious {
   TORCH_OPS_HD bool operator()(Nothing /*list*/, Place place) const {
     const int64_t previous = greater<int64_t>(place.item - 1, 0);
     const Word word = values[place.item];
-    const bool differs = order.is_nan(word) | (order.rank(word) != order.rank(values[previous]));
+    const bool is_nan = order.is_nan(word);
+    const bool differs = order.rank(word) != order.rank(values[previous]);
     const bool is_present = valid[place.item];
-    return (place.position == 0) | (is_present != valid[previous]) | (is_present & differs);
+    const bool was_present = valid[previous];
+    return (place.position == 0) | (is_present != was_present) | (is_present & (is_nan | differs));
   }
 };
 
@@ -47,7 +49,8 @@ struct IsAmongSorted {
     int64_t last = list.begin;  // of those that are not greater
     for (int64_t size = list.size(); size > 1; size -= size / 2) {
       const int64_t middle = last + size / 2;
-      last = (order.rank(members[middle]) <= wanted) & member_valid[middle] ? middle : last;
+      const bool is_present = member_valid[middle];
+      last = order.rank(members[middle]) <= wanted && is_present ? middle : last;
     }
     return order.rank(members[last]) == wanted && member_valid[last];
   }
