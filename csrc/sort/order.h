@@ -86,7 +86,7 @@ struct SortLists {
   SortedItems<Word> out;
 };
 
-// The first `k` of what that sort would give, for each list of `chosen`.
+// The first `k` of what that sort would give, for each list.
 template <class Word>
 struct SelectFirst {
   Lists lists;
@@ -94,7 +94,8 @@ struct SelectFirst {
   MaskView valid;
   Order<Word> order;
   int k;
-  Lists chosen;
+  const int64_t* slots;  // offsets of the result, scanned from LengthsUpTo and within `room`
+  int64_t room;
   Word* chosen_values;  // one of these two is null
   int64_t* index;
   int64_t* positions;

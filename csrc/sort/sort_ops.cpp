@@ -119,7 +119,8 @@ TensorTriple topk_kernel(const Tensor& values, const Tensor& offsets, SymInt cou
       const Tensor items = args.empty({room}, kValues ? call.sorted_dtype() : dtype);
       call.visit_words([&]<class Word>(const Word* words, const Order<Word>& order) {
         cuda::select_first<Word>({lists, words, mask_view(item_valid), order, static_cast<int>(k),
-                                  chosen, kValues ? data_of<Word>(items) : nullptr,
+                                  data_of(new_offsets), chosen.items,
+                                  kValues ? data_of<Word>(items) : nullptr,
                                   kValues ? nullptr : data_of(items), data_of(positions)});
       });
       return {items.to(dtype), positions, new_offsets};

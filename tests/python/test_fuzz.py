@@ -108,6 +108,24 @@ def test_corrupt_offsets_of_lists_that_span_tiles(device, name):
     assert_close(LONG_LISTS[name](values, offsets.to(device), valid), expected, rtol=0, atol=0)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("masked", [False, True])
+def test_corrupt_offsets_of_lists_that_are_sorted_by_digits(masked):
+    rng = random.Random(masked)
+    size = 1_800_000
+    values = torch.randn(size, device="cuda")
+    valid = torch.rand(size, device="cuda") < 0.8 if masked else None
+    offsets = offsets_of([540_000, 3, 600_000, 0, 9000, 550_000])
+    expected = ops.sort(values, offsets.cuda(), valid)
+    for _ in range(ROUNDS):
+        overlapping = torch.randint(size, (rng.choice((4, 9, 300)),))
+        overlapping[0], overlapping[-1] = 0, size
+        for corrupted in (overlapping, corrupt_tensor(rng, offsets, [-1, 2**63 - 1, size // 2])):
+            ops.sort(values, corrupted.cuda(), valid, check=False)
+            ops.argsort(values, corrupted.cuda(), valid, check=False)
+    assert_close(ops.sort(values, offsets.cuda(), valid), expected, rtol=0, atol=0)
+
+
 def test_the_best_of_a_long_list_that_no_search_of_the_offsets_finds(device):
     values, offsets = (
         torch.ones(1 << 15, device=device),

@@ -17,6 +17,7 @@ LENGTHS = {
     "short enough for a lane": random.Random(6).choices(range(150), k=200),
     "about a tile": around(255, 2048, 2304, 4096, 4352, 8192, 8448) * 3,
     "a few tiles": random.Random(4).choices(range(14_000), k=40),
+    "mostly empty": random.Random(7).choices(range(40), [350] + [1] * 39, k=20_000),
     "ends near a cut": [length for past in around(0, 256) for length in (4000, 95 + past)] * 8,
 }
 SAME_WIDTH = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -117,6 +118,37 @@ def test_more_tiles_than_the_device_runs_at_once(dtype):
     rng = random.Random(5)
     lengths = [int(rng.random() ** -1.1) % 100_000 for _ in range(200_000)]
     assert_sorts("cuda", [*lengths, 9_000_000], dtype, masked=True, descending=False)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("dtype", "tile"), [(torch.float32, 4096), (torch.int16, 4096), (torch.int64, 2048)], ids=str
+)
+@pytest.mark.parametrize("masked", [False, True])
+def test_lists_on_both_sides_of_the_length_for_sorting_by_digits(dtype, tile, masked):
+    longest_merged = tile << max(dtype.itemsize, 4) + masked + 2
+    lengths = [longest_merged + extra for extra in (-tile - 1, -300, 0, 1, 256, 257, tile, 5)]
+    lengths += [0, 7, 2 * longest_merged, 5000]
+    for part in (lengths, lengths[6:7]):
+        assert_sorts("cuda", part, dtype, masked, descending=not masked)
+
+
+@pytest.mark.gpu
+def test_more_long_lists_than_the_device_has_blocks():
+    lengths = torch.randint(270_000, 290_000, (300,))
+    offsets = offsets_of(lengths.tolist(), "cuda")
+    values = torch.randint(-(2**31), 2**31, (int(offsets[-1]),), dtype=torch.int32, device="cuda")
+    expected = (ops.parents(offsets) * 2**32 + values).argsort(stable=True)
+    assert torch.equal(ops.sort_index(values, offsets), expected)
+
+
+@pytest.mark.gpu
+def test_topk_of_more_lists_than_the_device_takes_at_once():
+    lengths = torch.randint(1, 40, (9_000_000,)) * (torch.rand(9_000_000) < 0.05)
+    offsets = ops.counts_to_offsets(lengths.cuda())
+    values = torch.randn(int(offsets[-1]), device="cuda")
+    index = ops.sort_index(values, offsets, descending=True).cpu()
+    assert_first((values, offsets, None), index, 8, largest=True)
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS, *FLOATS], ids=str)

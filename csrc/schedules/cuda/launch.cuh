@@ -14,6 +14,14 @@ void launch(void (*kernel)(Parameters...), dim3 grid, int threads, const Argumen
   check_launch();
 }
 
+// How many of a kernel's blocks fit on the device.
+template <class... Parameters>
+int64_t blocks_at_once(void (*kernel)(Parameters...), int threads) {
+  int per_multiprocessor = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, kernel, threads, 0));
+  return per_multiprocessor * multiprocessors();
+}
+
 // For a kernel with a barrier across its grid, all of whose blocks must fit on the device at once.
 template <class... Parameters, class... Arguments>
 void launch_cooperatively(void (*kernel)(Parameters...), dim3 grid, int threads,

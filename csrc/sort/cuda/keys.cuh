@@ -63,6 +63,14 @@ __device__ __forceinline__ Word value_of(SortKey<Word> key, const Order<Word>& o
   return value;
 }
 
+// Keeps the compiler from taking an address apart, and adding it up again for every load.
+template <class T>
+__device__ __forceinline__ T* opaque(T* address) {
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 // A thread takes every kTileThreads-th of `rows`, from its own number on. The functions get a row's
 // distance from that. Returns a bit for each missing item, whose word is 0.
 template <class Word, int kCount, class WordAt, class IsMissing>
@@ -109,13 +117,18 @@ struct SortingNetwork {
   }
 };
 
+template <class Key>
+__device__ __forceinline__ void order_pair(Key& low, Key& high) {
+  const Key was_low = low;
+  const bool swaps = high < low;
+  low = pick(swaps, high, low);
+  high = pick(swaps, was_low, high);
+}
+
+// With constant places, so that the keys stay in registers.
 template <int kLow, int kHigh, class Key>
 __device__ __forceinline__ void order_pair(Key* keys) {
-  const Key low = keys[kLow];
-  const Key high = keys[kHigh];
-  const bool swaps = high < low;
-  keys[kLow] = pick(swaps, high, low);
-  keys[kHigh] = pick(swaps, low, high);
+  order_pair(keys[kLow], keys[kHigh]);
 }
 
 template <class Key, int kCount, int... kSteps>

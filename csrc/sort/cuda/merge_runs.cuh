@@ -8,14 +8,6 @@
 
 namespace torch_ops::cuda {
 
-// Keeps the compiler from taking an address apart, and adding it up again for every load.
-template <class T>
-__device__ __forceinline__ T* opaque(T* address) {
-  asm("" : "+l"(address));
-  __builtin_assume(__isGlobal(address));
-  return address;
-}
-
 // The whole block takes part in each public function.
 template <class Word>
 class RunMerger {

@@ -2,7 +2,8 @@
 //
 // Tiles are those of schedules/tiling.h, except that a list with few items left at a cut ends in
 // the earlier tile. Any other list that meets a cut is sorted as one run per tile, and its runs are
-// then merged in pairs, back and forth between two buffers.
+// then merged in pairs, back and forth between two buffers. Where that would take longer than
+// sorting by digits, the list is long, and is sorted that way in the same buffers.
 #pragma once
 
 #include "core/atomics.h"
@@ -59,7 +60,7 @@ struct RunItems : SortedItems<Word> {
   __device__ __forceinline__ int64_t index_at(int64_t item) const {
     return short_index != nullptr ? short_index[item] : this->index[item];
   }
-  __device__ __forceinline__ void set_index(unsigned row, int64_t source) const {
+  __device__ __forceinline__ void set_index(int64_t row, int64_t source) const {
     if (short_index != nullptr) {
       short_index[row] = static_cast<int32_t>(source);
     } else {
@@ -68,22 +69,54 @@ struct RunItems : SortedItems<Word> {
   }
 };
 
+struct LongList {
+  static constexpr int kChunk = 8192;
+
+  Range items;
+  int64_t first_chunk;
+
+  static __device__ __forceinline__ int64_t chunks_for(Range items) {
+    return ceil_div<int64_t>(items.size(), kChunk);
+  }
+};
+
+// In one word, so that lists and their chunks are numbered in the same order.
+struct LongListTally {
+  static constexpr int kChunkBits = 40;
+
+  unsigned long long word;
+
+  __device__ __forceinline__ int lists() const { return word >> kChunkBits; }
+  __device__ __forceinline__ int64_t chunks() const { return word % (1ULL << kChunkBits); }
+
+  // Returns the tally before.
+  __device__ __forceinline__ LongListTally add(Range list) {
+    return {atomicAdd(&word, (1ULL << kChunkBits) + LongList::chunks_for(list))};
+  }
+};
+
 struct RunCounts {
   unsigned runs;
   int most_merges;
+  LongListTally long_lists;
 };
 
 template <class Word>
 struct SortPlan {
   SortLists<Word> sort;
   Tiling tiling;
+  int digit_passes;
+  int most_merges;      // of a list that is not long
+  int most_long_lists;  // that the buffer can hold
 
   // Scratch. Null where there is a single tile, and `cuts` unless they are found ahead.
   const Cut* cuts;
   RunCounts* counts;
-  SortedRun* runs;  // in any order
+  SortedRun* runs;  // in any order, without those of long lists
+  LongList* long_lists;
+  unsigned* digit_counts;
 
-  // For runs with an even and an odd number of merges to go. They have no `valid`: an index, if
+  // For runs with an even and an odd number of passes to go. They have no `valid`: an index, if
   // there is any mask, is complemented for a missing item.
   RunItems<Word> buffers[2];
 };

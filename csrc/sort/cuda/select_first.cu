@@ -10,9 +10,12 @@ namespace torch_ops::cuda {
 namespace {
 
 constexpr int kThreads = 4 * kWarp;
-constexpr int kHeld = 8;  // the best keys that a lane holds; for more it goes through again
+constexpr int kHeld = 8;   // the best keys that a lane holds; for more it goes through again
+constexpr int kAdded = 4;  // to those at once
 constexpr int kLeafShift = 12;
-constexpr int kItemsPerWarp = 4096;  // on average, which decides how many lists it takes
+constexpr int kItemsPerGroup = 4096;  // on average, which decides how many lists a group has
+constexpr int kWorkPerWarp = 1024;    // items and lists, on average
+constexpr int kEnoughGathered = 28;
 constexpr int kStepsInFlight = 4;
 
 // No two are equal, and the missing items' come last.
@@ -25,11 +28,9 @@ struct Key {
 
   static __device__ __forceinline__ Key none() { return {~Word{0}, ~0U}; }
 
-  template <bool kMasked = true>
   static __device__ __forceinline__ Key of(const SelectFirst<Word>& in, int item) {
     const Word rank = in.order.rank(__ldg(in.values + item));
-    return !kMasked || in.valid[item] ? Key{rank, static_cast<uint32_t>(item)}
-                                      : Key{~Word{0}, item | kMissing};
+    return in.valid[item] ? Key{rank, static_cast<uint32_t>(item)} : Key{~Word{0}, item | kMissing};
   }
 
   __device__ __forceinline__ int item() const { return place & ~kMissing; }
@@ -47,11 +48,30 @@ struct Key {
   }
 };
 
+// A list, and the slots of its result.
+struct OwnList {
+  int begin;
+  int length;
+  int first_slot;
+  int slots;
+};
+
 template <class Word>
 struct Selection {
   SelectFirst<Word> in;
   ListTree tree;
   Key<Word>* nodes;  // [slots, k]
+
+  // Its low half, which is all of it.
+  __device__ __forceinline__ int first_slot(int64_t list) const {
+    return __ldg(reinterpret_cast<const int*>(in.slots + list));
+  }
+
+  __device__ __forceinline__ OwnList list(int64_t number) const {
+    const Range items = in.lists[number];
+    return {static_cast<int>(items.begin), static_cast<int>(items.size()), first_slot(number),
+            first_slot(number + 1) - first_slot(number)};
+  }
 
   __device__ __forceinline__ void store(int64_t slot, int item, int list_begin) const {
     if (in.index != nullptr) {
@@ -167,14 +187,6 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// A list, and the slots of its result.
-struct OwnList {
-  int begin;
-  int length;
-  int first_slot;
-  int slots;
-};
-
 // The length up to which lanes take their own lists. For kHeld items in every lane, that costs
 // about as much as one list that the whole warp takes.
 __device__ __forceinline__ int longest_for_lanes(int length) {
@@ -189,31 +201,56 @@ __device__ __forceinline__ int longest_for_lanes(int length) {
   return longest;
 }
 
-// The least keys of a list, in order; with kGoesOn, those after the last one that `best` holds.
-template <bool kMasked, bool kGoesOn, class Word>
-__device__ __forceinline__ void find_least(const SelectFirst<Word>& in, OwnList list,
+// Both are in order, and `best` stays so. The lesser of each pair form a bitonic sequence.
+template <class Key>
+__device__ __forceinline__ void keep_least(Key (&best)[kHeld], const Key (&added)[kAdded]) {
+#pragma unroll
+  for (int j = 0; j < kAdded; ++j) {
+    best[kHeld - 1 - j] = pick(added[j] < best[kHeld - 1 - j], added[j], best[kHeld - 1 - j]);
+  }
+#pragma unroll
+  for (int gap = kHeld / 2; gap > 0; gap /= 2) {
+#pragma unroll
+    for (int j = 0; j < kHeld; ++j) {
+      if ((j & gap) == 0) {
+        order_pair(best[j], best[j + gap]);
+      }
+    }
+  }
+}
+
+// The least keys of a list, in order; unless `is_first`, those after the last one that `best`
+// holds. That and a mask need kGeneral.
+template <bool kGeneral, class Word>
+__device__ __forceinline__ void least_keys(const SelectFirst<Word>& in, OwnList list, bool is_first,
                                            Key<Word> (&best)[kHeld]) {
   const Key<Word> done = best[kHeld - 1];
-  const auto key_at = [&](int position) {
-    const int item = list.begin + lesser(position, list.length - 1);
-    const Key<Word> key = Key<Word>::template of<kMasked>(in, item);
-    return pick(position < list.length && (!kGoesOn || done < key), key, Key<Word>::none());
+  const Word* const values = opaque(in.values + list.begin);
+  const auto key_at = [&](int first, int j) {
+    const bool exists = j < list.length - first;
+    if constexpr (kGeneral) {
+      const Key<Word> key = Key<Word>::of(in, list.begin + (exists ? first + j : 0));
+      return pick(exists && (is_first || done < key), key, Key<Word>::none());
+    } else {
+      // Past the end, the last rank is enough, since the place breaks a tie with a real item.
+      const Word rank = in.order.rank(exists ? __ldg(values + first + j) : 0);
+      return Key<Word>{exists ? rank : ~Word{0}, static_cast<uint32_t>(list.begin) + first + j};
+    }
   };
 #pragma unroll
   for (int j = 0; j < kHeld; ++j) {
-    best[j] = key_at(j);
+    best[j] = key_at(0, j);
   }
-  Key<Word> next = key_at(kHeld);
   sort_in_registers(best);
 #pragma unroll 1
-  for (int position = kHeld; position < list.length; ++position) {
-    const Key<Word> key = next;
-    next = key_at(position + 1);
+  for (int position = kHeld; position < list.length; position += kAdded) {
+    Key<Word> added[kAdded];
 #pragma unroll
-    for (int j = kHeld - 1; j > 0; --j) {
-      best[j] = pick(key < best[j - 1], best[j - 1], pick(key < best[j], key, best[j]));
+    for (int j = 0; j < kAdded; ++j) {
+      added[j] = key_at(position, j);
     }
-    best[0] = pick(key < best[0], key, best[0]);
+    sort_in_registers(added);
+    keep_least(best, added);
   }
 }
 
@@ -232,11 +269,9 @@ __device__ __forceinline__ void select_in_lanes(const Selection<Word>& plan, Own
 #pragma unroll 1
   for (int done = 0; __any_sync(kAllLanes, done < own.slots); done += kHeld) {
     const int count = clamp(own.slots - done, 0, kHeld);
-    if (count > 0 && done > 0) {
-      find_least<true, true>(plan.in, own, best);
-    } else if (count > 0) {
-      plan.in.valid.exists() ? find_least<true, false>(plan.in, own, best)
-                             : find_least<false, false>(plan.in, own, best);
+    if (count > 0) {
+      done > 0 || plan.in.valid.exists() ? least_keys<true>(plan.in, own, done == 0, best)
+                                         : least_keys<false>(plan.in, own, true, best);
     }
     const int before = sum_back(count, lane) - count;
 #pragma unroll
@@ -256,24 +291,10 @@ __device__ __forceinline__ void select_in_lanes(const Selection<Word>& plan, Own
   }
 }
 
+// A list in each lane, which may be empty.
 template <class Word>
-__global__ void __launch_bounds__(kThreads)
-    select_in_lists_kernel(const __grid_constant__ Selection<Word> plan, int lists_per_warp) {
-  const SelectFirst<Word>& in = plan.in;
-  const int64_t thread = int64_t{blockIdx.x} * kThreads + threadIdx.x;
-#pragma unroll 1
-  for (int64_t spare = in.chosen.visible().end + thread; spare < in.chosen.items;
-       spare += int64_t{gridDim.x} * kThreads) {
-    plan.store(spare, -1, 0);
-  }
-
+__device__ __forceinline__ void select_in_warp(const Selection<Word>& plan, OwnList own) {
   const int lane = threadIdx.x % kWarp;
-  const int64_t number = thread / kWarp * lists_per_warp + lane;
-  const bool has_list = lane < lists_per_warp && number < in.lists.count;
-  const Range items = has_list ? in.lists[number] : Range{};
-  const Range slots = has_list ? in.chosen[number] : Range{};
-  const OwnList own{static_cast<int>(items.begin), static_cast<int>(items.size()),
-                    static_cast<int>(slots.begin), static_cast<int>(slots.size())};
   const bool is_short = own.length <= longest_for_lanes(own.length);
   select_in_lanes(plan, is_short ? own : OwnList{});
   for (uint32_t longer = __ballot_sync(kAllLanes, !is_short); longer != 0; longer &= longer - 1) {
@@ -283,6 +304,47 @@ __global__ void __launch_bounds__(kThreads)
     if (lane < list.slots) {
       plan.store(list.first_slot + lane, best.own().item(), list.begin);
     }
+  }
+}
+
+// Warps take turns through groups of lists, so that a stretch of long ones is shared. Each gathers
+// the lists that have items until it has one for nearly every lane.
+template <class Word>
+__global__ void __launch_bounds__(kThreads)
+    select_in_lists_kernel(const __grid_constant__ Selection<Word> plan, int lists_per_group) {
+  const SelectFirst<Word>& in = plan.in;
+  const int64_t thread = int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  const int64_t threads = int64_t{gridDim.x} * kThreads;
+#pragma unroll 1
+  for (int64_t spare = in.slots[in.lists.count] + thread; spare < in.room; spare += threads) {
+    plan.store(spare, -1, 0);
+  }
+
+  __shared__ int64_t all_gathered[kThreads / kWarp][kWarp];
+  int64_t* const gathered = all_gathered[threadIdx.x / kWarp];
+  const int lane = threadIdx.x % kWarp;
+  const int64_t stride = threads / kWarp * lists_per_group;
+#pragma unroll 1
+  for (int64_t first = thread / kWarp * lists_per_group; first < in.lists.count;) {
+    int count = 0;
+#pragma unroll 1
+    for (; first < in.lists.count && count < kEnoughGathered; first += stride) {
+      const int64_t number = first + lane;
+      const bool has_items = lane < lists_per_group && number < in.lists.count &&
+                             plan.first_slot(number + 1) != plan.first_slot(number);
+      const uint32_t with_items = __ballot_sync(kAllLanes, has_items);
+      if (count + __popc(with_items) > kWarp) {
+        break;
+      }
+      if (has_items) {
+        gathered[count + __popc(with_items & ~(~0U << lane))] = number;
+      }
+      count += __popc(with_items);
+    }
+    __syncwarp();
+    const OwnList own = lane < count ? plan.list(gathered[lane]) : OwnList{};
+    __syncwarp();
+    select_in_warp(plan, own);
   }
 }
 
@@ -298,10 +360,13 @@ void select_first(const SelectFirst<Word>& select) {
     launch(select_in_nodes_kernel<Word>, blocks_for(tree.count(tier), kWarps), kThreads, plan,
            tier);
   }
-  const auto lists_per_warp = static_cast<int>(
-      clamp<int64_t>(kItemsPerWarp * select.lists.count / select.lists.items, 1, kWarp));
-  launch(select_in_lists_kernel<Word>, blocks_for(select.lists.count, kWarps * lists_per_warp),
-         kThreads, plan, lists_per_warp);
+  const auto lists_per_group = static_cast<int>(
+      clamp<int64_t>(kItemsPerGroup * select.lists.count / select.lists.items, 1, kWarp));
+  const auto kernel = select_in_lists_kernel<Word>;
+  const int64_t wanted = greater((select.lists.items + select.lists.count) / kWorkPerWarp,
+                                 blocks_at_once(kernel, kThreads) * kWarps);
+  const int64_t warps = lesser(wanted, ceil_div<int64_t>(select.lists.count, lists_per_group));
+  launch(kernel, blocks_for(warps, kWarps), kThreads, plan, lists_per_group);
 }
 
 template void select_first(const SelectFirst<uint32_t>&);

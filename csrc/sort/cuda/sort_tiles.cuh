@@ -91,7 +91,9 @@ class TileSorter {
     }
     __syncthreads();
 
-    if (any_long) {
+    const bool is_within_long_list =
+        shared_.last.rows == 0 && shared_.last.merges > plan_.most_merges;
+    if (any_long && !is_within_long_list) {
       merge_sort();
     }
     const int first = shared_.first.merges == 0 ? 0 : shared_.first.rows;
@@ -169,15 +171,22 @@ class TileSorter {
     return end - begin > kMostCounted;
   }
 
-  // Returns the number of merges that the run will go through.
+  // Returns the number of merges that the run would go through.
   __device__ __forceinline__ int enqueue(Range list, int64_t cut, int64_t begin) const {
     // Only invalid offsets can make a list span a single tile, or a run of one lie outside it.
     if (plan_.runs == nullptr || list.end - cut <= kSortMargin) {
       return 0;
     }
     const SortedRun run = SortedRun::of<Word>(list, cut, begin);
-    plan_.runs[atomicAdd(&plan_.counts->runs, 1)] = run;
-    atomic_raise(&plan_.counts->most_merges, run.merges());
+    if (run.merges() <= plan_.most_merges) {
+      plan_.runs[atomicAdd(&plan_.counts->runs, 1)] = run;
+      atomic_raise(&plan_.counts->most_merges, run.merges());
+    } else if (run.number == 0) {
+      const LongListTally before = plan_.counts->long_lists.add(list);
+      if (before.lists() < plan_.most_long_lists) {
+        plan_.long_lists[before.lists()] = {list, before.chunks()};
+      }
+    }
     return run.merges();
   }
 
@@ -279,7 +288,8 @@ class TileSorter {
                                             bool is_sorted) const {
     if (edge.merges > 0) {
       const int64_t base = origin_ - (plan_.sort.positions ? edge.list_begin : 0);
-      store_rows(begin, end, is_sorted, plan_.buffers[edge.merges % 2], true,
+      const int passes = edge.merges > plan_.most_merges ? plan_.digit_passes : edge.merges;
+      store_rows(begin, end, is_sorted, plan_.buffers[passes % 2], true,
                  [&](Key key) { return base + key.row(); });
     }
   }
