@@ -143,4 +143,10 @@ struct ItemOutput {
   bool fills_outside = true;
 };
 
+template <class Rule, class T>
+struct ItemJob {
+  Rule rule;
+  ItemOutput<T> out;
+};
+
 }  // namespace torch_ops

@@ -2,6 +2,8 @@
 // the offsets, and no index per item is made.
 #include <ATen/TensorOperators.h>
 
+#include <map>
+
 #include "lists/copy_rules.h"
 #include "lists/sum_by_index.h"
 #include "op/autograd.h"
@@ -44,11 +46,35 @@ class NewColumns {
     }
   }
 
-  template <class Word, class Rule>
-  void fill(const Launcher& run, size_t column, int64_t words, const Rule& rule) const {
-    const Tensor& out = columns_[column];
-    run.transform_items(lists_view(lists_.offsets), rule,
-                        ItemOutput<Word>{data_of<Word>(out), out.size(0), words});
+  // `rule_for(source, other)` copies a column from the one that it is like, and from that of
+  // `others` if there are any. Columns that are laid out alike are copied together.
+  template <class RuleFor>
+  void fill(const Launcher& run, TensorList others, const RuleFor& rule_for) const {
+    struct Copy {
+      Tensor source;
+      Tensor other;
+      const Tensor* out;
+    };
+    std::map<std::array<int64_t, 3>, std::vector<Copy>> by_layout;
+    for (size_t i = 0; i < like_.size(); ++i) {
+      const Tensor source = with_contiguous_rows(like_[i]);
+      const Tensor other = others.empty() ? source : with_contiguous_rows(others[i]);
+      const int64_t bytes = source.element_size();
+      by_layout[{word_bytes({&source, &other}), columns_of(source) * bytes,
+                 source.stride(0) * bytes}]
+          .push_back({source, other, &columns_[i]});
+    }
+    for (const auto& [layout, copies] : by_layout) {
+      visit_word({&copies[0].source, &copies[0].other}, [&]<class Word>(Tag<Word>, int64_t words) {
+        using Job = ItemJob<decltype(rule_for(Rows<Word>{}, Rows<Word>{})), Word>;
+        std::vector<Job> jobs;
+        for (const Copy& copy : copies) {
+          jobs.push_back({rule_for(rows_view<Word>(copy.source), rows_view<Word>(copy.other)),
+                          {data_of<Word>(*copy.out), copy.out->size(0), words}});
+        }
+        run.transform_items(lists_view(lists_.offsets), std::span<const Job>(jobs));
+      });
+    }
   }
 
   NewLists exact() const { return {columns_, lists_.offsets}; }
@@ -110,12 +136,9 @@ struct RangeCopy {
     readback.check({"starts", "stops"}, starts.size(0),
                    CheckRanges{ranges.starts, ranges.stops, ranges.items});
     out.scan(run, readback, ranges);
-    for (size_t i = 0; i < columns.size(); ++i) {
-      const Tensor source = with_contiguous_rows(columns[i]);
-      visit_word({&source}, [&]<class Word>(Tag<Word>, int64_t words) {
-        out.fill<Word>(run, i, words, CopyRanges<Word>{ranges, rows_view<Word>(source)});
-      });
-    }
+    out.fill(run, {}, [&]<class Word>(Rows<Word> source, Rows<Word> /*other*/) {
+      return CopyRanges<Word>{ranges, source};
+    });
     return out;
   }
 
@@ -230,14 +253,9 @@ struct Concatenation {
     readback.check_offsets("first_offsets", lists.first);
     readback.check_offsets("second_offsets", lists.second);
     out.scan(run, readback, lists);
-    for (size_t i = 0; i < first.size(); ++i) {
-      const Tensor left = with_contiguous_rows(first[i]);
-      const Tensor right = with_contiguous_rows(second[i]);
-      visit_word({&left, &right}, [&]<class Word>(Tag<Word>, int64_t words) {
-        out.fill<Word>(run, i, words,
-                       JoinLists<Word>{lists, rows_view<Word>(left), rows_view<Word>(right)});
-      });
-    }
+    out.fill(run, second, [&]<class Word>(Rows<Word> left, Rows<Word> right) {
+      return JoinLists<Word>{lists, left, right};
+    });
     return out;
   }
 

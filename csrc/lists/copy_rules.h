@@ -38,13 +38,13 @@ struct CopyRanges {
   SlicedRanges ranges;
   Rows<Word> source;
 
-  TORCH_OPS_HD const Word* of_list(int64_t i) const {
+  TORCH_OPS_HD int64_t of_list(int64_t i) const {
     const Range range = ranges[i];
     const int64_t first = ranges.step > 0 ? range.begin : greater(range.end - 1, range.begin);
-    return source.data + first * source.stride;
+    return first * source.stride;
   }
-  TORCH_OPS_HD Word operator()(const Word* first_row, Place place) const {
-    return first_row[place.position * (ranges.step * source.stride) + place.column];
+  TORCH_OPS_HD Word operator()(int64_t first_word, Place place) const {
+    return source.data[first_word + place.position * (ranges.step * source.stride) + place.column];
   }
 };
 

@@ -115,6 +115,19 @@ Tensor regular_layout_kernel(const Tensor& offsets) {
   return layout;
 }
 
+Tensor max_length_kernel(const Tensor& offsets, bool check) {
+  const Arguments args("max_length", "offsets", offsets);
+  args.offsets("offsets", offsets);
+  Tensor length = args.empty({}, at::kLong);
+  if (!args.is_meta()) {
+    const Launcher run(args);
+    const Lists lists = lists_view(offsets);
+    check_offsets_now(args, run, lists, check);
+    run.find_least(lists.count, Longest{lists, data_of(length)});
+  }
+  return length;
+}
+
 TensorPair run_parents(const Tensor& offsets, const Capacity& capacity, bool check) {
   const Arguments args("parents", "offsets", offsets);
   args.offsets("offsets", offsets);
@@ -204,6 +217,7 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
       library, "flatten_offsets_into(Tensor(a!) out, Tensor outer, Tensor inner" + check + "()");
   define<regular_size_kernel>(library, "regular_size(Tensor offsets" + check + "Tensor");
   define<regular_layout_kernel>(library, "regular_layout(Tensor offsets) -> Tensor");
+  define<max_length_kernel>(library, "max_length(Tensor offsets" + check + "Tensor");
   define<parents_kernel>(library, "parents(Tensor offsets" + check + "Tensor", Size::kFromData);
   define<parents_bounded_kernel>(library, "parents.capacity(Tensor offsets, SymInt capacity" +
                                               check + "(Tensor parents, Tensor needed)");
@@ -245,6 +259,10 @@ Tensor regular_size(const Tensor& offsets, bool check) {
 
 Tensor regular_layout(const Tensor& offsets) {
   return dispatch<regular_layout_kernel>("regular_layout", "", offsets);
+}
+
+Tensor max_length(const Tensor& offsets, bool check) {
+  return dispatch<max_length_kernel>("max_length", "", offsets, check);
 }
 
 Tensor parents(const Tensor& offsets, bool check) {

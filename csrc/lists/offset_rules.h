@@ -71,6 +71,16 @@ struct DescribeLayout {
   }
 };
 
+// The greatest length has the least complement.
+struct Longest {
+  Lists lists;
+  int64_t* out;
+
+  auto indices() { return std::array{&lists.offsets}; }
+  TORCH_OPS_HD uint64_t operator()(int64_t list) const { return ~lists[list].size(); }
+  TORCH_OPS_HD void finish(uint64_t least) const { *out = static_cast<int64_t>(~least); }
+};
+
 struct VisibleSize {
   Lists lists;
   int64_t* out;

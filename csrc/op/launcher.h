@@ -69,11 +69,27 @@ class Launcher {
     }
   }
 
+  // The same for one or more outputs that differ only in `data`, and whose rules give the same
+  // `of_list`. On CUDA they share the work per list.
+  template <class T, ItemRule<T> Rule>
+  void transform_items(const Lists& lists, std::span<const ItemJob<Rule, T>> jobs) const {
+    TORCH_INTERNAL_ASSERT(jobs[0].out.columns <= 1 || Rule::kTraits.has_columns);
+    if (jobs[0].out.size > 0 && jobs[0].out.columns > 0) {
+      TORCH_OPS_ON_DEVICE(*this, transform_items(lists, jobs));
+    }
+  }
+
   // Offsets from the lengths `rule(i)`, which must not be negative and may be asked for twice. Sums
   // saturate.
   template <LengthRule Rule>
   void scan(int64_t count, const Rule& rule, const ScanOutput& out) const {
     TORCH_OPS_ON_DEVICE(*this, scan(count, rule, out));
+  }
+
+  // `rule.finish(least)` on the device, with the least `rule(i)`, or kNoCandidate for no rows.
+  template <SearchRule Search>
+  void find_least(int64_t count, const Search& rule) const {
+    TORCH_OPS_ON_DEVICE(*this, find_least(count, rule));
   }
 
   // Writes the first fault of `check` (schedules/fault.h) to `report`, on the device.

@@ -30,6 +30,14 @@ concept LengthRule = RowRule<R> && std::same_as<std::invoke_result_t<const R&, i
 template <class R>
 concept CheckRule = RowRule<R> && std::same_as<std::invoke_result_t<const R&, int64_t>, Fault>;
 
+inline constexpr uint64_t kNoCandidate = ~uint64_t{0};
+
+template <class R>
+concept SearchRule = AnyRule<R> && requires(const R rule, int64_t row) {
+  { rule(row) } -> std::same_as<uint64_t>;
+  rule.finish(rule(row));
+};
+
 struct CellTraits {
   bool prefetches = false;  // it has `prefetch(row)`, which the CPU calls some rows ahead
 };

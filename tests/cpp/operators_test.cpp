@@ -135,6 +135,7 @@ TEST_P(Operators, Offsets) {
   EXPECT_HOLDS(out, 3, 4, 7);
   EXPECT_HOLDS(ops::regular_size(longs({1, 3, 5})), 2);
   EXPECT_HOLDS(ops::regular_layout(offsets), 0, 3, 1, 0);
+  EXPECT_HOLDS(ops::max_length(offsets), 3);
   EXPECT_HOLDS(ops::parents(offsets), 0, 0, 0, 2);
   EXPECT_HOLDS(get<1>(ops::parents_bounded(offsets, 2)), 4);
   EXPECT_HOLDS(ops::local_index(offsets, 5), 0, 1, 2, 0, -1);

@@ -126,6 +126,7 @@ SAMPLES = {
     "flatten_offsets_into": lambda s: (s.buffer(s.rows + 3), s.offsets, s.range(s.items + 1, 2)),
     "regular_size": lambda s: (s.range(s.rows, 3),),
     "regular_layout": lambda s: (s.offsets,),
+    "max_length": lambda s: (s.offsets,),
     "parents": lambda s: (s.offsets,),
     "parents.capacity": lambda s: (s.offsets, s.items),
     "local_index": lambda s: (s.offsets, s.items),

@@ -10,7 +10,7 @@ from torch.autograd import gradcheck, gradgradcheck
 
 
 def columns_of(rows, device):
-    """Of each width of word, and of none."""
+    """Of each width of word, and of none; and more that are alike than one launch takes."""
     numbers = torch.randint(100, (rows, 6), device=device)
     return [
         numbers[:, 0] > 50,
@@ -19,6 +19,9 @@ def columns_of(rows, device):
         numbers[:, 2],
         numbers.view(rows, 2, 3).to(torch.complex128),
         numbers[:, :0],
+        *(numbers[:, 3].int() + extra for extra in range(9)),
+        numbers[:, 4].clone(),
+        numbers[:, 5],
     ]
 
 

@@ -1,5 +1,6 @@
 """Work that must not be done. These count bytes, and time nothing."""
 
+import copy
 import io
 import random
 
@@ -108,6 +109,27 @@ def test_a_window_follows_its_offsets(device):
     assert (part + 1).offsets is (part * 2).offsets
     x.offsets[1] = 6
     assert (part + 1).tolist() == [[7, 8]]
+
+
+def test_the_longest_list_of_a_window_follows_its_offsets(device):
+    x = in_fours(torch.arange(ITEMS, device=device))
+    part = x[1:3]
+    assert part.max(0).tolist() == [8, 9, 10, 11]
+    x.offsets[2] = 7
+    assert part.to_padded().tolist() == [[4, 5, 6, 0, 0], [7, 8, 9, 10, 11]]
+    result = part + 0
+    result.offsets[1] = 2
+    assert result.sum(0).tolist() == [10, 12, 8, 9, 10, 11]
+    assert x[5:5].to_padded().shape == (0, 0)
+
+
+def test_a_slice_is_saved_and_copied_without_its_window(device):
+    part, file = in_fours(torch.arange(ITEMS, device=device))[1:2], io.BytesIO()
+    result = part + 1
+    torch.save((part, result), file)
+    loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+    for pair in (loaded, copy.deepcopy((part, result))):
+        assert [x.to_padded().tolist() for x in pair] == [[[4, 5, 6, 7]], [[5, 6, 7, 8]]]
 
 
 def test_chains_through_windows(device, monkeypatch):

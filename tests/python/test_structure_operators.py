@@ -15,6 +15,16 @@ def lists_of(result):
 
 
 @OFFSET_TYPES
+@pytest.mark.parametrize("lists", [1, 33, 16_384, 16_385, 300_000])
+def test_the_longest_list_is_found_anywhere(device, dtype, lists):
+    assert ops.max_length(tensor([5], device, dtype)).item() == 0
+    for place in (0, lists // 3, lists - 1):
+        lengths = torch.randint(9, (lists,))
+        lengths[place] = 9
+        assert ops.max_length(offsets_of(lengths.tolist(), origin=70).to(device, dtype)) == 9
+
+
+@OFFSET_TYPES
 def test_known_answers(device, dtype):
     offsets = tensor([1, 3, 3, 6], device, dtype)
     valid = tensor([1, 0, 1, 1, 0, 1, 1], device).bool()

@@ -23,6 +23,7 @@ from .._columns.rows import (
 )
 from .._columns.sizes import bounded, size_from
 from .._columns.tensors import arange, flipped, pick, scalar_like
+from .._columns.windows import longest_list
 from .._library import ops
 from .inner_axes import flip
 from .levels import leaf_of, lengths, lists_at, replace_at, resolve_axis, with_leaf
@@ -120,7 +121,7 @@ def _is_left(operation: str, side: str) -> bool:
 
 def _width(operation: str, lists: RaggedKind, width: int | None) -> int:
     if width is None:
-        return size_from(ops.max.default(lengths(lists), None, check=False)[0].clamp_min(0))
+        return longest_list(lists.offsets)
     if not torch.compiler.is_compiling() and width < 0:
         raise RuntimeError(f"{operation}: width must not be negative, but is {width}")
     return width

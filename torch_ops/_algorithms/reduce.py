@@ -27,6 +27,7 @@ from .._columns.rows import (
 )
 from .._columns.sizes import bounded, size_from
 from .._columns.tensors import align_left, pick, scalar_like, used_items
+from .._columns.windows import longest_list
 from .._library import ops
 from .levels import (
     all_in_one_list,
@@ -181,15 +182,14 @@ def _reduce_across(
 ) -> Any:
     """Axis 0 of one list level has an operator of its own, which needs no sort."""
     values, options = _operands(name, x.content, options)
-    valid, flat = item_mask(x.content), x.offsets.new_empty(1).expand(values.shape[0])
-    counts = ops.count.default(flat, x.offsets, check=False)
-    longest = ops.max.default(counts, None, initial=counts.new_zeros(()), check=False)[0]
-    arguments = (x.offsets, size_from(longest) if width is None else width)
+    valid = item_mask(x.content)
+    arguments = (x.offsets, longest_list(x.offsets) if width is None else width)
     result, found = ops.reduce_across.default(
         values, *arguments, name, valid, **options, check=False
     )
     if name in _CAN_FIND_NOTHING:
         if 0 in values.shape[1:]:
+            flat = x.offsets.new_empty(1).expand(values.shape[0])
             found = ops.reduce_across.default(flat, *arguments, "count", valid, check=False)[0] > 0
         elif values.dim() > 1 and "skip_nan" not in options:
             found = found.flatten(1)[:, 0]
@@ -197,7 +197,8 @@ def _reduce_across(
             carry_marks(values, result) if name in _WITH_FOUND else result, found
         )
     result = _kept(as_one_list(result), KEPT_ROW) if keepdims else result
-    return bounded(result, longest, width, check)
+    needed = None if width is None else ops.max_length.default(x.offsets, check=False)
+    return bounded(result, needed, width, check)
 
 
 def _reduce_outer(

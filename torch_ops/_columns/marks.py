@@ -50,14 +50,16 @@ def carry_marks(source: Tensor, rows: Tensor) -> Tensor:
     return rows if marks == 0 else mark(rows, marks & (UNTYPED | KEPT_ITEM))
 
 
-class _EmptyLists:
-    """Not saved with its tensor, which would take the offsets along."""
-
-    def __init__(self, offsets: Tensor) -> None:
-        self.offsets = offsets
+class Unsaved:
+    """An attribute that is not saved or copied with its tensor, but turns into something else."""
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return set, ()  # something that `weights_only` accepts
+        return set, ()  # which `weights_only` accepts
+
+
+class _EmptyLists(Unsaved):
+    def __init__(self, offsets: Tensor) -> None:
+        self.offsets = offsets
 
 
 def mark_false_only_if_empty(valid: Tensor, offsets: Tensor) -> Tensor:

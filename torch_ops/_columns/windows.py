@@ -8,13 +8,18 @@ their offsets. None of this happens while tracing, or while a CUDA graph is capt
 
 from __future__ import annotations
 
+import operator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
-from torch.utils.weak import WeakTensorKeyDictionary
 
+from .._library import ops
+from .marks import Unsaved
+from .sizes import size_from
 from .tensors import span
 
 # Work on fewer items than these costs less than finding the window.
@@ -24,7 +29,8 @@ _FEWEST_ON_GPU = 1 << 20
 _MOST_READ_WHOLE = 512  # offsets, in place of a launch that picks their ends
 
 _FLAG = "_torch_ops_is_slice"
-_WINDOWS = WeakTensorKeyDictionary()
+_WINDOW = "_torch_ops_window"
+_ON_HOST = "_torch_ops_on_host"
 
 
 @dataclass
@@ -33,9 +39,24 @@ class Window:
     stop: int
     offsets: Tensor
     """From 0."""
-    version: int
     inner: dict[int, tuple[Tensor, Tensor]] = field(default_factory=dict)
     """The offsets of the level below and their slice, by identity, which must be shared in turn."""
+
+
+@dataclass
+class _Memo(Unsaved):
+    version: int
+    fact: Any
+
+
+def _remember(offsets: Tensor, name: str, fact: object) -> None:
+    if not offsets.is_inference():  # which has no version by which to see that it was written to
+        setattr(offsets, name, _Memo(offsets._version, fact))
+
+
+def _recalled(offsets: Tensor, name: str) -> Any:
+    memo = getattr(offsets, name, None)
+    return memo.fact if isinstance(memo, _Memo) and memo.version == offsets._version else None
 
 
 def sliced_offsets(offsets: Tensor, start: int, stop: int) -> Tensor:
@@ -59,14 +80,22 @@ def window_of(offsets: Tensor, items: int) -> Window | None:
         return None
     if items < _FEWEST_ON_CPU:
         return None
-    # An inference tensor has no version by which to see that it was written to.
-    version = -1 if offsets.is_inference() else offsets._version
-    window = _WINDOWS.get(offsets)
-    if window is None or window.version != version:
-        ends = (offsets if len(offsets) <= _MOST_READ_WHOLE else span(offsets)).tolist()
-        start, stop = ends[0], ends[-1]
-        with torch.inference_mode(False):  # autograd may later save these offsets
-            window = Window(start, stop, offsets - start, version)
-        if version >= 0:
-            _WINDOWS[offsets] = window
+    window: Window | None = _recalled(offsets, _WINDOW)
+    if window is None:
+        is_few = offsets.shape[0] <= _MOST_READ_WHOLE
+        ends = (offsets if is_few else span(offsets)).tolist()
+        # Autograd may later save the new offsets.
+        with torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext():
+            window = Window(ends[0], ends[-1], offsets - ends[0])
+        _remember(offsets, _WINDOW, window)
+        if is_few and offsets.is_cuda:
+            _remember(window.offsets, _ON_HOST, ends)
     return window
+
+
+def longest_list(offsets: Tensor) -> int:
+    """Its length. That is read back, unless the search for a window has read all the offsets."""
+    ends = None if is_compiling() else _recalled(offsets, _ON_HOST)
+    if ends is None or torch.cuda.is_current_stream_capturing():
+        return size_from(ops.max_length.default(offsets, check=False))
+    return max([0, *map(operator.sub, ends[1:], ends)])

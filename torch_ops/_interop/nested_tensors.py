@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from .._algorithms.factories import ragged_from_offsets
+from .._algorithms.levels import lengths
 from .._columns.ragged import RaggedKind, visible_content
 from .._columns.rows import validate
 from .._columns.sizes import size_from
@@ -53,9 +54,8 @@ def to_nested(x: RaggedKind) -> Tensor:
     validate(x)
     offsets = _offsets_from_zero(x.offsets)
     # Without these, torch pads to the count of all items.
-    lengths = x.stops - x.starts
-    longest = ops.max.default(lengths, None, initial=lengths.new_zeros(()), check=False)[0]
-    shortest = ops.min.default(lengths, None, initial=longest, check=False)[0]
+    longest = ops.max_length.default(x.offsets, check=False)
+    shortest = ops.min.default(lengths(x), None, initial=longest, check=False)[0]
     return torch.nested.nested_tensor_from_jagged(
         visible_content(x), offsets, min_seqlen=size_from(shortest), max_seqlen=size_from(longest)
     )

@@ -36,6 +36,9 @@ TORCH_OPS_API at::Tensor regular_size(const at::Tensor& offsets, bool check = tr
 // [offsets[0], the first list's length, the first list of another length or -1, its length].
 TORCH_OPS_API at::Tensor regular_layout(const at::Tensor& offsets);
 
+// The length of the longest list, as a 0-d tensor; 0 if there is none.
+TORCH_OPS_API at::Tensor max_length(const at::Tensor& offsets, bool check = true);
+
 // The list of each visible item.
 TORCH_OPS_API at::Tensor parents(const at::Tensor& offsets, bool check = true);
 TORCH_OPS_API TensorPair parents_bounded(const at::Tensor& offsets, c10::SymInt capacity,

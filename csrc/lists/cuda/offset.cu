@@ -11,6 +11,7 @@ template void scan(int64_t, const Counts&, const ScanOutput&);
 template void find_fault(int64_t, const CheckCounts&, Fault*);
 template void find_fault(int64_t, const CheckCapacity&, Fault*);
 template void find_fault(int64_t, const CheckRegular&, Fault*);
+template void find_least(int64_t, const Longest&);
 template void for_each_cell(int64_t, int64_t, const FlattenOffsets&);
 template void for_each(int64_t, const DescribeLayout&);
 template void for_each(int64_t, const VisibleSize&);

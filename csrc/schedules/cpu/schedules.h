@@ -7,7 +7,7 @@
 
 #include "schedules/cpu/parallel.h"
 #include "schedules/cpu/specialize.h"
-#include "schedules/fault.h"
+#include "schedules/rules.h"
 #include "schedules/scan.h"
 
 namespace torch_ops::cpu {
@@ -87,6 +87,23 @@ void scan(int64_t count, const Rule& rule, const ScanOutput out) {
     scan_rows(rule, rows_of(begin, end), starts[begin], store);
   });
   out.finish(starts[chunks]);
+}
+
+template <class Search>
+void find_least(int64_t count, const Search& shared) {
+  std::mutex mutex;
+  uint64_t least = kNoCandidate;
+  parallel_for(count, kGrain, [&](int64_t begin, int64_t end) {
+    with_known_indices(shared, [=, &mutex, &least](const Search search) {
+      uint64_t own = kNoCandidate;
+      for (int64_t i = begin; i < end; ++i) {
+        own = lesser(own, search(i));
+      }
+      const std::scoped_lock lock(mutex);
+      least = lesser(least, own);
+    });
+  });
+  shared.finish(least);
 }
 
 // Whether [begin, end) surely has no fault, for a check that can tell faster than by looking for

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <vector>
 
 #include "schedules/cpu/parallel.h"
@@ -127,6 +128,13 @@ void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& 
       first = next;
     }
   });
+}
+
+template <class Rule, class T>
+void transform_items(const Lists& lists, std::span<const ItemJob<Rule, T>> jobs) {
+  for (const ItemJob<Rule, T>& job : jobs) {
+    transform_items(lists, job.rule, job.out);
+  }
 }
 
 }  // namespace torch_ops::cpu

@@ -19,8 +19,14 @@ void for_each_cell(int64_t rows, int64_t columns, const Rule& rule);
 template <class Rule, class T>
 void transform_items(const Lists& lists, const Rule& rule, const ItemOutput<T>& out);
 
+template <class Rule, class T>
+void transform_items(const Lists& lists, std::span<const ItemJob<Rule, T>> jobs);
+
 template <class Rule>
 void scan(int64_t count, const Rule& rule, const ScanOutput& out);
+
+template <class Search>
+void find_least(int64_t count, const Search& search);
 
 template <class Check>
 void find_fault(int64_t count, const Check& check, Fault* report);

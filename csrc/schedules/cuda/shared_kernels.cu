@@ -23,14 +23,18 @@ struct BoundsChecks {
   BoundsCheck at[BoundsCheck::kPerLaunch];
 };
 
-__global__ void __launch_bounds__(kCheckThreads)
+__global__ void __launch_bounds__(kSearchThreads)
     check_bounds_kernel(const __grid_constant__ BoundsChecks checks) {
   const BoundsCheck check = checks.at[blockIdx.x];
-  const auto first = check.as_offsets
-                         ? search_faults(CheckOffsets{check.bounds.starts, check.bounds.limit},
-                                         check.rows, kCheckThreads)
-                         : search_faults(check.bounds, check.rows, kCheckThreads);
-  report_fault(check, first, check.report);
+  const auto search = [&]<class Check>(const Check& rule) {
+    return least_in_block(check.rows, kSearchThreads, FirstFault<Check>{rule});
+  };
+  const uint64_t first = check.as_offsets
+                             ? search(CheckOffsets{check.bounds.starts, check.bounds.limit})
+                             : search(check.bounds);
+  if (threadIdx.x == 0) {
+    FirstFault<BoundsCheck>{check, check.report}.finish(first);
+  }
 }
 
 }  // namespace
@@ -52,7 +56,7 @@ bool can_launch_early() {
 void find_faults(std::span<const BoundsCheck> checks) {
   BoundsChecks batch{};
   std::copy(checks.begin(), checks.end(), batch.at);
-  launch(check_bounds_kernel, checks.size(), kCheckThreads, batch);
+  launch(check_bounds_kernel, checks.size(), kSearchThreads, batch);
 }
 
 void find_cuts(const Tiling& tiling, Cut* cuts) {
