@@ -22,7 +22,17 @@ from support import (
 from torch.utils._pytree import tree_map_only
 
 from benchmarks.events import simulated_table
-from torch_ops import Masked, Ragged, cartesian, dynamic_shapes, mark_dynamic, take, zip_fields
+from torch_ops import (
+    Masked,
+    Ragged,
+    cartesian,
+    concatenate,
+    dynamic_shapes,
+    mark_dynamic,
+    take,
+    zip_fields,
+)
+from torch_ops._compile.rewrites.nodes import is_ours
 
 
 def columns(device, rows=9, seed=0):
@@ -66,6 +76,14 @@ def used_twice(x, w):
 def quotients(x, w):
     kept = ids_of(x)[ids_of(x) != 0]
     return ops.sum(7 // kept.content, kept.offsets)
+
+
+def some_fields(x, w):
+    """Not the first, from which the size is read."""
+    records = zip_fields({"id": ids_of(x), "x": x, "unused": x > 0, "w": w})
+    picked = records[x.num() > 1]
+    joined = concatenate([picked, picked[:, 1:]], axis=1)
+    return joined["w"] * 2 + joined["x"], records[:, ::2].num()
 
 
 def at_its_peak(x):
@@ -119,6 +137,10 @@ JOBS = {
         "local_index argmax locate_items!",
     ),
     "rows": (lambda x, w: x[x.num() > 1].sum(axis=-1), "drop_none_index copy_ranges sum"),
+    "some fields": (
+        some_fields,
+        "drop_none_index copy_ranges copy_ranges concatenate_lists copy_ranges",
+    ),
     "combinations": (scaled_pairs, "combination_index"),
     "cartesian": (lambda x, w: torch.sub(*cartesian([x, w])), "cartesian_index"),
     "take, sum": (lambda x, w: take(table_like(x), ids_of(x)).sum(axis=-1), "take! pool"),
@@ -152,6 +174,21 @@ def test_what_is_left_of_each_job(device, name):
     compiled, _ = compile_counting(job, backend, dynamic=False)
     assert_same(as_lists(compiled(columns(device))), as_lists(job(columns(device))), 1e-12)
     assert backend.calls[0] == Counter(left.split())
+
+
+def test_only_the_fields_that_are_used_are_copied():
+    copied = []
+
+    class CountingColumns(Rewriting):
+        def rewrite(self, module, inputs):
+            compiled = super().rewrite(module, inputs)
+            for node in filter(is_ours, module.graph.nodes):
+                if isinstance(node.args[0], list):
+                    copied.append((node.target._opname, len(node.args[0])))
+            return compiled
+
+    compile_counting(unpacked(some_fields), CountingColumns())[0](columns("cpu"))
+    assert copied == [*[("copy_ranges", 2)] * 2, ("concatenate_lists", 2), ("copy_ranges", 1)]
 
 
 def test_each_size_is_read_from_a_tensor_of_its_own():

@@ -5,6 +5,7 @@ A rewrite holds for any arguments of the operators, not only for those that the 
 
 from torch.fx import Graph
 
+from .columns import drop_unread_columns
 from .cpu_loops import compute_masks_in_scalar_loops
 from .filters import mask_instead_of_filtering
 from .gathers import inline_broadcasts, inline_takes
@@ -20,6 +21,7 @@ _IN_ORDER = (
     share_equal_work,
     equate_offsets,
     mask_instead_of_filtering,
+    drop_unread_columns,
     trust_positions,
     pool_instead_of_gathering,
     inline_takes,
