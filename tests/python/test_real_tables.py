@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from support import tensor
+from torch.utils._pytree import tree_leaves
 
 from torch_ops import (
     Masked,
@@ -211,12 +212,40 @@ def large_views():
 
 def test_views_that_are_packed_on_the_device(device):
     views = large_views()
-    for source in (views, views[7:], views[5:9], views.view(pa.binary_view())):
+    in_small_buffers = pa.array([f"{n:0{n % 400}}" for n in range(100_000)], pa.string_view())
+    for source in (views, views[7:], views[5:9], views.view(pa.binary_view()), in_small_buffers):
         expected = from_arrow(source)
         for schema in (None, pa.binary()):
             result = from_arrow(source, device=device, schema=schema)
-            for part in ("data", "offsets", "valid"):
+            for part in ("data", "offsets", "valid")[: 2 if expected.valid is None else 3]:
                 assert torch.equal(getattr(result, part).cpu(), getattr(expected, part))
+
+
+def test_views_within_a_table(device):
+    views = large_views()
+    rows = len(views) // 2
+    starts = np.arange(rows + 1, dtype=np.int32) * 2
+    missing = pa.array(np.arange(rows) % 7 == 0)
+    table = pa.table(
+        {
+            "number": np.arange(rows),
+            "word": views[:rows],
+            "label": pa.array(["a", None, "b"] * rows)[:rows].dictionary_encode(),
+            "nothing": pa.nulls(rows),
+            "words": pa.ListArray.from_arrays(starts, views, mask=missing),
+            "backwards": pa.ListViewArray.from_arrays(starts[-2::-1], [2] * rows, views),
+            "named": pa.StructArray.from_arrays([views[-rows:]], ["name"], mask=missing),
+        }
+    )
+    typed = pa.schema(
+        {"words": pa.list_(pa.string()), "number": pa.float32(), "nothing": pa.int8()}
+    )
+    for source in (table, pa.concat_tables([table[:5], table[5:]])):
+        for schema in (None, typed):
+            result = from_arrow(source, device=device, schema=schema)
+            assert {part.device.type for part in tree_leaves(result)} == {torch.device(device).type}
+            assert to_arrow(result).equals(to_arrow(from_arrow(source, schema=schema)))
+    assert from_arrow(table, device=device, records=True)[:9].tolist() == table[:9].to_pylist()
 
 
 @pytest.mark.parametrize(

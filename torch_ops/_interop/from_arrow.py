@@ -116,10 +116,10 @@ def _numbers(array: Any) -> Any:
     return with_valid(_buffer(array, 1, numpy_dtype(array.type), len(array)), _mask(array))
 
 
-def _strings(array: Any, path: str) -> StringsKind:
+def _strings(array: Any, path: str, gpu: torch.device | None) -> StringsKind:
     large = is_any(array.type, "large_string", "large_binary")
     if not large and not is_any(array.type, "string", "binary"):
-        return _strings_without_offsets(array, path)
+        return _strings_without_offsets(array, path, gpu)
     return strings_from_offsets(*_string_parts(array, large))
 
 
@@ -134,10 +134,14 @@ def _joined(columns: list[Any]) -> Any:
     return columns[0] if len(columns) == 1 else join_rows(columns, packed=True)
 
 
-def _strings_without_offsets(array: Any, path: str) -> StringsKind:
+def _strings_without_offsets(array: Any, path: str, gpu: torch.device | None) -> StringsKind:
     pa = optional_module("pyarrow")
     # As bytes, since text that is not UTF-8 is no error here.
     array = array.view(pa.binary_view()) if is_any(array.type, "string_view") else array
+    if gpu is not None and is_any(array.type, "binary_view"):
+        packed = packed_on(gpu, array, _mask(array))
+        if packed is not None:
+            return packed
 
     def pack(piece: Any) -> StringsKind:
         _validate(piece, path, full=True)
@@ -149,7 +153,8 @@ def _strings_without_offsets(array: Any, path: str) -> StringsKind:
     # Arrow checks and packs strings on one thread, so a long array is dealt out in pieces.
     starts = range(0, len(array), _STRINGS_PER_PIECE)
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        return _joined(list(pool.map(pack, (array.slice(at, _STRINGS_PER_PIECE) for at in starts))))
+        pieces = pool.map(pack, (array.slice(at, _STRINGS_PER_PIECE) for at in starts))
+        return _joined([moved(piece, gpu) for piece in pieces])
 
 
 def _packed(x: Any, parts: Any) -> Any:
@@ -163,7 +168,7 @@ def _fixed_size_values(array: Any) -> Any:
     return array.values.slice(array.offset * size, len(array) * size)
 
 
-def _lists(array: Any, target: Any, path: str, level: int) -> RaggedKind:
+def _lists(array: Any, target: Any, path: str, level: int, gpu: torch.device | None) -> RaggedKind:
     kind, valid, index = array.type, _mask(array), None
     values = array.values
     if is_any(kind, "fixed_size_list"):
@@ -179,7 +184,11 @@ def _lists(array: Any, target: Any, path: str, level: int) -> RaggedKind:
         offsets, first, last = _offsets(array, is_any(kind, "large_list"))
         values = values.slice(first, last - first)
     wants_lists = target is not None and family_of_type(target, path) == "lists"
-    content = convert(values, item_field(target).type if wants_lists else None, path, level + 1)
+    wanted = item_field(target).type if wants_lists else None
+    content = convert(values, wanted, path, level + 1, gpu)
+    offsets, valid, index = (
+        None if part is None else moved(part, content.device) for part in (offsets, valid, index)
+    )
     if is_any(kind, "map"):
         content = RecordKind._new(content.columns, content.valid, MAP_ENTRY)
     content = content if index is None else take_rows(content, index)
@@ -199,7 +208,9 @@ def _tensors(array: Any, path: str) -> Any:
     return with_valid(cells, both(valid, cells.valid) if holes.any() else valid)
 
 
-def _records(array: Any, target: Any, path: str, level: int) -> RecordKind:
+def _records(
+    array: Any, target: Any, path: str, level: int, gpu: torch.device | None
+) -> RecordKind:
     names = [field.name for field in array.type]
     wants_records = target is not None and is_any(target, "struct")
     wanted = {field.name: field.type for field in target} if wants_records else dict.fromkeys(names)
@@ -211,12 +222,15 @@ def _records(array: Any, target: Any, path: str, level: int) -> RecordKind:
             f"the schema has the fields {absent}, but the data has only {names}{in_column(path)}"
         )
     fields = {
-        name: convert(array.field(names.index(name)), kind, subpath(path, name), level + 1)
+        name: convert(array.field(names.index(name)), kind, subpath(path, name), level + 1, gpu)
         for name, kind in wanted.items()
     }
     valid = _mask(array)
     if valid is None and not fields:
         valid = all_true(len(array), torch.device("cpu"))
+    if any(column.device.type != "cpu" for column in fields.values()):
+        fields = {name: moved(column, gpu) for name, column in fields.items()}
+        valid = None if valid is None else moved(valid, gpu)
     return _packed(record_from_fields(fields, valid), (fields, valid))
 
 
@@ -257,10 +271,11 @@ def _cast_leaf(array: Any, target: Any, path: str) -> Any:
         ) from None
 
 
-def convert(array: Any, target: Any, path: str, level: int) -> Any:
+def convert(array: Any, target: Any, path: str, level: int, gpu: torch.device | None = None) -> Any:
     """A column whose offsets run from 0 to the end of their content.
 
-    `target` is the type that the schema has here, if there is a schema.
+    `target` is the type that the schema has here, if there is a schema. The column is on the CPU,
+    unless it has strings that are quicker to pack or join on the `gpu` that it is bound for.
     """
     check_depth(level)
     if target is not None:
@@ -270,36 +285,28 @@ def convert(array: Any, target: Any, path: str, level: int) -> Any:
         array = _cast_leaf(array, target, path)
     family = family_of_type(array.type, path)
     if family == "extension":
-        return convert(array.storage, target, path, level)
+        return convert(array.storage, target, path, level, gpu)
     if family == "dictionary":
         codes = _dictionary_codes(array, path)
         entries = convert(array.dictionary, target, path, level)
         return take_rows(entries, codes, missing=array.null_count > 0)
     if family in ("lists", "records"):
-        return (_lists if family == "lists" else _records)(array, target, path, level)
-    if family in ("strings", "tensors"):
-        return (_strings if family == "strings" else _tensors)(array, path)
+        return (_lists if family == "lists" else _records)(array, target, path, level, gpu)
+    if family == "strings":
+        return _strings(array, path, gpu)
+    if family == "tensors":
+        return _tensors(array, path)
     return untyped(len(array)) if family == "nothing" else _numbers(array)
-
-
-def _views_on_gpu(array: Any, target: Any, device: Device) -> StringsKind | None:
-    """None for any other array or device, and where a schema may ask for a cast."""
-    if not is_any(array.type, "string_view", "binary_view") or device is None:
-        return None
-    if torch.device(device).type != "cuda" or not (target is None or is_text(target)):
-        return None
-    return packed_on(torch.device(device), array, _mask(array))
 
 
 def from_arrow(source: Any, device: Device = None, schema: Any = None) -> Any:
     field = None if schema is None else as_field(schema)
-
     target = None if field is None else field.type
+    gpu = None if device is None or torch.device(device).type != "cuda" else torch.device(device)
     columns = []
     for chunk in _chunks(source):
         _validate(chunk, "", full=False)
-        column = _views_on_gpu(chunk, target, device)
-        column = convert(chunk, target, "", 0) if column is None else column
+        column = convert(chunk, target, "", 0, gpu)
         columns.append(moved(column if field is None else conform(column, field), device))
     return _joined(columns)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,7 +18,7 @@ from .._columns.rows import map_tensors
 
 Device: TypeAlias = torch.device | str | None
 
-_STAGED_BYTES = 1 << 23
+STAGED_BYTES = 1 << 23
 
 
 def optional_module(name: str) -> Any:
@@ -73,19 +73,17 @@ def is_utf8(data: np.ndarray, offsets: np.ndarray) -> bool:
     return not np.any(data[offsets[offsets < len(data)]] & 0xC0 == 0x80)
 
 
-def uploaded(sources: Sequence[Tensor], device: torch.device) -> Tensor:
-    """The 1-D tensors, joined on a GPU.
+def upload(sources: Iterable[Tensor], target: Tensor) -> None:
+    """Copies 1-D tensors, one after another, into one on a GPU.
 
     They go through pinned memory, a piece at a time, so that staging one overlaps sending the last.
     """
-    step = _STAGED_BYTES // sources[0].element_size()
-    pieces = [piece for source in sources for piece in source.split(step)]
-    sizes = [len(piece) for piece in pieces]
-    target = sources[0].new_empty(sum(sizes), device=device)
-    for piece, place in zip(pieces, target.split(sizes), strict=True):
-        place.copy_(piece.pin_memory(), non_blocking=True)
-    torch.cuda.current_stream(device).synchronize()  # as a plain `to` does
-    return target
+    done = 0
+    for source in sources:
+        for piece in source.split(STAGED_BYTES // target.element_size()):
+            target[done : done + len(piece)].copy_(piece.pin_memory(), non_blocking=True)
+            done += len(piece)
+    torch.cuda.current_stream(target.device).synchronize()  # as a plain `to` does
 
 
 def moved(x: Any, device: Device) -> Any:
@@ -94,12 +92,13 @@ def moved(x: Any, device: Device) -> Any:
     target = torch.device(device)
 
     def move(part: Tensor) -> Tensor:
-        is_large = part.is_cpu and part.nbytes >= _STAGED_BYTES // 8 and part.is_contiguous()
+        is_large = part.is_cpu and part.nbytes >= STAGED_BYTES // 8 and part.is_contiguous()
         stages = target.type == "cuda" and is_large and not part.requires_grad
         if not stages:
             return part.to(target)
-        # Not a view, whose base torch.compile would guard on.
-        return uploaded([part.view(-1)], target).resize_(part.shape)
+        result = part.new_empty(part.shape, device=target)
+        upload([part.view(-1)], result.view(-1))
+        return result
 
     return map_tensors(x, move)
 
