@@ -181,6 +181,16 @@ def test_dtypes_that_torch_cannot_flip(device, dtype):
     assert Ragged(padded, tensor([0, 1], device))[..., ::-1].tolist() == [[[2, 1, 0]]]
 
 
+@pytest.mark.parametrize("dtype", [torch.float8_e5m2, torch.float8_e4m3fn], ids=str)
+def test_equal_items_of_float8(device, dtype):
+    values = torch.tensor([1, 1, 2, 0.0, -0.0, 2, 0.5]).to(dtype).to(device)
+    x = Ragged.from_counts(values, tensor([3, 4], device))
+    assert x.run_lengths().tolist() == [[2, 1], [2, 1, 1]]
+    assert x.unique().tolist() == [[1, 2], [0, 2, 0.5]]
+    assert x.isin(x[:, :1]).tolist() == [[True, True, False], [True, True, False, False]]
+    assert x.isin([2.0]).tolist() == [[False, False, True], [False, False, True, False]]
+
+
 def test_one_graph_serves_every_batch(device):
     def job(x):
         x = x[x.gt(0)]  # a size that depends on data

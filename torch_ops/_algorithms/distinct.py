@@ -38,14 +38,20 @@ def _single_numbers(leaf: AnyColumn, operation: str) -> Tensor:
             f"{operation} needs strings or single real numbers, but the items are {values.dtype} "
             f"of shape {tuple(values.shape[1:])}"
         )
-    return values
+    is_float8 = values.is_floating_point() and values.element_size() == 1  # which has no kernels
+    return values.detach().float() if is_float8 else values.detach()
+
+
+def _common_floats(ours: Tensor, theirs: Tensor) -> torch.dtype | None:
+    has_floats = ours.is_floating_point() or theirs.is_floating_point()
+    return torch.promote_types(ours.dtype, theirs.dtype) if has_floats else None
 
 
 def _keys(leaf: AnyColumn, operation: str) -> Tensor:
     """Numbers that are equal where the items are."""
     if isinstance(leaf, StringsKind):
         return unique_strings(leaf, leaf.rows)[2]
-    return _single_numbers(leaf, operation).detach()
+    return _single_numbers(leaf, operation)
 
 
 def unique(x: Any) -> Any:
@@ -92,9 +98,7 @@ def _places(items: AnyColumn, values: AnyColumn) -> Tensor:
         raise TypeError(f"isin cannot look for {family_of(items)} among {family_of(values)}")
     if isinstance(items, StringsKind):
         return index_in(items, values)
-    ours, theirs = _single_numbers(items, "isin"), _single_numbers(values, "isin")
-    has_floats = ours.is_floating_point() or theirs.is_floating_point()
-    floats = torch.promote_types(ours.dtype, theirs.dtype) if has_floats else None
+    floats = _common_floats(_single_numbers(items, "isin"), _single_numbers(values, "isin"))
     return index_in(_as_integers(items, floats), _as_integers(values, floats))
 
 
@@ -102,9 +106,9 @@ def _comparable(items: AnyColumn, values: AnyColumn) -> tuple[Tensor, Tensor, Te
     """Numbers of one dtype for both, equal where they are; and which of `values` count."""
     if all(family_of(x) == "numbers" and not is_untyped(x) for x in (items, values)):
         ours, theirs = _single_numbers(items, "isin"), _single_numbers(values, "isin")
-        if ours.dtype == theirs.dtype or ours.is_floating_point() or theirs.is_floating_point():
-            dtype = torch.promote_types(ours.dtype, theirs.dtype)
-            return ours.detach().to(dtype), theirs.detach().to(dtype), valid_of(values)
+        dtype = ours.dtype if ours.dtype == theirs.dtype else _common_floats(ours, theirs)
+        if dtype is not None:
+            return ours.to(dtype), theirs.to(dtype), valid_of(values)
     places = _places(values, values)
     return _places(items, values), places, places >= 0
 

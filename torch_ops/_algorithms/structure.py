@@ -37,6 +37,7 @@ from .levels import (
     leaf_of,
     lengths,
     lists_at,
+    merged_levels,
     replace_at,
     resolve_axis,
     with_leaf,
@@ -94,8 +95,7 @@ def _merge_levels(x: Any) -> RaggedKind:
 def flatten(x: Any, axis: int | None, capacity: int | None, check: bool) -> Any:
     x = x if axis == 1 and capacity is None else narrowed(x)
     if axis is None:
-        while x.depth > 1:
-            x = _merge_levels(x)
+        x = merged_levels(x)
         if valid_of(x.content) is not None:
             kept, needed = drop_items(RaggedKind._new(x.content, span(x.offsets)), capacity)
             return bounded(kept.content, needed, capacity, check)
