@@ -191,6 +191,26 @@ def test_only_the_fields_that_are_used_are_copied():
     assert copied == [*[("copy_ranges", 2)] * 2, ("concatenate_lists", 2), ("copy_ranges", 1)]
 
 
+def test_fields_that_stay_keep_their_own_layout(device):
+    def job(records, rows):
+        sliced, picked = records[:, 1:], records[rows]
+        joined = concatenate([records, records], axis=1)
+        return sliced["wide"].sum(axis=1), picked["plain"].sum(axis=1), joined["turned"].sum(axis=1)
+
+    numbers = torch.arange(24.0, device=device)
+    fields = {
+        "repeated": numbers[:1].expand(6),
+        "narrow": numbers[:12].view(6, 2),
+        "wide": numbers.view(6, 4),
+        "turned": numbers.view(4, 6).T,
+        "plain": numbers[:6],
+    }
+    offsets = tensor([0, 3, 6], device)
+    records = zip_fields({name: Ragged(values, offsets) for name, values in fields.items()})
+    arguments = (records, tensor([1, 1, 0], device))
+    assert as_lists(compile_counting(job)[0](*arguments)) == as_lists(job(*arguments))
+
+
 def test_each_size_is_read_from_a_tensor_of_its_own():
     """Otherwise Inductor fails now and then, depending on which nodes it traces again."""
     sources = []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from torch.fx import Graph, Node
+from torch.fx import Graph, Node, map_arg
 
 from ..._library import ops
 from .nodes import Before, aten, calls, calls_to, results, value
@@ -32,6 +32,8 @@ def _keep_read_columns(copy: Node, columns: list[Any]) -> None:
     for place in _COPIES[copy.target]:
         sources: Any = copy.args[place]
         copy.update_arg(place, [sources[number] for number in kept])
+    if "eager_input_vals" in copy.meta:  # whose strides Inductor gives the arguments, by position
+        copy.meta["eager_input_vals"] = map_arg((copy.args, copy.kwargs), value)
     copy.meta["val"] = ([copied[number] for number in kept], *others)
     for column in columns:
         add, number = Before(column), column.args[1]
@@ -42,6 +44,6 @@ def _keep_read_columns(copy: Node, columns: list[Any]) -> None:
 def drop_unread_columns(graph: Graph) -> None:
     for copy in reversed(calls_to(graph, *_COPIES)):  # a column may be read only by another copy
         columns = [column for group in results(copy, 0) for column in group.users]
-        if all(calls(column, operator.getitem) for column in columns):
+        if copy.users and all(calls(column, operator.getitem) for column in columns):
             _keep_read_columns(copy, columns)
             graph.eliminate_dead_code()
