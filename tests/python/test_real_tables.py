@@ -249,6 +249,30 @@ def test_views_within_a_table(device):
 
 
 @pytest.mark.parametrize(
+    ("number", "kind"),
+    [
+        (np.float32(2**31), pa.int32()),
+        (np.float64(2**63), pa.int64()),
+        (np.float64(2**64), pa.uint64()),
+        (np.float16("-inf"), pa.int32()),
+        (np.int64(2**63 - 1), pa.float64()),
+        (np.int32(2**31 - 1), pa.float32()),
+        (np.int32(-(2**31)), pa.float16()),
+        (np.int64(2**32), pa.uint32()),
+    ],
+    ids=str,
+)
+def test_a_number_beside_views_must_still_fit(device, number, kind):
+    views, schema = large_views(), pa.schema({"word": pa.string(), "number": kind})
+    numbers = np.ones(len(views), number.dtype)
+    fitting = from_arrow(pa.table({"word": views, "number": numbers}), device=device, schema=schema)
+    assert fitting["number"][:2].tolist() == [1, 1]
+    numbers[7] = number
+    with pytest.raises(ValueError, match="does not fit in"):
+        from_arrow(pa.table({"word": views, "number": numbers}), device=device, schema=schema)
+
+
+@pytest.mark.parametrize(
     ("word", "value"), [(0, -1), (0, 2**30), (2, -1), (2, 2), (3, -1), (3, 2**30)]
 )
 def test_a_corrupt_view_among_many_is_refused(device, word, value):

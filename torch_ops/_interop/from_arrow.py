@@ -186,9 +186,9 @@ def _lists(array: Any, target: Any, path: str, level: int, gpu: torch.device | N
     wants_lists = target is not None and family_of_type(target, path) == "lists"
     wanted = item_field(target).type if wants_lists else None
     content = convert(values, wanted, path, level + 1, gpu)
-    offsets, valid, index = (
-        None if part is None else moved(part, content.device) for part in (offsets, valid, index)
-    )
+    if content.device.type != "cpu":
+        offsets = moved(offsets, gpu)
+        valid, index = (None if part is None else moved(part, gpu) for part in (valid, index))
     if is_any(kind, "map"):
         content = RecordKind._new(content.columns, content.valid, MAP_ENTRY)
     content = content if index is None else take_rows(content, index)

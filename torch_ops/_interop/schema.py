@@ -105,6 +105,11 @@ def _cast(values: Tensor, kind: Any, path: str, present: Tensor | None) -> Tenso
     if values.is_floating_point() and dtype.is_floating_point:
         return result
     changed = (result.to(values.dtype) != values) | ((result.double() < 0) != (values.double() < 0))
+    floats, integers = (result, values) if dtype.is_floating_point else (values, result)
+    if floats.is_floating_point() and integers.dtype != torch.bool:
+        # A cast that saturates, as on CUDA, can bring a float from past the integers' ends back.
+        ends, wide = torch.iinfo(integers.dtype), floats.double()
+        changed |= (wide < float(ends.min)) | (wide >= float(ends.max + 1))
     changed = changed if present is None else changed & align_left(present, changed.dim())
     if changed.any():
         first = values[tuple(changed.nonzero()[0].tolist())].item()
