@@ -120,6 +120,7 @@ def test_the_longest_list_of_a_window_follows_its_offsets(device):
     result = part + 0
     result.offsets[1] = 2
     assert result.sum(0).tolist() == [10, 12, 8, 9, 10, 11]
+    assert (part + 0).tolist() == [[4, 5, 6], [7, 8, 9, 10, 11]]
     assert x[5:5].to_padded().shape == (0, 0)
 
 

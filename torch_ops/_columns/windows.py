@@ -81,7 +81,7 @@ def window_of(offsets: Tensor, items: int) -> Window | None:
     if items < _FEWEST_ON_CPU:
         return None
     window: Window | None = _recalled(offsets, _WINDOW)
-    if window is None:
+    if window is None or window.offsets._version > 0:  # results share them, and may be written to
         is_few = offsets.shape[0] <= _MOST_READ_WHOLE
         ends = (offsets if is_few else span(offsets)).tolist()
         # Autograd may later save the new offsets.
