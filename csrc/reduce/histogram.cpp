@@ -52,10 +52,12 @@ Tensor totals_by_sorting(const Tensor& index, int64_t bins, const OptionalTensor
 }
 
 // The narrower of float32 and float64 that holds the tensor's numbers.
-Tensor as_floats(const Tensor& tensor) {
+at::ScalarType float_dtype(const Tensor& tensor) {
   const bool is_narrow = tensor.is_floating_point() && tensor.scalar_type() != at::kDouble;
-  return tensor.to(is_narrow ? at::kFloat : at::kDouble).contiguous();
+  return is_narrow ? at::kFloat : at::kDouble;
 }
+
+Tensor as_floats(const Tensor& tensor) { return tensor.to(float_dtype(tensor)).contiguous(); }
 
 template <class Body>
 void visit_float(const Tensor& tensor, Body&& body) {
@@ -132,8 +134,7 @@ Tensor histogram_kernel(const Tensor& values, const OptionalTensor& offsets, con
 Tensor finite_ends(const Arguments& args, const Launcher& run, const Lists& lists,
                    const ReductionCall& call) {
   const Tensor matrix = as_matrix(call.values);
-  const bool is_narrow = matrix.is_floating_point() && matrix.scalar_type() != at::kDouble;
-  Tensor ends = args.empty({2}, is_narrow ? at::kFloat : at::kDouble);
+  Tensor ends = args.empty({2}, float_dtype(matrix));
   Lists all_items{lists.offsets, 1, lists.items};
   all_items.offsets.step *= lists.count;  // from the first offset straight to the last
   run.segmented_reduce<reducers::FiniteEnds>(

@@ -37,8 +37,10 @@ def test_moving_more_than_2_31_items():
     offsets = torch.arange(0, size + 10_000, 10_000, device="cuda").clamp_max(size)
     offsets[-2] = offsets[-3]
     start = int(offsets[-2])
+    offsets[:100], values[700_000] = 0, 0  # a list that is sorted by digits
     index = ops.sort_index(values, offsets)
     assert index[start:].tolist() == [*range(size - 3, size), *range(start, size - 3)]
+    assert index[:1_000_000].tolist() == [700_000, *range(700_000), *range(700_001, 1_000_000)]
     del index
     assert ops.cumsum(values, offsets)[-1] == size - 3 - start
     (copy,), _ = ops.copy_ranges([values], offsets[:-1], offsets[1:], start=1)

@@ -1,5 +1,6 @@
-// The second pass of the sort, for the lists that span tiles. Each round merges their runs in
-// pairs. How many rounds it takes is known only on the device, so one kernel makes them all.
+// The second pass of the sort, for the lists that span tiles but are not long. Each round merges
+// their runs in pairs. How many rounds it takes is known only on the device, so one kernel makes
+// them all.
 #pragma once
 
 #include <cooperative_groups.h>

@@ -1,4 +1,4 @@
-// How the two passes of the sort share out the lists.
+// How the kernels of the sort share out the lists.
 //
 // Tiles are those of schedules/tiling.h, except that a list with few items left at a cut ends in
 // the earlier tile. Any other list that meets a cut is sorted as one run per tile, and its runs are

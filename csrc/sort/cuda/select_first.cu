@@ -15,7 +15,7 @@ constexpr int kAdded = 4;  // to those at once
 constexpr int kLeafShift = 12;
 constexpr int kItemsPerGroup = 4096;  // on average, which decides how many lists a group has
 constexpr int kWorkPerWarp = 1024;    // items and lists, on average
-constexpr int kEnoughGathered = 28;
+constexpr int kEnoughGathered = 28;   // lists, beside which another group's would rarely fit
 constexpr int kStepsInFlight = 4;
 
 // No two are equal, and the missing items' come last.

@@ -3,6 +3,8 @@
 //
 // The lists' chunks are numbered through, and each block has an equal stretch of them. For each
 // digit, blocks count what they have of each list, wait for one another, and then move it.
+// A pass reads one buffer and writes the other, so its counts keep every item within its list even
+// where invalid offsets make lists overlap.
 #pragma once
 
 #include <cooperative_groups.h>
@@ -16,7 +18,8 @@ namespace torch_ops::cuda {
 
 inline constexpr int kDigitBits = 8;
 inline constexpr int kDigits = 1 << kDigitBits;
-inline constexpr int kDigitThreads = 512;
+inline constexpr int kDigitThreads =
+    512;  // with smaller chunks, an H100 writes too many part lines
 
 // The whole block takes part in each function.
 template <class Word>
@@ -108,8 +111,7 @@ class DigitSorter {
         __syncthreads();
         if (keeps_digit()) {
           const int stop = threadIdx.x + 1 < kDigits ? shared_.counts[threadIdx.x + 1] : size;
-          // Invalid offsets can make lists overlap and their counts wrong: only then is it clamped.
-          shared_.shifts[threadIdx.x] = lesser(next - start[0], list.items.end - stop);
+          shared_.shifts[threadIdx.x] = next - start[0];
           next += stop - start[0];
         }
         move_chunk(pass, from, size, places);
@@ -179,7 +181,7 @@ class DigitSorter {
   // Where in its list the piece's first item with this thread's digit goes.
   __device__ __forceinline__ int64_t first_position(Piece piece, const LongList& list) const {
     const int64_t last_chunk = list.first_chunk + LongList::chunks_for(list.items) - 1;
-    const int last_block = keeps_digit() ? lesser<int64_t>(last_chunk / share_, gridDim.x - 1) : -1;
+    const int last_block = keeps_digit() ? last_chunk / share_ : -1;
     int64_t total = 0;
     int64_t before = 0;
 #pragma unroll 8

@@ -25,7 +25,7 @@ class TileSorter {
   // What the tile does with its first or its last segment.
   struct Edge {
     int rows;    // first: its end; last: its begin
-    int merges;  // 0 for a whole list, and -1 if the tile before has it
+    int merges;  // 0 for a whole list, -1 if the tile before has it; over the most if long
     int64_t list_begin;
   };
 
