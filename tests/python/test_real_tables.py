@@ -217,8 +217,11 @@ def test_views_that_are_packed_on_the_device(device):
         expected = from_arrow(source)
         for schema in (None, pa.binary()):
             result = from_arrow(source, device=device, schema=schema)
-            for part in ("data", "offsets", "valid")[: 2 if expected.valid is None else 3]:
-                assert torch.equal(getattr(result, part).cpu(), getattr(expected, part))
+            for part in ("data", "offsets", "valid"):
+                ours, theirs = getattr(result, part), getattr(expected, part)
+                if theirs is None and schema is not None:  # a nullable field always has a mask
+                    theirs = torch.ones(len(source), dtype=torch.bool)
+                torch.testing.assert_close(ours, theirs, rtol=0, atol=0, check_device=False)
 
 
 def test_views_within_a_table(device):
