@@ -20,6 +20,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 find_package(LibTorch 2.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)  # at::parallel_for is serial without it
 include(cmake/Cuda.cmake)
+include(cmake/Unity.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.cpp csrc/*.cu)
 if(NOT torch_ops_with_cuda)
@@ -28,11 +29,12 @@ endif()
 
 add_library(torch_ops SHARED ${sources})
 add_library(torch_ops::torch_ops ALIAS torch_ops)
+torch_ops_group_by_folder(torch_ops "${PROJECT_SOURCE_DIR}/csrc")
 target_include_directories(torch_ops
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc/include> $<INSTALL_INTERFACE:include>
   PRIVATE csrc)
 target_compile_features(torch_ops INTERFACE cxx_std_20)
-target_link_libraries(torch_ops PUBLIC LibTorch::cpu)
+target_link_libraries(torch_ops PUBLIC LibTorch::cpu PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(torch_ops PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-psabi -fno-math-errno ${OpenMP_CXX_FLAGS}>)
 # A rule that lacks its CUDA instantiation must fail the link, not the first call.
@@ -50,12 +52,12 @@ if(torch_ops_with_cuda)
     THRUST_CUB_WRAPPED_NAMESPACE=torch_ops_cccl)  # apart from PyTorch's own copy
   target_compile_options(torch_ops PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -Xfatbin=-compress-all>)
-  target_link_libraries(torch_ops PRIVATE LibTorch::c10_cuda CUDA::cudart_static)
+  target_link_libraries(torch_ops PRIVATE LibTorch::c10_cuda CUDA::cudart_static ${CMAKE_DL_LIBS})
 endif()
 
 if(TORCH_OPS_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
-  target_compile_options(torch_ops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-g1>")
+  target_compile_options(torch_ops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-Og;-g1>")
   target_link_options(torch_ops PRIVATE ${sanitizers})
   # Only here: clang-tidy reads the ordinary build's commands, and cannot use GCC's format.
   target_precompile_headers(torch_ops PRIVATE

@@ -16,13 +16,15 @@ ENVIRONMENT := .venv/.installed
 LINTERS := .venv/.linters
 endif
 
+# pip compiles no bytecode here, and without a cache each process would compile torch's sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 TOOLS = PATH="$(dir $(PYTHON)):$$PATH"
-NATIVE_SOURCES = $(shell find csrc benchmarks tests/cpp docs/examples/cpp -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
-# The host code of the CUDA folders can be parsed only where it is built.
-HOST_SOURCES = $(foreach file,$(filter %.cpp,$(NATIVE_SOURCES)),\
-	$(if $(shell grep -m1 -F $(file) $(BUILD)/compile_commands.json),$(file)))
+NATIVE_SOURCES = $(shell find csrc torch_ops/_compile benchmarks tests/cpp docs/examples/cpp -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+# Read from the build, since the host code of the CUDA folders can be parsed only where it is built.
+HOST_UNITS = sed -n 's/^ *"file": "\(.*\.c[px][px]\)",\?$$/\1/p' $(BUILD)/compile_commands.json | grep -v /_deps/
 # Workers share the cores, and a GPU if there is one.
-PYTEST = $(PYTHON) -m pytest $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses auto --maxprocesses 8)
+PYTEST = $(PYTHON) -m pytest $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses auto --maxprocesses 8 --dist worksteal)
 compile = TORCH_OPS_CUDA=$(CUDA) TORCH_CUDA_ARCH_LIST="$(TORCH_CUDA_ARCH_LIST)" \
 	CMAKE_ARGS="$(1) $(CMAKE_ARGS)" $(PYTHON) setup.py -q build_ext --inplace --build-temp $(BUILD)
 
@@ -62,7 +64,7 @@ lint: $(LINTERS) build-tests
 	$(PYTHON) -m mypy
 	@$(TOOLS) lint-imports --no-cache
 	@$(TOOLS) clang-format --dry-run --Werror $(NATIVE_SOURCES)
-	@printf '%s\n' $(HOST_SOURCES) | $(TOOLS) xargs -P $$(nproc) -n 1 clang-tidy --quiet -p $(BUILD)
+	@$(HOST_UNITS) | $(TOOLS) xargs -d '\n' -P $$(nproc) -n 1 tools/tidy.sh $(BUILD)
 
 format: $(LINTERS)
 	$(PYTHON) -m ruff check --fix-only .

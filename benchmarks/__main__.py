@@ -16,11 +16,13 @@ import torch_ops
 
 from . import (
     between,
+    chains,
     events,
     groups,
     growth,
     jobs,
     keys,
+    layers,
     loading,
     methods,
     pooling,
@@ -47,6 +49,8 @@ SUITES = (
     loading,
     growth,
     jobs,
+    chains,
+    layers,
     events,
 )
 

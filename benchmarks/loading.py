@@ -57,7 +57,7 @@ def _python_lists(bench: Bench) -> None:
         def through_arrow(data: list[Any] = data) -> Call:
             import pyarrow as pa
 
-            return lambda: from_arrow(pa.array(data))
+            return lambda: from_arrow(pa.array(data), copy=False)
 
         call = partial(Ragged.from_list, data, torch.float64 if form == "floats" else None)
         assert call().tolist() == data

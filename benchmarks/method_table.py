@@ -78,11 +78,11 @@ class Inputs:
     @cached_property
     def words(self) -> Strings:
         """An eighth as many as there are items, like the "labels" of the string benchmarks."""
-        return self.vocab.strings[self.labels].compact()
+        return self.vocab.entries[self.labels].compact()
 
     @cached_property
     def other_words(self) -> Strings:
-        return self.vocab.strings[self.labels.roll(1) // 2].compact()
+        return self.vocab.entries[self.labels.roll(1) // 2].compact()
 
     @cached_property
     def holes(self) -> Strings:
@@ -267,24 +267,24 @@ METHODS = (
         "index_in",
         "index_in",
         "words vocab",
-        lambda words, vocab: torch_ops.index_in(words, vocab.strings),
+        lambda words, vocab: torch_ops.index_in(words, vocab.entries),
         (),
         TEXT,
     ),
     Method("decode", "decode", "labels vocab", lambda codes, vocab: vocab.decode(codes), (), TEXT),
-    Method("fit", "fit", "words", lambda words: Vocabulary.fit(words).strings, (), TEXT),
+    Method("fit", "fit", "words", lambda words: Vocabulary.fit(words).entries, (), TEXT),
     Method(
         "align_codes",
         "align_codes",
         "labels vocab",
-        lambda codes, vocab: torch_ops.align_codes(codes[:, None], [vocab.strings], [vocab]),
+        lambda codes, vocab: torch_ops.align_codes(codes[:, None], [vocab.entries], [vocab]),
         shapes=TEXT,
     ),
     Method(
         "extend",
         "extend",
         "words",
-        lambda words: Vocabulary(words[:1]).extend(words).strings,
+        lambda words: Vocabulary(words[:1]).extend(words).entries,
         (),
         TEXT,
     ),
@@ -310,11 +310,12 @@ METHODS = (
 
 NO_ROW = {
     "reads no item": """
-        rows device dtype shape dim depth starts stops offsets fields strings index detach
+        rows device dtype shape dim depth starts stops offsets fields index detach
         extra_repr entries counts
         from_offsets from_counts from_values from_ranges from_fields from_nested to_nested
         has_cuda cmake_prefix_path mark_dynamic dynamic_shapes
     """,
+    "is another name for min or max": "amin amax",
     "is torch's copy between devices": "to cpu cuda pin_memory",
     "is bound by Python objects or by the other library": """
         tolist collate from_numpy to_arrow to_awkward from_awkward align_categoricals

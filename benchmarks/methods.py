@@ -63,7 +63,7 @@ def _without_hidden(x: Any) -> Any:
 def check_against_the_cpu(method: Method, sample: Inputs) -> None:
     """Against the same method on the CPU, which the tests hold to a Python model."""
     inputs = [getattr(sample, name) for name in method.inputs.split()]
-    on_cpu = [Vocabulary(x.strings.cpu()) if isinstance(x, Vocabulary) else x.cpu() for x in inputs]
+    on_cpu = [Vocabulary(x.entries.cpu()) if isinstance(x, Vocabulary) else x.cpu() for x in inputs]
     results = [_visible(method.call(*arguments)) for arguments in (inputs, on_cpu)]
     actual, expected = (
         _tensors(pytree.tree_map(_without_hidden, result, is_leaf=lambda x: isinstance(x, Masked)))

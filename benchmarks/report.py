@@ -25,8 +25,11 @@ TITLES = {
     "loading": "Loading",
     "growth": "Growth",
     "jobs": "Jobs, compiled",
+    "chains": "Chains of numbers, compiled",
+    "layers": "Layers, compiled",
     "events": "ADL queries, compiled",
 }
+BY_SHAPE = ("methods", "between", "reducers", "structure", "chains")
 STANDARD_KEYS = {"suite", "name", "shape", "us", "floor_us", "peers", "target", "met"}
 
 Row = dict[str, Any]
@@ -89,8 +92,10 @@ def section(run: dict[str, Any]) -> str:
     machine, rows = run["machine"], run["rows"]
     verdicts = [row["met"] for row in rows if row["met"] is not None]
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    suites = list(dict.fromkeys(row["suite"] for row in rows))
+    scope = "" if "reducers" in suites else ": " + ", ".join(suites)
     text = (
-        f"\n## {machine['gpu'] or 'CPU: ' + machine['cpu']}\n\n"
+        f"\n## {machine['gpu'] or 'CPU: ' + machine['cpu']}{scope}\n\n"
         f"{sum(verdicts)} of {len(verdicts)} targets are met. Copy bandwidth was "
         f"{machine['copy_gb_per_s']:,} GB/s. "
         f"Run on {run['date']} in {run['seconds']} s, with {versions}.\n"
@@ -101,9 +106,7 @@ def section(run: dict[str, Any]) -> str:
     for suite, title in TITLES.items():
         own = [row for row in rows if row["suite"] == suite]
         if own:
-            text += f"\n### {title}\n\n" + (
-                by_shape if suite in ("methods", "between", "reducers", "structure") else listed
-            )(own)
+            text += f"\n### {title}\n\n" + (by_shape if suite in BY_SHAPE else listed)(own)
     return text
 
 
@@ -165,7 +168,9 @@ def draw_methods(run: dict[str, Any], path: Path) -> None:
 
 
 def main() -> None:
-    paths = sorted((ROOT / "benchmarks" / "results").glob("*.json"), reverse=True)  # the GPU first
+    # Each suite of a device is in one file. The GPU comes first, with its main run ahead.
+    paths = sorted((ROOT / "benchmarks" / "results").glob("*.json"))
+    paths.sort(key=lambda path: path.name.startswith("cpu"))
     runs = [json.loads(path.read_text()) for path in paths]
     PAGE.write_text(PAGE.read_text().partition(MARKER)[0] + MARKER + "".join(map(section, runs)))
     draw_chart(runs[0], PAGE.with_name("sum.svg"))

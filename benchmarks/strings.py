@@ -119,7 +119,7 @@ def _fit(bench: Bench, shape: str, keys: Keys) -> None:
         return vocab
 
     column = keys.queries.to_arrow()
-    if not fit().strings.to_arrow().equals(column.unique()):
+    if not fit().entries.to_arrow().equals(column.unique()):
         raise AssertionError("fit disagrees with pyarrow")
     peers = bench.time_peers({"dictionary_encode": lambda: column.dictionary_encode}, host_time)
     bench.against_peers("Vocabulary.fit", shape, host_time(fit), peers, 100)

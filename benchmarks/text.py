@@ -245,7 +245,7 @@ def _job(bench: Bench, corpus: Corpus) -> None:
     def job(x: Strings) -> Tensor:
         return torch_ops.pool(table, vocab(text.split(text.lower(x))))
 
-    known = pl.Enum(vocab.strings.tolist())
+    known = pl.Enum(vocab.entries.tolist())
     columns = [pl.Series(column) for column in table.T.contiguous().cpu().numpy()]
     series = pl.from_arrow(corpus.sentences)
 

@@ -54,9 +54,14 @@ def function_of(member: object) -> Any:
     return getattr(member, "__func__", None) or getattr(member, "fget", member)
 
 
+def is_public(cls: type) -> bool:
+    return cls.__name__ in torch_ops.__all__
+
+
 def members_of(cls: type) -> Iterator[str]:
-    """Leaves out what a shared section has, and Python's operators apart from indexing."""
-    others = [base for base in (*SHARED.values(), torch.nn.Module) if base is not cls]
+    """Leaves out what another section has, and Python's operators apart from indexing."""
+    bases = (*SHARED.values(), torch.nn.Module, *filter(is_public, cls.__bases__))
+    others = [base for base in bases if base is not cls]
     for name in sorted(dir(cls)):
         member = inspect.getattr_static(cls, name)
         is_listed = not name.startswith("_") or name == "__getitem__"
@@ -80,7 +85,7 @@ def reference() -> str:
         parts.append(f"### `{heading_of(name, function)}`\n\n{text_of(function)}")
     for title, cls in (classes | SHARED).items():
         parts.append(f"## {title}")
-        if title in classes:
+        if title in classes and title not in ("Empty", "Nulls", "Regular"):  # which nobody makes
             parts.append(f"`{heading_of(title, cls)}`")
         parts += [text_of(cls), *members_of(cls)]
     return "\n\n".join(parts) + "\n"

@@ -12,11 +12,11 @@ if [[ ${1:-cpu} == gpu ]]; then
     PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$1" --error-exitcode 1 \
       "$python" -m pytest -q -m gpu "${@:2}"
   }
-  under memcheck tests/python/test_*fuzz.py
-  under racecheck tests/python/test_*fuzz.py
+  under memcheck tests/python/*/test_*fuzz.py
+  under racecheck tests/python/*/test_*fuzz.py
   # Only with valid offsets: unchecked bad ones may leave scratch memory unwritten, and then read it.
-  under initcheck tests/python/test_text_fuzz.py \
-    tests/python/test_every_operator.py::test_gpu_agrees_with_cpu
+  under initcheck tests/python/text/test_text_fuzz.py \
+    tests/python/operators/test_every_operator.py::test_gpu_agrees_with_cpu
   exit
 fi
 
@@ -29,4 +29,4 @@ compiler=${CXX:-g++}
 LD_PRELOAD="$($compiler -print-file-name=libasan.so) $($compiler -print-file-name=libstdc++.so)" \
   ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 UBSAN_OPTIONS=print_stacktrace=1 \
   "$python" -m pytest -q --capture=sys -m "not gpu" -o pythonpath="$package tests/python" \
-  tests/python/test_*fuzz.py
+  tests/python/{operators,text}/test_*fuzz.py

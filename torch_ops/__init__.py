@@ -2,7 +2,7 @@
 
 from . import _fakes, _sorting, text  # noqa: F401  (the first two complete a registration)
 from ._columns.kind import MAX_DEPTH
-from ._compile import hook as _hook
+from ._compile import torch_fixes as _torch_fixes
 from ._compile.shapes import dynamic_shapes, mark_dynamic
 from ._library import cmake_prefix_path, has_cuda
 from ._methods import registration as _registration
@@ -31,22 +31,27 @@ from ._methods.histogram import histogram
 from ._methods.masked import Masked
 from ._methods.nested import Column, Ragged, Record
 from ._methods.pooling import pool
+from ._methods.regular import Regular
 from ._methods.strings import Strings, Unique
+from ._methods.untyped import Empty, Nulls
 from ._vocabulary.categoricals import align_categoricals, align_codes
 from ._vocabulary.module import Vocabulary
 
 _registration.register()
 _registration.publish(Vocabulary)
-_hook.install_with_inductor()
+_torch_fixes.install()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "MAX_DEPTH",
     "Column",
+    "Empty",
     "Masked",
+    "Nulls",
     "Ragged",
     "Record",
+    "Regular",
     "Strings",
     "Unique",
     "Vocabulary",

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-_PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parent
 _REBUILD = (
     "Rebuild it for this torch, from its source folder or URL:\n"
     "    pip install --no-build-isolation --force-reinstall --no-deps --no-cache-dir <source>\n"
@@ -26,11 +26,11 @@ def _check_build(build: dict[str, str], torch_version: str, torch_has_cuda: bool
 
 def _load() -> dict[str, str]:
     try:
-        build: dict[str, str] = json.loads((_PACKAGE / "lib" / "build_info.json").read_text())
+        build: dict[str, str] = json.loads((PACKAGE / "lib" / "build_info.json").read_text())
     except FileNotFoundError:
-        raise ImportError(f"{_PACKAGE} holds no built library. {_REBUILD}") from None
+        raise ImportError(f"{PACKAGE} holds no built library. {_REBUILD}") from None
     _check_build(build, torch.__version__, torch.version.cuda is not None)
-    torch.ops.load_library(str(_PACKAGE / "lib" / "libtorch_ops.so"))
+    torch.ops.load_library(str(PACKAGE / "lib" / "libtorch_ops.so"))
     return build
 
 
@@ -45,4 +45,4 @@ def has_cuda() -> bool:
 
 def cmake_prefix_path() -> str:
     """The folder to add to CMAKE_PREFIX_PATH for `find_package(torch_ops)`."""
-    return str(_PACKAGE)
+    return str(PACKAGE)

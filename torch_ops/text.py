@@ -224,15 +224,19 @@ def ngrams(
 
 
 @overload
-def parse(x: Strings, dtype: torch.dtype) -> Masked: ...
+def parse(x: Strings, dtype: torch.dtype, *, strict: bool = True) -> Masked: ...
 @overload
-def parse(x: Ragged, dtype: torch.dtype) -> Ragged: ...
-def parse(x: Strings | Ragged, dtype: torch.dtype) -> Masked | Ragged:
-    """The number that each string spells; missing if there is none, or an integer does not fit.
+def parse(x: Ragged, dtype: torch.dtype, *, strict: bool = True) -> Ragged: ...
+def parse(x: Strings | Ragged, dtype: torch.dtype, *, strict: bool = True) -> Masked | Ragged:
+    """The number that each string spells. A blank string gives a missing value.
 
-    Floats are correctly rounded, and may be `inf` or `nan`.
+    Other text, or an integer that the dtype cannot hold, raises an error that names its row. With
+    `strict=False` it is missing too, and nothing is read back. Floats are correctly rounded, and
+    may be `inf` or `nan`.
 
-    >>> text.parse(Strings.from_list([" -12 ", "1.5", "300"]), torch.int8).tolist()
-    [-12, None, None]
+    >>> text.parse(Strings.from_list([" -12 ", ""]), torch.int8).tolist()
+    [-12, None]
+    >>> text.parse(Strings.from_list(["7", "1.5", "300"]), torch.int8, strict=False).tolist()
+    [7, None, None]
     """
-    return _text.parse(x, dtype)
+    return _text.parse(x, dtype, strict)

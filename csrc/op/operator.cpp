@@ -18,7 +18,7 @@ TORCH_LIBRARY(torch_ops, library) { (void)library; }  // claims the namespace fo
 
 std::string define_schema(torch::Library& library, const std::string& schema, Size size) {
   std::vector<at::Tag> tags{at::Tag::pt2_compliant_tag};
-  if (size == Size::kFromData) {
+  if (size != Size::kFromShapes) {
     tags.push_back(at::Tag::cudagraph_unsafe);
   }
   library.set_python_module("torch_ops._fakes");

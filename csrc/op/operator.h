@@ -10,8 +10,9 @@ namespace torch_ops {
 
 // Whether the tensors' shapes and the arguments determine the result's size.
 enum class Size : uint8_t {
-  kFromShapes,  // the kernel also serves Meta
-  kFromData     // it reads the size back, and torch_ops/_fakes.py has its fake
+  kFromShapes,              // the kernel also serves Meta
+  kFromShapesButReadsBack,  // the same, but no CUDA graph can hold it
+  kFromData                 // it reads the size back, and torch_ops/_fakes.py has its fake
 };
 
 // Defines the schema and returns the operator's name, with its overload.
@@ -30,7 +31,7 @@ std::string define(torch::Library& library, const std::string& schema,
   using c10::DispatchKey;
   std::string name = define_schema(library, schema, size);
   for (const DispatchKey key : {DispatchKey::CPU, DispatchKey::CUDA, DispatchKey::Meta}) {
-    if (key != DispatchKey::Meta || size == Size::kFromShapes) {
+    if (key != DispatchKey::Meta || size != Size::kFromData) {
       register_kernel(library, name, key, torch::CppFunction(kKernel));
     }
   }

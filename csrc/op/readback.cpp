@@ -127,12 +127,16 @@ void Readback::launch_deferred() {
   deferred_.clear();
 }
 
-int64_t* Readback::size_slot() {
-  args_.require(!is_capturing(run_),
-                "this overload reads its result's size back, which a CUDA graph cannot capture; "
-                "pass a capacity");
+int64_t* Readback::slot(const char* refusal) {
+  args_.require(!is_capturing(run_), refusal);
   wants_size_ = true;
   return &reports()->other;
+}
+
+int64_t* Readback::size_slot() {
+  return slot(
+      "this overload reads its result's size back, which a CUDA graph cannot capture; "
+      "pass a capacity");
 }
 
 int64_t* Readback::flag_slot() { return checking_ ? &(*size_slot() = 0) : nullptr; }

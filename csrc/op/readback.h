@@ -35,7 +35,9 @@ class Readback {
   void check(const Subject& subject, int64_t count, const CheckRanges& ranges);
   void check_offsets(Name name, const Lists& lists);
 
-  // Where a kernel can leave one number for `wait` to return.
+  // Where a kernel can leave one number for `wait` to return. While a CUDA graph is being captured,
+  // it throws the `refusal`.
+  int64_t* slot(const char* refusal);
   int64_t* size_slot();
 
   // The same, cleared, for a kernel that meets faults in passing and only flags them, so that they

@@ -266,12 +266,11 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   define<dot_kernel, dot_autograd>(
       library,
       "dot_rows(Tensor table, Tensor index, Tensor other_table, Tensor other_index) -> Tensor");
-  const std::string sparse = define<sparse_kernel, sparse_autograd>(
+  define<sparse_kernel, sparse_autograd>(
       library,
       "sparse_pool(Tensor table, Tensor ids, Tensor slots, SymInt size, Tensor? weights=None) -> "
       "Tensor",
-      Size::kFromData);
-  register_kernel(library, sparse, c10::DispatchKey::Meta, torch::CppFunction(sparse_kernel));
+      Size::kFromShapesButReadsBack);
 }
 
 Tensor pool(const Tensor& table, const Tensor& ids, const Tensor& offsets, std::string_view mode,

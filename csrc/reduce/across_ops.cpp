@@ -83,32 +83,6 @@ TensorPair reduce_autocast(const Tensor& values, const Tensor& offsets, SymInt w
                        reducer, item_valid, initial, correction, skip_nan, check);
 }
 
-Tensor sum_kernel(const Tensor& values, const Tensor& offsets, SymInt width,
-                  const OptionalTensor& item_valid, bool check) {
-  return std::get<0>(run_reducer("sum_across", *find_reducer("sum"),
-                                 {.values = values,
-                                  .offsets = offsets,
-                                  .item_valid = item_valid,
-                                  .check = check,
-                                  .width = width}));
-}
-
-Tensor sum_autograd(const Tensor& values, const Tensor& offsets, SymInt width,
-                    const OptionalTensor& item_valid, bool check) {
-  Tensor out =
-      below_autograd([&] { return sum_across(values, offsets, width, item_valid, check); });
-  if (!needs_gradient(values)) {
-    return out;
-  }
-  return gradients::attach("sum",
-                           {.values = values,
-                            .offsets = offsets,
-                            .item_valid = item_valid,
-                            .check = check,
-                            .width = width},
-                           out);
-}
-
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
@@ -120,12 +94,13 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   for (const auto key : {c10::DispatchKey::AutocastCPU, c10::DispatchKey::AutocastCUDA}) {
     register_kernel(library, name, key, torch::CppFunction(reduce_autocast));
   }
-  autocast_to_float32(
+  const std::string sum = define_schema(
       library,
-      define<sum_kernel, sum_autograd>(
-          library,
-          "sum_across(Tensor values, Tensor offsets, SymInt width, Tensor? item_valid=None, *, "
-          "bool check=True) -> Tensor"));
+      "sum_across(Tensor values, Tensor offsets, SymInt width, Tensor? item_valid=None, *, "
+      "bool check=True) -> Tensor",
+      Size::kFromShapes);
+  register_kernel(library, sum, c10::DispatchKey::CompositeImplicitAutograd,
+                  torch::CppFunction(sum_across));
 }
 
 TensorPair reduce_across(const Tensor& values, const Tensor& offsets, SymInt width,
@@ -138,7 +113,8 @@ TensorPair reduce_across(const Tensor& values, const Tensor& offsets, SymInt wid
 
 Tensor sum_across(const Tensor& values, const Tensor& offsets, SymInt width,
                   const OptionalTensor& item_valid, bool check) {
-  return dispatch<sum_kernel>("sum_across", "", values, offsets, width, item_valid, check);
+  return std::get<0>(
+      reduce_across(values, offsets, std::move(width), "sum", item_valid, {}, 1, false, check));
 }
 
 }  // namespace torch_ops

@@ -4,7 +4,7 @@
 #include "op/expansion.h"
 #include "op/key_columns.h"
 #include "op/operator.h"
-#include "text/parts.h"
+#include "text/search_rules.h"
 #include "torch_ops/text.h"
 
 namespace torch_ops::text {
@@ -44,6 +44,19 @@ class Call {
 
   const StringsView& strings() const { return chunks_.strings; }
 
+  // Calls `body(search)` with the search that suits the pattern. A part reads as far beyond its
+  // ends as the pattern is long, so from here on no chunk is shorter than that.
+  template <class Body>
+  void with_search(const Text& pattern, const Body& body) {
+    if (pattern.size <= ShortSearch::kMostBytes) {
+      return body(ShortSearch{pattern});
+    }
+    chunk_bytes_ = greater(kChunkBytes, pattern.size);
+    const Tensor borders = args_.empty({pattern.size + 1}, at::kLong);
+    run.for_each(1, WriteBorders{pattern, data_of(borders)});
+    body(LongSearch{pattern, data_of(borders)});
+  }
+
   // Cuts the long strings into chunks, and counts in those. Without it, all strings stay whole.
   template <class Counter>
   void count_chunks(const Counter& counter) {
@@ -51,8 +64,8 @@ class Call {
     if (!is_long({0, strings().size})) {
       return;
     }
-    wanted_ = scanned(strings().count, WantedChunks{strings()});
-    chunks_ = {strings(), data_of(wanted_), lesser(strings().size / kChunkBytes, kMostChunks)};
+    wanted_ = scanned(strings().count, WantedChunks{strings(), chunk_bytes_});
+    chunks_ = {strings(), data_of(wanted_), lesser(strings().size / chunk_bytes_, kMostChunks)};
     launched_ = run.is_cuda() ? chunks_.budget : chunks_.count();
     const Tensor counts = args_.empty({launched_}, at::kLong);
     run.for_each(launched_, CountChunks<Counter>{chunks_, counter, data_of(counts)});
@@ -114,6 +127,7 @@ class Call {
 
   const Arguments& args_;
   Chunks chunks_;
+  int64_t chunk_bytes_ = kChunkBytes;
   int64_t launched_ = 0;  // threads for chunks; a GPU cannot know how many will have one
   Tensor wanted_;
   Tensor sums_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/key_views.h"
+#include "schedules/rules.h"
 #include "text/blocks.h"
 #include "text/decimal.h"
 
@@ -152,6 +153,15 @@ struct FloatParser {
   }
 };
 
+// A string without the spaces around it. Nothing, if it is missing.
+TORCH_OPS_HD Reader stripped_string(const StringsView& strings, int64_t row) {
+  const Range string = strings[row];
+  Reader reader{strings.data + string.begin,
+                strings.data + (strings.valid[row] ? string.end : string.begin)};
+  reader.strip_spaces();
+  return reader;
+}
+
 template <class Parser>
 struct ParseStrings {
   StringsView strings;
@@ -162,10 +172,7 @@ struct ParseStrings {
 
   auto indices() { return std::array{&strings.starts, &strings.stops}; }
   TORCH_OPS_HD void operator()(int64_t row) const {
-    const Range string = strings[row];
-    Reader reader{strings.data + string.begin,
-                  strings.data + (strings.valid[row] ? string.end : string.begin)};
-    reader.strip_spaces();
+    Reader reader = stripped_string(strings, row);
     const bool is_negative = reader.take_minus();
     const Parsed parsed = parser(reader, is_negative);
     valid[row] = parsed.is_valid;
@@ -179,6 +186,21 @@ struct ParseStrings {
       static_cast<uint8_t*>(values)[row] = static_cast<uint8_t>(parsed.bits);
     }
   }
+};
+
+// A search for the first string of the lists that gave no number, and is neither missing nor blank.
+struct FirstUnparsed {
+  StringsView strings;
+  Lists lists;
+  const bool* parsed;
+  int64_t* first;  // -1 if there is none
+
+  TORCH_OPS_HD uint64_t operator()(int64_t row) const {
+    const bool is_fine =
+        parsed[row] || !lists.visible().contains(row) || stripped_string(strings, row).is_done();
+    return is_fine ? kNoCandidate : row;
+  }
+  TORCH_OPS_HD void finish(uint64_t row) const { *first = static_cast<int64_t>(row); }
 };
 
 }  // namespace torch_ops::text

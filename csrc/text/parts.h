@@ -65,11 +65,12 @@ TORCH_OPS_HD bool is_long(Range string) { return string.size() >= 2 * kChunkByte
 
 struct WantedChunks {
   StringsView strings;
+  int64_t chunk_bytes;
 
   auto indices() { return std::array{&strings.starts, &strings.stops}; }
   TORCH_OPS_HD int64_t operator()(int64_t row) const {
     const Range string = whole_string(strings, row).string;
-    return is_long(string) ? string.size() / kChunkBytes : 0;
+    return is_long(string) ? string.size() / chunk_bytes : 0;
   }
 };
 

@@ -10,8 +10,9 @@ struct Matches {
   int reach;       // the number of places that were tried
 };
 
-// Among the first of `places`. The pattern is not empty, and fits at all of them.
-TORCH_OPS_HD Matches matches_in(const Text& text, Range places, const Text& pattern) {
+// The first of `places`, at which two of the pattern's bytes are right. It is not empty, and fits
+// at all of them.
+TORCH_OPS_HD Matches candidates_in(const Text& text, Range places, const Text& pattern) {
   const int64_t last = pattern.size - 1;
   const Block block = text.block(places.begin, places.end);
   uint32_t found = block.equal_to(pattern.data[0]);
@@ -20,26 +21,94 @@ TORCH_OPS_HD Matches matches_in(const Text& text, Range places, const Text& patt
   } else if (last > 0) {
     found &= (block.equal_to(pattern.data[1]) | ~block.visible()) >> 1 | 1U << 31;
   }
-  const bool is_settled = last <= (Block::kIsVector ? 1 : 0);
-  for (uint32_t rest = is_settled ? 0 : found; rest != 0; rest &= rest - 1) {
-    if (!text.has_at(places.begin + lowest_one(rest), pattern)) {
-      found ^= rest & -rest;
-    }
-  }
   return {found, block.reach()};
 }
 
-// A counter: 1 if a match begins in the part.
-struct HasMatch {
+// A search has a `pattern`, and `next(text, places)` gives the matches among the first of `places`,
+// those that overlap too. One copy of it goes through one text, from left to right.
+
+// Compares the pattern at each candidate, which can cost the text's bytes times the pattern's.
+struct ShortSearch {
+  static constexpr int64_t kMostBytes = 32;
+
   Text pattern;
 
+  TORCH_OPS_HD Matches next(const Text& text, Range places) const {
+    Matches matches = candidates_in(text, places, pattern);
+    const bool is_settled = pattern.size <= (Block::kIsVector ? 2 : 1);
+    for (uint32_t rest = is_settled ? 0 : matches.found; rest != 0; rest &= rest - 1) {
+      if (!text.has_at(places.begin + lowest_one(rest), pattern)) {
+        matches.found ^= rest & -rest;
+      }
+    }
+    return matches;
+  }
+};
+
+// For each length from 1 to the pattern's, the longest border of the pattern's start of that
+// length: a shorter start that also ends it. One thread writes them all.
+struct WriteBorders {
+  Text pattern;
+  int64_t* borders;  // [pattern.size + 1]
+
+  TORCH_OPS_HD void operator()(int64_t /*only*/) const {
+    int64_t border = borders[1] = 0;
+    for (int64_t at = 1; at < pattern.size; ++at) {
+      while (border > 0 && pattern.data[at] != pattern.data[border]) {
+        border = borders[border];
+      }
+      border += pattern.data[at] == pattern.data[border] ? 1 : 0;
+      borders[at + 1] = border;
+    }
+  }
+};
+
+// Knuth, Morris and Pratt's search from each candidate on. It never goes back in the text.
+struct LongSearch {
+  Text pattern;
+  const int64_t* borders;
+  int64_t place = 0;    // the first that is not settled
+  int64_t matched = 0;  // bytes that are known to be right there
+
+  TORCH_OPS_HD Matches next(const Text& text, Range places) {
+    const Matches candidates = candidates_in(text, places, pattern);
+    Matches matches{0, candidates.reach};
+    if (candidates.found == 0) {
+      return matches;
+    }
+    if (const int64_t first = places.begin + lowest_one(candidates.found);
+        place + matched <= first) {
+      place = first;
+      matched = 0;
+    }
+    for (const int64_t end = lesser(places.begin + matches.reach, places.end); place < end;) {
+      while (matched < pattern.size && text.data[place + matched] == pattern.data[matched]) {
+        ++matched;
+      }
+      if (matched == pattern.size && place >= places.begin) {
+        matches.found |= 1U << (place - places.begin);
+      }
+      const int64_t kept = matched > 0 ? borders[matched] : 0;
+      place += greater<int64_t>(matched - kept, 1);
+      matched = kept;
+    }
+    return matches;
+  }
+};
+
+// A counter: 1 if a match begins in the part.
+template <class Search>
+struct HasMatch {
+  Search start;
+
   TORCH_OPS_HD int64_t operator()(const Part& part) const {
-    if (pattern.size == 0) {
+    if (start.pattern.size == 0) {
       return 1;
     }
-    const int64_t end = lesser(part.bytes.end, part.string.end - pattern.size + 1);
+    Search search = start;
+    const int64_t end = lesser(part.bytes.end, part.string.end - start.pattern.size + 1);
     for (int64_t at = part.bytes.begin; at < end;) {
-      const Matches matches = matches_in(part.text, {at, end}, pattern);
+      const Matches matches = search.next(part.text, {at, end});
       if (matches.found != 0) {
         return 1;
       }

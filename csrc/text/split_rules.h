@@ -44,21 +44,24 @@ struct AtSpaces {
 };
 
 // Fields lie between the matches that a search from the left finds.
+template <class Search>
 struct AtSeparator {
-  Text separator;
+  Search start;
 
   TORCH_OPS_HD bool begins_in_field(const Part& part) const { return !part.is_first(); }
 
   template <class Sink>
   TORCH_OPS_HD void operator()(const Part& part, Sink& sink) const {
+    const Text& separator = start.pattern;
     sink.starts(part.string.begin, part.is_first() ? 1 : 0);
     int64_t at = part.is_first() ? part.bytes.begin : clear_place(part, part.bytes);
     int64_t end = lesser(part.bytes.end, last_place(part) + 1);
     if (at < end && !part.is_last()) {
       end = lesser(clear_place(part, {part.bytes.end, part.string.end}), last_place(part) + 1);
     }
+    Search search = start;
     for (int64_t free = at; at < end;) {
-      auto [matches, reach] = matches_in(part.text, {at, end}, separator);
+      auto [matches, reach] = search.next(part.text, {at, end});
       for (uint32_t rest = separator.size > 1 ? matches : 0; rest != 0; rest &= rest - 1) {
         if (at + lowest_one(rest) < free) {
           matches ^= rest & -rest;
@@ -75,16 +78,22 @@ struct AtSeparator {
 
  private:
   TORCH_OPS_HD int64_t last_place(const Part& part) const {
-    return part.string.end - separator.size;
+    return part.string.end - start.pattern.size;
   }
 
   // The first of `places` that no match lies across, or a place beyond them. A search from the left
   // passes through it whichever matches it takes, so that is where one part hands over to the next.
   TORCH_OPS_HD int64_t clear_place(const Part& part, Range places) const {
+    Search search = start;
     int64_t clear = places.begin;
-    for (int64_t at = greater(clear - separator.size + 1, part.string.begin);
-         at < clear && clear < places.end && at <= last_place(part); ++at) {
-      clear = part.text.has_at(at, separator) ? at + separator.size : clear;
+    for (int64_t at = greater(clear - start.pattern.size + 1, part.string.begin);
+         at < clear && clear < places.end && at <= last_place(part);) {
+      const Matches matches = search.next(part.text, {at, last_place(part) + 1});
+      for (uint32_t rest = matches.found; rest != 0 && at + lowest_one(rest) < clear;
+           rest &= rest - 1) {
+        clear = at + lowest_one(rest) + start.pattern.size;
+      }
+      at += matches.reach;
     }
     return clear;
   }

@@ -30,7 +30,13 @@ TextResult<Tensor> run_split(const Tensor& data, const Tensor& starts, const Ten
     call.write(WriteFields<Splitter>{splitter, most, data_of(out.offsets), data_of(out.items),
                                      data_of(new_stops)});
   };
-  pattern.is_given() ? split(AtSeparator{pattern.view()}) : split(AtSpaces{});
+  if (pattern.is_given()) {
+    call.with_search(pattern.view(), [&]<class Search>(const Search& search) {
+      split(AtSeparator<Search>{search});
+    });
+  } else {
+    split(AtSpaces{});
+  }
   return {out.items, new_stops, out.offsets, out.needed};
 }
 

@@ -119,7 +119,7 @@ def main() -> int:
     rows = column.to_pylist()
     score_of = dict(zip(vocab.tolist(), scores.tolist(), strict=True))
     arrow_inputs = (
-        vocab.strings.to_arrow().cast(column.type.value_type),
+        vocab.entries.to_arrow().cast(column.type.value_type),
         pa.array(scores.cpu().numpy()),
         column,
     )

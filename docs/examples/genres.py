@@ -73,10 +73,7 @@ def loss_of(logits: Tensor, labels: Tensor) -> Tensor:
 
 def export(model: nn.Module, example: Strings, path: Path) -> None:
     inputs = (example,)
-    with torch.fx.experimental._config.patch(backed_size_oblivious=True):
-        program = torch.export.export(
-            model, inputs, dynamic_shapes=torch_ops.dynamic_shapes(inputs)
-        )
+    program = torch.export.export(model, inputs, dynamic_shapes=torch_ops.dynamic_shapes(inputs))
     torch.export.save(program, path)
 
 

@@ -101,8 +101,7 @@ def train(model: nn.Module, movies: Record, steps: int) -> list[float]:
 def export(model: Recommender, example: Record) -> bytes:
     """The program holds the vocabularies, and takes a batch of any size."""
     inputs, saved = (example.compact(),), io.BytesIO()
-    with torch.fx.experimental._config.patch(backed_size_oblivious=True):
-        program = torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes(inputs))
+    program = torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes(inputs))
     torch.export.save(program, saved)
     return saved.getvalue()
 
@@ -154,6 +153,7 @@ def main() -> None:
     if group is None:
         print(serve(model, export(model, movies), load(table[split:], options.device)))
     else:
+        dist.barrier()  # so that no thread of gloo still holds a tensor when Python exits
         dist.destroy_process_group()
 
 

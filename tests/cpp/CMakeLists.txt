@@ -9,6 +9,7 @@ FetchContent_MakeAvailable(googletest)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(torch_ops_tests ${test_sources})
+torch_ops_group_by_folder(torch_ops_tests "${PROJECT_SOURCE_DIR}/tests")
 target_include_directories(torch_ops_tests PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
 target_compile_options(torch_ops_tests PRIVATE -O0 -Wall -Wextra)
 target_link_libraries(torch_ops_tests PRIVATE torch_ops LibTorch::all GTest::gtest_main)

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 #include <torch_ops/torch_ops.h>
 
-namespace {
+namespace keys_test {
 
 namespace ops = torch_ops;
 using at::Tensor;
@@ -81,4 +81,4 @@ TEST_P(Keys, Cross) {
 INSTANTIATE_TEST_SUITE_P(OnEachDevice, Keys, testing::Values(at::kCPU, at::kCUDA),
                          [](const auto& info) { return c10::DeviceTypeName(info.param, true); });
 
-}  // namespace
+}  // namespace keys_test

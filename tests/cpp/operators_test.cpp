@@ -7,7 +7,7 @@
 #include <cmath>
 #include <string>
 
-namespace {
+namespace operators_test {
 
 namespace ops = torch_ops;
 using at::Tensor;
@@ -219,6 +219,14 @@ TEST_P(Operators, Histogram) {
   EXPECT_HOLDS(ops::histogram(values, {}, edges, valid, values), 0, 12);
 }
 
+TEST_P(Operators, HistogramOfLargeIntegers) {
+  const Tensor times = longs({1, 50, 51, 101}).add(int64_t{1} << 60);
+  const Tensor edges = ops::exact_equal_edges(times, {}, 2);
+  EXPECT_HOLDS(ops::histogram(times, {}, edges), 2, 2);
+  EXPECT_HOLDS(ops::bin_index(times, offsets, edges, valid), 0, -1, 1, 1);
+  EXPECT_HOLDS(ops::histogram(times, {}, ops::equal_edges(times, {}, 1)), 4);
+}
+
 TEST_P(Operators, Errors) {
   EXPECT_NO_THROW(ops::check_offsets(offsets, 4));
   EXPECT_THROW(ops::check_offsets(offsets, 3), c10::Error);
@@ -237,4 +245,4 @@ TEST_P(Operators, Errors) {
 INSTANTIATE_TEST_SUITE_P(OnEachDevice, Operators, testing::Values("cpu", "cuda"),
                          [](const auto& info) { return info.param; });
 
-}  // namespace
+}  // namespace operators_test

@@ -10,7 +10,7 @@
 #include "text/blocks.h"
 #include "text/byte_writer.h"
 
-namespace {
+namespace text_test {
 
 namespace ops = torch_ops;
 using at::Tensor;
@@ -85,9 +85,21 @@ TEST_P(TextOperators, CleanAndParse) {
   EXPECT_EQ(numbers(ops::text_contains(x, bytes("a b"))), (Numbers{1, 0}));
   EXPECT_EQ(numbers(ops::text_starts_with(x, bytes("-1"))), (Numbers{0, 1}));
   EXPECT_EQ(numbers(ops::text_ends_with(x, bytes(" c"))), (Numbers{1, 0}));
-  const auto [values, valid] = ops::text_parse(x, at::kHalf);
+  const auto [values, valid] = ops::text_parse(x, at::kHalf, /*check=*/true, /*strict=*/false);
   EXPECT_EQ(numbers(values), (Numbers{0, -12}));
   EXPECT_EQ(numbers(valid), (Numbers{0, 1}));
+}
+
+TEST_P(TextOperators, ParseNamesTextThatIsNoNumber) {
+  try {
+    ops::text_parse(x, at::kLong);
+    FAIL() << "nothing was thrown";
+  } catch (const c10::Error& error) {
+    EXPECT_NE(error.msg().find("row 0 has \" Éa b c\""), std::string::npos) << error.msg();
+  }
+  const Tensor only_the_second = at::tensor(Numbers{1, 2}).to(at::Device(GetParam()));
+  EXPECT_EQ(numbers(get<0>(ops::text_parse(x, at::kLong, true, true, only_the_second))),
+            (Numbers{0, -12}));
 }
 
 INSTANTIATE_TEST_SUITE_P(OnEachDevice, TextOperators, testing::Values("cpu", "cuda"),
@@ -147,4 +159,4 @@ void expect_to_fill_only_its_room() {
 TEST(TextWriters, Aligned) { expect_to_fill_only_its_room<ops::text::AlignedWriter>(); }
 TEST(TextWriters, Unaligned) { expect_to_fill_only_its_room<ops::text::UnalignedWriter>(); }
 
-}  // namespace
+}  // namespace text_test

@@ -1,11 +1,20 @@
+import gc
 import os
 import random
 from pathlib import Path
+
+# Before torch is imported, and for the tests' own processes too. Workers share the cores, so a
+# thread that spins for more work takes its time from another test.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# Otherwise each process that compiles first starts others, which import torch to try the compiler.
+os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
 
 import pytest
 import torch
 
 import torch_ops
+
+pytest.register_assert_rewrite("support")
 
 HAS_GPU = torch.cuda.is_available() and torch_ops.has_cuda()
 
@@ -13,6 +22,10 @@ HAS_GPU = torch.cuda.is_available() and torch_ops.has_cuda()
 def pytest_report_header():
     gpu = torch.cuda.get_device_name() if HAS_GPU else "none, so GPU tests are skipped"
     return f"torch {torch.__version__}; GPU: {gpu}"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # tracing sets off many collections, which need not walk the modules and the tests
 
 
 def pytest_runtest_setup(item):
@@ -29,6 +42,14 @@ def device(request):
 def _seeded():
     torch.manual_seed(0)
     torch.set_num_threads(2)
+
+
+@pytest.fixture
+def always_fusing(monkeypatch):
+    """Kernels are generated even where they do not pay, so that the CPU tests those of a GPU."""
+    monkeypatch.setattr("torch_ops._compile.fusion.regions.pays", lambda *region: True)
+    with torch.compiler.config.patch(cache_key_tag="always fusing"):
+        yield
 
 
 @pytest.fixture

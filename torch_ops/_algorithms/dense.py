@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
+from .._columns.kind import AnyColumn
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind, copy_ranges, visible_content
 from .._columns.record import RecordKind, field_of
@@ -18,16 +17,18 @@ from .._columns.rows import (
     row_count,
     slice_rows,
     take_rows,
+    valid_of,
     values_of,
     with_valid,
 )
-from .._columns.sizes import bounded, size_from
+from .._columns.sizes import Bounded, bounded, size_from
 from .._columns.tensors import arange, flipped, pick, scalar_like
+from .._columns.untyped import EmptyKind
 from .._columns.windows import longest_list
 from .._library import ops
 from .inner_axes import flip
-from .levels import leaf_of, lengths, lists_at, replace_at, resolve_axis, with_leaf
-from .missing import fill_none, typed_for
+from .levels import as_lists, innermost, leaf_of, lengths, replace_at, resolve_axis, with_leaf
+from .missing import Fill, fill_none, typed_for
 
 
 def _as_if_present(x: RaggedKind) -> Tensor:
@@ -51,7 +52,7 @@ def _regular_layout(offsets: Tensor, first: str = "list 0") -> tuple[int, int]:
     return origin, size
 
 
-def _require_dense(operation: str, fields: dict[str, Any]) -> None:
+def _require_dense(operation: str, fields: dict[str, AnyColumn]) -> None:
     for name, column in fields.items():
         if family_of(column) not in ("numbers", "records"):
             raise TypeError(
@@ -60,14 +61,15 @@ def _require_dense(operation: str, fields: dict[str, Any]) -> None:
             )
 
 
-def _to_dense(x: Any) -> Any:
+def _to_dense(x: AnyColumn) -> AnyColumn:
     leaf = leaf_of(x)
     if isinstance(leaf, RecordKind):
         _require_dense("to_regular", {name: leaf_of(part) for name, part in leaf.columns.items()})
         fields = {name: _to_dense(with_leaf(x, field_of(leaf, name))) for name in leaf.fields}
-        return RecordKind._new(fields, x.valid)
-    values_of(leaf, "to_regular")
-    if x is leaf:
+        return RecordKind._new(fields, valid_of(x))
+    values = values_of(leaf, "to_regular")
+    x = with_leaf(x, values) if isinstance(leaf, EmptyKind) else x  # a dense result is a tensor
+    if not isinstance(x, RaggedKind):
         return x
     if x.valid is None and not torch.compiler.is_compiling():
         origin, length = _regular_layout(x.offsets)
@@ -87,18 +89,18 @@ def _to_dense(x: Any) -> Any:
     if x.valid is None:
         return take_rows(content, index)
     dense = take_rows(content, torch.where(x.valid.unsqueeze(1), index, -1))
-    return dense if isinstance(dense, MaskedKind) else MaskedKind._new(dense, x.valid)
+    return MaskedKind._new(dense, x.valid) if isinstance(dense, Tensor) else dense
 
 
-def to_regular(x: Any, axis: int) -> Any:
+def to_regular(x: RaggedKind, axis: int) -> AnyColumn:
     axis = resolve_axis(x, axis, 1)
     if axis == 1:
         return _to_dense(x)
-    content = to_regular(visible_content(x), axis - 1)
-    return RaggedKind._new(content, x.offsets - x.offsets[0], x.valid)
+    content = to_regular(as_lists(visible_content(x)), axis - 1)
+    return x._laid_out(content, x.offsets - x.offsets[0], x.valid)
 
 
-def _padded(content: Any, offsets: Tensor, width: int, fill: Any) -> Any:
+def _padded(content: AnyColumn, offsets: Tensor, width: int, fill: Fill) -> AnyColumn:
     if isinstance(content, RecordKind):
         fills = fill if isinstance(fill, dict) else dict.fromkeys(content.fields, fill)
         fields = {name: field_of(content, name) for name in (*content.fields, *fills)}
@@ -127,7 +129,7 @@ def _width(operation: str, lists: RaggedKind, width: int | None) -> int:
     return width
 
 
-def _padded_on(side: str, operation: str, lists: RaggedKind, width: int, fill: Any) -> Any:
+def _padded_on(side: str, operation: str, lists: RaggedKind, width: int, fill: Fill) -> AnyColumn:
     if not _is_left(operation, side):
         return _padded(lists.content, lists.offsets, width, fill)
     starts = torch.maximum(lists.starts, lists.stops.long() - width)
@@ -136,16 +138,16 @@ def _padded_on(side: str, operation: str, lists: RaggedKind, width: int, fill: A
     return map_tensors(_padded(content, offsets, width, fill), lambda part: flipped(part, 1))
 
 
-def to_padded(x: Any, width: int | None, fill: Any, side: str) -> Any:
+def to_padded(x: RaggedKind, width: int | None, fill: Fill, side: str) -> AnyColumn:
     x = narrowed(x)
-    lists = lists_at(x, x.depth)
+    lists = innermost(x)
     padded = _padded_on(side, "to_padded", lists, _width("to_padded", lists, width), fill)
     return replace_at(x, x.depth, padded)
 
 
-def padding_mask(x: Any, width: int | None, side: str) -> Any:
+def padding_mask(x: RaggedKind, width: int | None, side: str) -> AnyColumn:
     x = narrowed(x)
-    lists = lists_at(x, x.depth)
+    lists = innermost(x)
     width, valid = _width("padding_mask", lists, width), item_mask(lists.content)
     is_missing = (
         torch.zeros(row_count(lists.content), dtype=torch.bool, device=x.device)
@@ -156,11 +158,13 @@ def padding_mask(x: Any, width: int | None, side: str) -> Any:
     return replace_at(x, x.depth, _padded_on(side, "padding_mask", flags, width, True))
 
 
-def from_padded(padded: Tensor, counts: Any, side: str, capacity: int | None, check: bool) -> Any:
+def from_padded(
+    padded: Tensor, counts: Tensor | MaskedKind, side: str, capacity: int | None, check: bool
+) -> Bounded[AnyColumn]:
     is_left = _is_left("from_padded", side)
     valid = None
     if isinstance(counts, MaskedKind):
-        counts, valid = fill_none(counts, 0, 0), counts.valid
+        valid, counts = counts.valid, values_of(fill_none(counts, 0, 0), "from_padded")
     offsets = ops.counts_to_offsets.default(counts, check=check)
     needed = offsets[-1]
     if capacity is None:

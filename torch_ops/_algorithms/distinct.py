@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from .._columns.kind import AnyColumn
 from .._columns.ragged import RaggedKind
 from .._columns.rows import (
+    dimensions,
     family_of,
     hide,
-    is_untyped,
     narrowed,
     require_column,
     row_count,
@@ -23,10 +21,11 @@ from .._columns.rows import (
 from .._columns.sizes import require_same_size
 from .._columns.strings import StringsKind
 from .._columns.tensors import both, pick
+from .._columns.untyped import is_untyped
 from .._library import ops
-from .levels import depth_of, leaf_of, lists_at, merged_levels, replace_at, with_leaf
-from .line_up import share_outer_levels, within
-from .lookup import index_in
+from .levels import as_lists, depth_of, innermost, leaf_of, merged_levels, replace_at, with_leaf
+from .line_up import line_up
+from .lookup import find, matched
 from .missing import keep_items
 from .sort import unique_strings
 
@@ -54,9 +53,9 @@ def _keys(leaf: AnyColumn, operation: str) -> Tensor:
     return _single_numbers(leaf, operation)
 
 
-def unique(x: Any) -> Any:
+def unique(x: RaggedKind) -> AnyColumn:
     x = narrowed(x)
-    lists = lists_at(x, x.depth)
+    lists = innermost(x)
     keys, valid = _keys(lists.content, "unique"), valid_of(lists.content)
     size = keys.shape[0]
     # The sort is stable, so each run starts with a first appearance. Unused items go to slot 0.
@@ -67,9 +66,9 @@ def unique(x: Any) -> Any:
     return replace_at(x, x.depth, kept)
 
 
-def run_lengths(x: Any) -> Any:
+def run_lengths(x: RaggedKind) -> AnyColumn:
     x = narrowed(x)
-    lists = lists_at(x, x.depth)
+    lists = innermost(x)
     keys = _keys(lists.content, "run_lengths")
     starts = ops.run_starts.default(keys, lists.offsets, valid_of(lists.content), check=False)
     size, end = keys.shape[0], lists.offsets.narrow(0, lists.rows, 1)
@@ -80,7 +79,7 @@ def run_lengths(x: Any) -> Any:
     return replace_at(x, x.depth, RaggedKind._new(counts, offsets, lists.valid))
 
 
-def _as_integers(leaf: AnyColumn, floats: torch.dtype | None) -> Any:
+def _as_integers(leaf: AnyColumn, floats: torch.dtype | None) -> AnyColumn:
     """Keys that are equal where the numbers are, as `floats` if those are given."""
     values = values_of(leaf, "isin").detach()
     if floats is None:
@@ -96,10 +95,10 @@ def _places(items: AnyColumn, values: AnyColumn) -> Tensor:
         return torch.full((row_count(items),), -1, device=items.device)
     if family_of(items) != family_of(values):
         raise TypeError(f"isin cannot look for {family_of(items)} among {family_of(values)}")
-    if isinstance(items, StringsKind):
-        return index_in(items, values)
-    floats = _common_floats(_single_numbers(items, "isin"), _single_numbers(values, "isin"))
-    return index_in(_as_integers(items, floats), _as_integers(values, floats))
+    if family_of(items) != "strings":
+        floats = _common_floats(_single_numbers(items, "isin"), _single_numbers(values, "isin"))
+        items, values = _as_integers(items, floats), _as_integers(values, floats)
+    return find(*matched(items, values), None, -1, -1)
 
 
 def _comparable(items: AnyColumn, values: AnyColumn) -> tuple[Tensor, Tensor, Tensor | None]:
@@ -113,7 +112,7 @@ def _comparable(items: AnyColumn, values: AnyColumn) -> tuple[Tensor, Tensor, Te
     return _places(items, values), places, places >= 0
 
 
-def isin(x: Any, values: Any) -> Any:
+def isin(x: AnyColumn, values: AnyColumn) -> AnyColumn:
     require_column("isin's values", values)
     if values.device != x.device:
         raise ValueError(f"isin's values must be on {x.device}, but are on {values.device}")
@@ -125,15 +124,16 @@ def isin(x: Any, values: Any) -> Any:
     if depth == 0:
         x = narrowed(x)
         leaf = leaf_of(x)
-        if family_of(leaf) != "numbers" or len(leaf.shape) == 1:
+        if family_of(leaf) != "numbers" or dimensions(leaf) == 1:
             return with_leaf(x, with_valid(_places(leaf, values) >= 0, valid_of(leaf)))
         cells = values_of(leaf, "isin")
         found = (_places(cells.flatten(), values) >= 0).view(cells.shape)
         return with_leaf(x, with_valid(found, valid_of(leaf)))
-    outer, (lists, allowed) = share_outer_levels([x, values], depth)
+    outer = line_up([x, values], depth - 1, trim=True)
+    lists, allowed = [as_lists(column) for column in outer.contents]
     require_same_size(allowed.rows, lists.rows, "isin's values must have one list per list")
-    lists = hide(lists, allowed.valid)
+    lists = as_lists(hide(lists, allowed.valid))
     leaf, offsets = leaf_of(lists), merged_levels(lists).offsets
     items, members, valid = _comparable(leaf, allowed.content)
     found = ops.isin_lists.default(items, offsets, members, allowed.offsets, valid, check=False)
-    return within(outer, with_leaf(lists, with_valid(found, valid_of(leaf))))
+    return outer.wrap(with_leaf(lists, with_valid(found, valid_of(leaf))))

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from .._columns.checks import check_mask, require_tensor
 from .._columns.kind import AnyColumn, Kind
-from .._columns.marks import unmarked
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
-from .._columns.rows import emptied
 from .._columns.strings import StringsKind
+from .._columns.untyped import EmptyKind
 from .._library import ops
 
+_Kind = TypeVar("_Kind", bound=Kind)
 
-def _checked(column: Kind) -> Any:
+
+def _checked(column: _Kind) -> _Kind:
     column._check_parts()
     return column
 
@@ -28,50 +29,45 @@ def _signed(bounds: Tensor) -> Tensor:
     return bounds.long() if isinstance(bounds, Tensor) and bounds.dtype == torch.uint32 else bounds
 
 
-def masked_from_values(values: Tensor, valid: Tensor) -> Any:
-    _checked(MaskedKind._new(values, valid))
+def masked_from_values(values: Tensor, valid: Tensor) -> MaskedKind:
+    values, valid = [
+        part.values if isinstance(part, EmptyKind) else part for part in (values, valid)
+    ]
+    column = _checked(MaskedKind._new(values, valid))
     check_mask("valid", valid, tuple(values.shape[: max(valid.dim(), 1)]), values.device)
-    # Under a new mask, what stood for nothing may be real.
-    return MaskedKind._new(unmarked(values), valid)
+    return column
 
 
-def strings_from_offsets(data: Tensor, offsets: Tensor, valid: Tensor | None = None) -> Any:
+def strings_from_offsets(data: Tensor, offsets: Tensor, valid: Tensor | None = None) -> StringsKind:
     return _checked(StringsKind._new(data, _signed(offsets), valid))
 
 
-def strings_from_ranges(data: Tensor, starts: Tensor, stops: Tensor, valid: Tensor | None) -> Any:
+def strings_from_ranges(
+    data: Tensor, starts: Tensor, stops: Tensor, valid: Tensor | None
+) -> StringsKind:
     require_tensor("stops", stops)
     return _checked(StringsKind._new(data, _signed(starts), valid, _signed(stops)))
 
 
-def _without_hidden_items(x: Any, valid: Tensor) -> Any:
-    """`emptied`, but with no copy where it can be seen without a synchronization to be needless."""
-    if isinstance(x, RecordKind):
-        columns = {name: _without_hidden_items(part, valid) for name, part in x.columns.items()}
-        return RecordKind._new(columns, x.valid, x.role)
-    can_look = not torch.compiler.is_compiling() and valid.device.type == "cpu"
-    if isinstance(x, RaggedKind) and can_look and (valid | (x.starts == x.stops)).all():
-        return x
-    return emptied(x, valid)
-
-
-def _checked_with_mask(column: Kind) -> Any:
+def _checked_with_mask(column: _Kind) -> _Kind:
     valid = _checked(column).valid
-    return column if valid is None else _without_hidden_items(column, valid)
+    return column if valid is None else column._emptied(valid)
 
 
-def ragged_from_offsets(content: AnyColumn, offsets: Tensor, valid: Tensor | None = None) -> Any:
-    return _checked_with_mask(RaggedKind._new(content, unmarked(_signed(offsets)), valid))
+def ragged_from_offsets(
+    content: AnyColumn, offsets: Tensor, valid: Tensor | None = None
+) -> RaggedKind:
+    return _checked_with_mask(RaggedKind._new(content, _signed(offsets), valid))
 
 
-def ragged_from_counts(content: AnyColumn, counts: Tensor, valid: Tensor | None) -> Any:
+def ragged_from_counts(content: AnyColumn, counts: Tensor, valid: Tensor | None) -> RaggedKind:
     require_tensor("counts", counts)
     return ragged_from_offsets(content, ops.counts_to_offsets.default(counts), valid)
 
 
 def record_from_fields(
     fields: Mapping[str, Any], valid: Tensor | None = None, role: str | None = None
-) -> Any:
+) -> RecordKind:
     """A dict among the fields becomes a record too."""
     if not isinstance(fields, Mapping):
         raise TypeError(f"fields must be a dict of columns, but is {type(fields).__name__}")

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
+from torch import Tensor
 
 from .._columns.checks import require_device
 from .._columns.kind import AnyColumn, check_depth
 from .._columns.ragged import RaggedKind
 from .._columns.rows import (
-    is_untyped,
     narrowed,
     nesting,
     require_column,
@@ -19,13 +17,14 @@ from .._columns.rows import (
     valid_of,
     values_of,
 )
-from .._columns.sizes import bounded, require_same_size
+from .._columns.sizes import Bounded, bounded, require_same_size
+from .._columns.untyped import is_untyped
 from .._library import ops
 from .inner_axes import as_integer
 from .levels import depth_of
 
 
-def from_index(content: AnyColumn, index: Any, rows: int, check: bool) -> Any:
+def from_index(content: AnyColumn, index: AnyColumn, rows: int, check: bool) -> RaggedKind:
     require_column("content", content)
     require_column("from_index's index", index)
     check_depth(nesting(content) + 1)
@@ -42,19 +41,16 @@ def from_index(content: AnyColumn, index: Any, rows: int, check: bool) -> Any:
     require_same_size(codes.shape[0], row_count(content), message)
     if not torch.compiler.is_compiling() and rows < 0:
         raise ValueError(f"from_index's rows must not be negative, but is {rows}")
-    present = valid_of(index)
-    codes = codes if present is None else torch.where(present, codes, -1)
-    if check:
-        # A table with no columns serves the check; masking by its result keeps it in a graph.
+    if check or valid_of(index) is not None:
         try:
-            codes = torch.where(ops.take.default(codes.new_empty((rows, 0)), codes)[1], codes, -1)
+            codes = ops.checked_index.default(codes, rows, valid_of(index), check=check)
         except IndexError as error:
             raise IndexError(f"from_index's index must be less than rows: {error}") from None
     order, offsets = ops.group_index.default(codes, rows)
     return RaggedKind._new(take_rows(narrowed(content), order, distinct=True), offsets)
 
 
-def parents(x: RaggedKind, capacity: int | None, check: bool) -> Any:
+def parents(x: RaggedKind, capacity: int | None, check: bool) -> Bounded[Tensor]:
     if capacity is None:
         return ops.parents.default(x.offsets, check=False)
     index, needed = ops.parents.capacity(x.offsets, capacity, check=False)

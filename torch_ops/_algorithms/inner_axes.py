@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
-from .._columns.kind import Kind
-from .._columns.masked import MaskedKind
+from .._columns.kind import AnyColumn, Kind
 from .._columns.ragged import RaggedKind, copy_ranges
 from .._columns.rows import (
     family_of,
     has_rows,
-    is_untyped,
+    is_column,
     map_tensors,
     masked_by,
     narrowed,
@@ -23,10 +22,11 @@ from .._columns.rows import (
     take_rows,
     valid_of,
     values_of,
-    with_valid,
+    with_values,
 )
 from .._columns.sizes import is_one, require_same_size
 from .._columns.tensors import arange, both, flipped
+from .._columns.untyped import is_untyped
 from .._library import ops
 from .levels import lists_at, replace_at, resolve_axis
 
@@ -45,9 +45,8 @@ class Bounds:
 
 SLICES = (slice, Bounds)
 
-
-def is_column(key: object) -> bool:
-    return isinstance(key, (Tensor, Kind))
+Key: TypeAlias = Any
+"""Whatever can stand between square brackets, or is one entry of a tuple there."""
 
 
 def is_whole(key: object) -> bool:
@@ -59,7 +58,7 @@ def has_bounds_per_list(key: object) -> bool:
     return isinstance(key, SLICES) and (is_column(key.start) or is_column(key.stop))
 
 
-def as_integer(key: Any, what: str) -> Any:
+def as_integer(key: Key, what: str) -> int:
     """A symbolic integer stays so."""
     if not isinstance(key, (int, torch.SymInt)) and not hasattr(key, "__index__"):
         raise TypeError(f"{what} must be an integer, but is {type(key).__name__}")
@@ -79,7 +78,7 @@ def step_of(key: slice | Bounds) -> int:
     return step
 
 
-def most_items(key: Any) -> int | None:
+def most_items(key: Key) -> int | None:
     """How many items of a list a key can pick. Ends that count from the same side bound that."""
     if not isinstance(key, SLICES):
         return None if has_rows(key) or key is None else 1
@@ -94,7 +93,7 @@ def most_items(key: Any) -> int | None:
     return None
 
 
-def item_of_each(x: RaggedKind, position: int | Tensor, used: Tensor | None) -> Any:
+def item_of_each(x: RaggedKind, position: int | Tensor, used: Tensor | None) -> AnyColumn:
     """Lists that are not `used` need not have that position."""
     if isinstance(position, Tensor):
         positions = position.to(x.device).expand(x.rows)
@@ -105,7 +104,7 @@ def item_of_each(x: RaggedKind, position: int | Tensor, used: Tensor | None) -> 
     return masked_by(take_rows(x.content, index), x.valid)
 
 
-def _bound_per_list(bound: Any, rows: int) -> tuple[Tensor, Tensor | None]:
+def _bound_per_list(bound: AnyColumn, rows: int) -> tuple[Tensor, Tensor | None]:
     """Its int64 numbers, and its mask."""
     values = None if family_of(bound) != "numbers" else values_of(bound, "a slice")
     if values is None or values.dim() > 1:
@@ -120,7 +119,7 @@ def _bound_per_list(bound: Any, rows: int) -> tuple[Tensor, Tensor | None]:
     return values.long(), None if valid is None else valid.expand(rows)
 
 
-def _edge(x: RaggedKind, bound: Any, step: int, default: Tensor) -> tuple[Tensor, Tensor | None]:
+def _edge(x: RaggedKind, bound: Key, step: int, default: Tensor) -> tuple[Tensor, Tensor | None]:
     """Where the bound cuts each list in the content, by Python's rules, and where it is present."""
     if bound is None:
         return default, None
@@ -129,8 +128,8 @@ def _edge(x: RaggedKind, bound: Any, step: int, default: Tensor) -> tuple[Tensor
         at, valid = _bound_per_list(bound, x.rows)
         edges = torch.where(at < 0, stops, starts) + at.clamp_max(_FARTHEST)
     else:
-        at = as_integer(bound, "a slice's bound")
-        edges = stops + max(at, -_FARTHEST) if at < 0 else starts + min(at, _FARTHEST)
+        end = as_integer(bound, "a slice's bound")
+        edges = stops + max(end, -_FARTHEST) if end < 0 else starts + min(end, _FARTHEST)
     return (edges if step > 0 else edges + 1).clamp(starts, stops), valid
 
 
@@ -171,25 +170,25 @@ def _reversed_lists(x: RaggedKind) -> RaggedKind:
     # The unused rows before the first list count as one more, which keeps the others in place.
     starts = torch.cat((x.offsets.new_zeros(1), x.starts))
     content, _, _ = copy_ranges(x.content, starts, x.offsets, True, step=-1)
-    return RaggedKind._new(content, x.offsets, x.valid)
+    return x._holding(content)
 
 
-def flip(x: Any, axis: int) -> Any:
-    x = narrowed(x)
+def flip(x: AnyColumn, axis: int) -> AnyColumn:
+    x, rows = narrowed(x), row_count(x)
     axis = resolve_axis(x, axis)
     if axis == 0:
-        return take_rows(x, x.rows - 1 - torch.arange(x.rows, device=x.device), distinct=True)
+        return take_rows(x, rows - 1 - torch.arange(rows, device=x.device), distinct=True)
     return replace_at(x, axis, _reversed_lists(lists_at(x, axis)))
 
 
-def _along(part: Tensor, dim: int, key: Any) -> Tensor:
+def _along(part: Tensor, dim: int, key: Key) -> Tensor:
     if isinstance(key, slice) and step_of(key) < 0:
         start, stop = (None if end is None else -1 - end for end in (key.start, key.stop))
         part, key = flipped(part, dim), slice(start, stop, -step_of(key))
     return part[(*[slice(None)] * dim, key)]
 
 
-def index_dense(x: Tensor | MaskedKind, keys: tuple[Any, ...]) -> Any:
+def index_dense(x: AnyColumn, keys: tuple[Key, ...]) -> AnyColumn:
     """The keys, for the dimensions of numbers after their first."""
     values, valid, dim = values_of(x, "an index"), valid_of(x), 1
     for key in keys:
@@ -200,10 +199,10 @@ def index_dense(x: Tensor | MaskedKind, keys: tuple[Any, ...]) -> Any:
         result = _along(values, dim, key)
         valid = valid if valid is None or valid.dim() <= dim else _along(valid, dim, key)
         values, dim = result, dim + 1 + min(result.dim() - values.dim(), 0)
-    return with_valid(values, valid)
+    return with_values(x, values, valid)
 
 
-def repeated_for_each(x: RaggedKind, key: Any, live: Tensor | None) -> RaggedKind:
+def repeated_for_each(x: RaggedKind, key: AnyColumn, live: Tensor | None) -> RaggedKind:
     """The 1-D `key` as a list for each of those of `x`, and missing where `live` is false."""
     counts = torch.full((x.rows,), row_count(key), device=x.device)
     offsets = ops.counts_to_offsets.default(counts if live is None else counts * live, check=False)

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .._columns.kind import Kind
+from .._columns.kind import AnyColumn, Kind
 from .._columns.rows import item_mask, narrowed, values_of
 from .._library import ops
-from .elementwise import astype, map_items
-from .levels import all_in_one_list, depth_of, dimensions, leaf_of, resolve_dim
+from .dims import along_dense
+from .elementwise import map_items
+from .levels import all_in_one_list, leaf_of
+from .operands import astype
 
 
 def _on_vectors(
-    name: str, x: Any, rank: int, function: Callable[[Tensor], Tensor], *parameters: Any
-) -> Any:
+    name: str, x: AnyColumn, rank: int, function: Callable[[Tensor], Tensor], *parameters: object
+) -> AnyColumn:
     """`function` of the items, whose last `rank` dense dimensions it mixes."""
     if not isinstance(x, Kind) or any(isinstance(part, Kind) for part in parameters):
         raise TypeError(f"{name} takes a container as its input only; for others, use map")
@@ -32,20 +33,17 @@ def _on_vectors(
     return map_items(x, function, ())
 
 
-def linear(input: Any, weight: Tensor, bias: Tensor | None = None) -> Any:
+def linear(input: AnyColumn, weight: Tensor, bias: Tensor | None = None) -> AnyColumn:
     return _on_vectors(
         "linear", input, 1, lambda v: functional.linear(v, weight, bias), weight, bias
     )
 
 
-def matmul(input: Any, other: Any) -> Any:
-    # Dynamo hands `x @ weight` over as `weight @ x`. Only for two vectors is that the same.
-    if isinstance(input, Tensor) and input.dim() == 1 == dimensions(leaf_of(other)) - 1:
-        input, other = other, input
+def matmul(input: AnyColumn, other: AnyColumn) -> AnyColumn:
     if not isinstance(input, Kind) or not isinstance(other, Tensor):
         raise TypeError(
             f"matmul takes a container and then a tensor, but got {type(input).__name__} and "
-            f"{type(other).__name__}; under torch.compile, write x.matmul(weight) for x @ weight"
+            f"{type(other).__name__}"
         )
     if other.dim() > 2:
         raise ValueError(
@@ -56,12 +54,12 @@ def matmul(input: Any, other: Any) -> Any:
 
 
 def layer_norm(
-    input: Any,
+    input: AnyColumn,
     normalized_shape: Sequence[int],
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,
-) -> Any:
+) -> AnyColumn:
     def normed(v: Tensor) -> Tensor:
         return functional.layer_norm(v, normalized_shape, weight, bias, eps)
 
@@ -69,36 +67,28 @@ def layer_norm(
 
 
 def rms_norm(
-    input: Any,
+    input: AnyColumn,
     normalized_shape: Sequence[int],
     weight: Tensor | None = None,
     eps: float | None = None,
-) -> Any:
+) -> AnyColumn:
     def normed(v: Tensor) -> Tensor:
         return functional.rms_norm(v, list(normalized_shape), weight, eps)
 
     return _on_vectors("rms_norm", input, len(normalized_shape), normed, weight)
 
 
-def prelu(input: Any, weight: Tensor) -> Any:
+def prelu(input: AnyColumn, weight: Tensor) -> AnyColumn:
     return _on_vectors("prelu", input, 0, lambda v: functional.prelu(v, weight), weight)
 
 
-def along_dense(name: str, x: Any, dim: int, function: Callable[[Tensor, int], Tensor]) -> Any:
-    """`function` of the items and of the dimension that `dim` is among theirs."""
-    own = resolve_dim(x, dim) - depth_of(x)
-    if own < 1:
-        raise ValueError(f"{name} works along a dense dimension of the items, but dim is {dim}")
-    return _on_vectors(name, x, 1, lambda v: function(v, own))
-
-
-def glu(input: Any, dim: int = -1) -> Any:
+def glu(input: AnyColumn, dim: int = -1) -> AnyColumn:
     return along_dense("glu", input, dim, functional.glu)
 
 
 def normalize(
-    input: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: None = None
-) -> Any:
+    input: AnyColumn, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: None = None
+) -> AnyColumn:
     return along_dense("normalize", input, dim, lambda v, own: functional.normalize(v, p, own, eps))
 
 
@@ -109,7 +99,7 @@ def _track(running: Tensor | None, now: Tensor, momentum: float, counts: Tensor)
 
 
 def batch_norm(
-    input: Any,
+    input: AnyColumn,
     running_mean: Tensor | None,
     running_var: Tensor | None,
     weight: Tensor | None = None,
@@ -117,7 +107,7 @@ def batch_norm(
     training: bool = False,
     momentum: float = 0.1,
     eps: float = 1e-5,
-) -> Any:
+) -> AnyColumn:
     """Over the items that are present. With fewer than two, the running statistics stay."""
     parameters = (running_mean, running_var, weight, bias)
     values = values_of(leaf_of(input), "batch_norm")

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from .._columns.kind import AnyColumn
-from .._columns.marks import carry_marks
-from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
-from .._columns.record import RecordKind
+from .._columns.regular import ITEMS, with_fixed
 from .._columns.rows import row_count, row_mask, with_valid
 from .._columns.tensors import span
 from .._library import ops
@@ -20,40 +18,6 @@ from .._library import ops
 
 def depth_of(x: object) -> int:
     return x.depth if isinstance(x, RaggedKind) else 0
-
-
-def dimensions(x: Any) -> int:
-    """The rows, the list levels and the dense dimensions. Records have what all fields have."""
-    if isinstance(x, RaggedKind):
-        return 1 + dimensions(x.content)
-    if isinstance(x, RecordKind):
-        return min([dimensions(column) for column in x.columns.values()] or [1])
-    return len(x.shape) if isinstance(x, (Tensor, MaskedKind)) else 1
-
-
-def resolve_dim(x: Any, dim: int) -> int:
-    """torch's `dim` counted from 0. Unlike an axis, it counts the dense dimensions too."""
-    if isinstance(dim, (tuple, list)):
-        raise TypeError(f"dim must be one integer, but is {dim}")
-    count = max(dimensions(x), 1)
-    if not -count <= dim < count:
-        raise IndexError(f"dim must be from {-count} to {count - 1} here, but is {dim}")
-    return dim + count if dim < 0 else dim
-
-
-def axis_or_dim(x: Any, name: str, axis: Any, dim: int | None, default: int | None) -> Any:
-    """The axis that either spelling names, for an operation that leaves dense dimensions alone."""
-    if dim is None:
-        return axis
-    if axis != default:
-        raise TypeError(f"{name} takes axis or dim, but got axis={axis} and dim={dim}")
-    level = resolve_dim(x, dim)
-    if level > depth_of(x):
-        raise ValueError(
-            f"{name} works along rows and lists, but dim={dim} is a dense dimension of the items: "
-            f"use map for that, or dim={depth_of(x)} for the last of the others"
-        )
-    return level
 
 
 def lengths(x: RaggedKind) -> Tensor:
@@ -66,14 +30,14 @@ def resolve_axis(x: object, axis: int, lowest: int = 0) -> int:
     """`axis` counted from 0, where `depth` is the last."""
     if isinstance(axis, (tuple, list)):
         raise TypeError(f"axis must be one integer, but is {axis}")
-    last = x.depth if isinstance(x, RaggedKind) else 0
+    last = depth_of(x)
     resolved = axis + last + 1 if axis < 0 else axis
     if not lowest <= resolved <= last:
         raise IndexError(f"axis must name a level from {lowest} to {last} here, but is {axis}")
     return resolved
 
 
-def common_axis(columns: Sequence[Any], axis: int, lowest: int) -> int:
+def common_axis(columns: Sequence[AnyColumn], axis: int, lowest: int) -> int:
     if len(columns) == 0:
         raise ValueError("expected at least one column")
     resolved = [resolve_axis(column, axis, lowest) for column in columns]
@@ -82,44 +46,52 @@ def common_axis(columns: Sequence[Any], axis: int, lowest: int) -> int:
     return resolved[0]
 
 
+def as_lists(x: AnyColumn) -> RaggedKind:
+    """For a column that is known to be lists, as by `resolve_axis`."""
+    return cast("RaggedKind", x)
+
+
 def trimmed(inner: RaggedKind, outer_offsets: Tensor) -> RaggedKind:
     """`inner`, with the lists that no outer list holds made empty."""
-    ends = ops.flatten_offsets.default(span(outer_offsets), inner.offsets, check=False)
-    offsets = inner.offsets.long().clamp(ends[0], ends[1])
-    return RaggedKind._new(inner.content, carry_marks(inner.offsets, offsets), inner.valid)
+    offsets = ops.trim_lists.default(inner.offsets, outer_offsets, check=False)
+    return inner._picked(inner.content, offsets, inner.valid)
 
 
-def lists_at(x: Any, axis: int) -> RaggedKind:
+def lists_at(x: AnyColumn, axis: int) -> RaggedKind:
     """The level whose lists run along `axis`: `x` itself for axis 1. Unused lists are empty."""
+    lists = as_lists(x)
     for _ in range(axis - 1):
-        x = trimmed(x.content, x.offsets)
-    return x
+        lists = trimmed(as_lists(lists.content), lists.offsets)
+    return lists
 
 
-def column_at(x: Any, axis: int) -> Any:
+def innermost(x: RaggedKind) -> RaggedKind:
+    return lists_at(x, x.depth)
+
+
+def column_at(x: AnyColumn, axis: int) -> AnyColumn:
     """The column whose rows are the items along `axis`, unused ones included."""
     for _ in range(axis):
-        x = x.content
+        x = as_lists(x).content
     return x
 
 
-def replace_at(x: Any, axis: int, column: Any) -> Any:
+def replace_at(x: AnyColumn, axis: int, column: AnyColumn) -> AnyColumn:
     """`x` with the level that `lists_at` names replaced by a column of as many rows."""
     if axis == 1:
         return column
-    return RaggedKind._new(replace_at(x.content, axis - 1, column), x.offsets, x.valid)
+    lists = as_lists(x)
+    return lists._holding(replace_at(lists.content, axis - 1, column))
 
 
-def leaf_of(x: Any) -> Any:
+def leaf_of(x: AnyColumn) -> AnyColumn:
     while isinstance(x, RaggedKind):
         x = x.content
     return x
 
 
-def with_leaf(x: Any, leaf: Any) -> Any:
-    if not isinstance(x, RaggedKind):
-        return leaf
-    return RaggedKind._new(with_leaf(x.content, leaf), x.offsets, x.valid)
+def with_leaf(x: AnyColumn, leaf: AnyColumn) -> AnyColumn:
+    return x._holding(with_leaf(x.content, leaf)) if isinstance(x, RaggedKind) else leaf
 
 
 def as_one_list(x: AnyColumn) -> RaggedKind:
@@ -149,3 +121,8 @@ def all_in_one_list(x: AnyColumn) -> RaggedKind:
 
 def in_lists_of_one(x: AnyColumn) -> RaggedKind:
     return RaggedKind._new(x, torch.arange(row_count(x) + 1, device=x.device))
+
+
+def kept_level(x: AnyColumn) -> RaggedKind:
+    """Each row as a list whose size is fixed at 1, so that it broadcasts."""
+    return with_fixed(in_lists_of_one(x), ITEMS)

@@ -9,15 +9,18 @@ import torch
 from torch import Tensor
 
 from .._columns.checks import require_tensor
+from .._columns.kind import AnyColumn
 from .._columns.masked import MaskedKind
-from .._columns.ragged import RaggedKind
-from .._columns.rows import is_untyped, item_mask, narrowed, row_count, valid_of, values_of
+from .._columns.ragged import RaggedKind, visible_items
+from .._columns.rows import item_mask, narrowed, row_count, valid_of, values_of
 from .._columns.sizes import require_same_size
-from .._columns.tensors import align_left, both, used_items
+from .._columns.tensors import align_left, both, per_cell
+from .._columns.untyped import is_untyped
 from .._columns.windows import is_slice
 from .._library import ops
-from .levels import depth_of, leaf_of, lists_at, replace_at, with_leaf
-from .line_up import line_up, share_outer_levels, within
+from .distributed_tables import check_table
+from .levels import as_lists, depth_of, innermost, leaf_of, replace_at, with_leaf
+from .line_up import line_up, meet_in_first
 
 _AS_THEY_ARE = (torch.int64, torch.int32)
 _WIDENED = (torch.uint8, torch.uint16, torch.uint32)
@@ -30,23 +33,23 @@ class _Bags(NamedTuple):
     offsets: Tensor
     weights: Tensor | None
     valid: Tensor | None
-    outer: Any = None
+    outer: RaggedKind | None = None
 
-    def placed(self, pooled: Tensor) -> Any:
+    def placed(self, pooled: Tensor) -> AnyColumn:
         return pooled if self.outer is None else replace_at(self.outer, self.outer.depth, pooled)
 
 
-def _id_values(ids: Any) -> Tensor:
+def _id_values(ids: AnyColumn) -> Tensor:
     values = values_of(ids, "pooling by ids")
     return values.long() if values.dtype in _WIDENED or is_untyped(ids) else values
 
 
-def _flat_mask(x: Any) -> Tensor | None:
+def _flat_mask(x: AnyColumn) -> Tensor | None:
     valid = valid_of(x)
-    return None if valid is None else align_left(valid, len(x.shape)).expand(x.shape).flatten()
+    return None if valid is None else per_cell(valid, values_of(x, "pool")).flatten()
 
 
-def _regular_bags(ids: Any, weights: Any) -> _Bags:
+def _regular_bags(ids: AnyColumn, weights: AnyColumn | None) -> _Bags:
     """A bag per row: of one id, or of as many as the second dimension has."""
     values = _id_values(ids)
     if values.dim() not in (1, 2):
@@ -64,7 +67,7 @@ def _regular_bags(ids: Any, weights: Any) -> _Bags:
     return _Bags(values.flatten(), offsets, scales.flatten(), valid)
 
 
-def _lined_up(ids: RaggedKind, weights: Any) -> tuple[RaggedKind, Any]:
+def _lined_up(ids: RaggedKind, weights: AnyColumn) -> tuple[RaggedKind, AnyColumn]:
     """The ids, without the bags that have no weights, and a weight for each row of their leaf."""
     if not isinstance(weights, RaggedKind):
         scales = values_of(weights, "pooling with weights")
@@ -73,23 +76,22 @@ def _lined_up(ids: RaggedKind, weights: Any) -> tuple[RaggedKind, Any]:
         message = "weights must be lists like ids, or have one entry per row of their content"
         require_same_size(scales.shape[0], row_count(leaf_of(ids)), message)
         weights = with_leaf(ids, weights)
-    if weights.depth != ids.depth:
+    if depth_of(weights) != ids.depth:
         raise ValueError(
-            f"weights must have the depth of ids, {ids.depth}, but have {weights.depth}"
+            f"weights must have the depth of ids, {ids.depth}, but have {depth_of(weights)}"
         )
-    outer, lists = share_outer_levels([ids, weights], ids.depth)
-    bags, (_, per_id) = line_up(lists[0], lists)
-    return within(outer, bags), per_id
+    lined = line_up([ids, weights], meeting=meet_in_first)
+    return as_lists(lined.wrap(lined.contents[0])), lined.contents[1]
 
 
-def _bags(table: Tensor, ids: Any, weights: Any) -> _Bags:
+def _bags(table: Tensor, ids: AnyColumn, weights: AnyColumn | None) -> _Bags:
     require_tensor("table", table)
     if isinstance(ids, RaggedKind):
         ids, weights = (narrowed(ids), None) if weights is None else _lined_up(ids, weights)
         leaf = leaf_of(ids)
         bags = _Bags(
             _id_values(leaf),
-            lists_at(ids, ids.depth).offsets,
+            innermost(ids).offsets,
             None if weights is None else values_of(weights, "pooling with weights"),
             both(item_mask(leaf), item_mask(weights)),
             ids if ids.depth > 1 else None,
@@ -101,7 +103,10 @@ def _bags(table: Tensor, ids: Any, weights: Any) -> _Bags:
     return _Bags(bags.ids, bags.offsets, bags.weights.to(table.dtype), bags.valid, bags.outer)
 
 
-def pool(table: Tensor, ids: Any, mode: str, weights: Any, sparse: bool, check: bool) -> Any:
+def pool(
+    table: Tensor, ids: AnyColumn, mode: str, weights: AnyColumn | None, sparse: bool, check: bool
+) -> AnyColumn:
+    check_table(table, sparse)
     bags = _bags(table, ids, weights)
     return bags.placed(
         ops.pool.default(
@@ -117,7 +122,7 @@ def pool(table: Tensor, ids: Any, mode: str, weights: Any, sparse: bool, check: 
     )
 
 
-def _per_table(name: str, entries: Any, count: int) -> Sequence[Any]:
+def _per_table(name: str, entries: object, count: int) -> Sequence[Any]:
     if not isinstance(entries, (list, tuple)):
         raise TypeError(f"{name} must be a list like the tables, but is {type(entries).__name__}")
     if len(entries) != count:
@@ -129,7 +134,7 @@ def _unless_all_none(tensors: list[Tensor | None]) -> list[Tensor | None] | None
     return tensors if any([tensor is not None for tensor in tensors]) else None  # noqa: C419
 
 
-def _is_plain(table: Any, ids: Any) -> bool:
+def _is_plain(table: object, ids: object) -> bool:
     if not isinstance(table, Tensor) or not isinstance(ids, RaggedKind):
         return False
     leaf = ids.content
@@ -137,10 +142,12 @@ def _is_plain(table: Any, ids: Any) -> bool:
 
 
 def pool_many(
-    tables: Sequence[Tensor], ids: Any, mode: str, weights: Any, sparse: bool, check: bool
-) -> list[Any]:
+    tables: Sequence[Tensor], ids: object, mode: str, weights: object, sparse: bool, check: bool
+) -> list[AnyColumn]:
     count = len(tables)
     ids = _per_table("ids", ids, count)
+    for table in tables:
+        check_table(table, sparse)
     # The usual case. For many small features, the general steps take longer than the kernels.
     if weights is None and count > 0 and all(map(_is_plain, tables, ids)):
         values, offsets = [x.content for x in ids], [x.offsets for x in ids]
@@ -179,22 +186,23 @@ def _padding_row(
 
 
 def embedding(
-    input: Any,
+    input: AnyColumn,
     weight: Tensor,
     padding_idx: int | None = None,
     max_norm: float | None = None,
     norm_type: float = 2.0,
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
-) -> Any:
+) -> AnyColumn:
     """`torch.nn.functional.embedding`. As in `take`, a negative id gives a missing item."""
     padding = _padding_row(weight, padding_idx, max_norm, scale_grad_by_freq)
+    check_table(weight, sparse)
     input = narrowed(input)
     leaf = leaf_of(input)
     values = _id_values(leaf)
     present = both(values >= 0, valid_of(leaf))
-    if depth_of(input) > 0:
-        present = both(present, used_items(lists_at(input, input.depth).offsets, values.shape[0]))
+    if isinstance(input, RaggedKind):
+        present = both(present, visible_items(innermost(input)))
     is_padding = None if padding is None else values.long() == padding
     trained = present if is_padding is None else present & ~is_padding
     offsets = torch.arange(values.numel() + 1, device=values.device)
@@ -207,7 +215,7 @@ def embedding(
 
 
 def embedding_bag(
-    input: Any,
+    input: AnyColumn,
     weight: Tensor,
     offsets: Tensor | None = None,
     max_norm: float | None = None,
@@ -215,14 +223,15 @@ def embedding_bag(
     scale_grad_by_freq: bool = False,
     mode: str = "mean",
     sparse: bool = False,
-    per_sample_weights: Any = None,
+    per_sample_weights: AnyColumn | None = None,
     include_last_offset: bool = False,
     padding_idx: int | None = None,
-) -> Any:
+) -> AnyColumn:
     """`torch.nn.functional.embedding_bag`."""
     padding = _padding_row(weight, padding_idx, max_norm, scale_grad_by_freq)
     if offsets is not None:
         raise ValueError("offsets must be None where ids are a container: lists have their own")
+    check_table(weight, sparse)
     bags = _bags(weight, input, per_sample_weights)
     valid = bags.valid if padding is None else both(bags.valid, bags.ids.long() != padding)
     return bags.placed(

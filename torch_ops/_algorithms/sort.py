@@ -1,29 +1,32 @@
-"""Order and distinct values: within lists, and of a column of strings."""
+"""Order and distinct values: in lists, along a dense dimension, and of a column of strings."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._columns.kind import AnyColumn
-from .._columns.marks import carry_marks
 from .._columns.ragged import RaggedKind
-from .._columns.rows import narrowed, take_rows, valid_of, values_of, with_valid
+from .._columns.rows import narrowed, take_rows, valid_of, values_of, with_values
 from .._columns.strings import StringsKind
 from .._columns.tensors import pick
 from .._library import ops
-from .levels import lists_at, replace_at, resolve_axis, with_leaf
+from .dims import along_dense
+from .levels import depth_of, innermost, replace_at, with_leaf
 
 
-def unique_strings(x: StringsKind, capacity: int | None) -> tuple[Any, Tensor, Tensor, Any]:
+def unique_strings(
+    x: StringsKind, capacity: int | None
+) -> tuple[Any, Tensor, Tensor, Tensor | None]:
     """The distinct strings, their counts, the inverse, and with a capacity the room needed."""
     if capacity is None:
         first_rows, counts, inverse = ops.unique_strings.view(
             x.data, x.starts, x.stops, x.valid, check=False
         )
-        return take_rows(with_valid(x, None), first_rows), counts, inverse, None
+        return take_rows(x._with_valid(None), first_rows), counts, inverse, None
     first_rows, counts, inverse, needed = ops.unique_strings.capacity(
         x.data, x.starts, x.stops, capacity, x.valid, check=False
     )
@@ -41,42 +44,59 @@ def _sort_keys(leaf: AnyColumn) -> Tensor:
     return pick(torch.argsort(argsort_strings(strings)), inverse)
 
 
-def _innermost(x: RaggedKind, axis: int) -> RaggedKind:
-    if resolve_axis(x, axis) != x.depth:
-        raise ValueError(f"lists are sorted along the last axis only, but axis is {axis}")
-    return lists_at(x, x.depth)
+def _lists_to_sort(x: AnyColumn, name: str, dim: int) -> tuple[RaggedKind, RaggedKind]:
+    """`x` narrowed, and its innermost lists."""
+    if not isinstance(x, RaggedKind) or dim != x.depth:
+        raise ValueError(
+            f"{name} works along the last axis only, or along a dense dimension, but got {dim}"
+        )
+    x = narrowed(x)
+    return x, innermost(x)
 
 
-def _order(operator: Any, lists: RaggedKind, descending: bool) -> Any:
+def _order(operator: Callable[..., Any], lists: RaggedKind, descending: bool) -> Any:
     keys, valid = _sort_keys(lists.content), valid_of(lists.content)
-    return operator.default(keys, lists.offsets, valid, descending=descending, check=False)
+    return operator(keys, lists.offsets, valid, descending=descending, check=False)
 
 
-def sort(x: Any, axis: int, descending: bool) -> Any:
-    x = narrowed(x)
-    lists = _innermost(x, axis)
-    leaf: Any = lists.content
+def _sort_dense(x: AnyColumn, dim: int, descending: bool, part: int, k: int | None) -> AnyColumn:
+    """The values for `part` 0, and their positions for 1: all, or the first `k`."""
+
+    def ordered(values: Tensor, own: int) -> Tensor:
+        result = values.sort(dim=own, descending=descending, stable=True)[part]
+        return result if k is None else result.narrow(own, 0, min(k, result.shape[own]))
+
+    return along_dense("sort", x, dim, ordered)
+
+
+def sort(x: AnyColumn, dim: int, descending: bool) -> AnyColumn:
+    """`dim` counts from 0, here and below."""
+    if dim > depth_of(x):
+        return _sort_dense(x, dim, descending, 0, None)
+    x, lists = _lists_to_sort(x, "sort", dim)
+    leaf = lists.content
     if isinstance(leaf, StringsKind):
-        return with_leaf(x, take_rows(leaf, _order(ops.sort_index, lists, descending)))
-    values, valid = _order(ops.sort, lists, descending)
-    values = carry_marks(values_of(leaf, "sort"), values)
-    return with_leaf(x, values if valid_of(leaf) is None else with_valid(values, valid))
+        return with_leaf(x, take_rows(leaf, _order(ops.sort_index.default, lists, descending)))
+    values, valid = _order(ops.sort.default, lists, descending)
+    return with_leaf(x, with_values(leaf, values, None if valid_of(leaf) is None else valid))
 
 
-def argsort(x: Any, axis: int, descending: bool) -> Any:
-    x = narrowed(x)
-    return with_leaf(x, _order(ops.argsort, _innermost(x, axis), descending))
+def argsort(x: AnyColumn, dim: int, descending: bool) -> AnyColumn:
+    if dim > depth_of(x):
+        return _sort_dense(x, dim, descending, 1, None)
+    x, lists = _lists_to_sort(x, "argsort", dim)
+    return with_leaf(x, _order(ops.argsort.default, lists, descending))
 
 
-def topk(x: Any, k: int, largest: bool) -> tuple[Any, Any]:
+def topk(x: AnyColumn, k: int, dim: int, largest: bool) -> tuple[AnyColumn, AnyColumn]:
     if k < 0:
         raise ValueError(f"k must not be negative, but is {k}")
-    x = narrowed(x)
-    lists = lists_at(x, x.depth)
+    if dim > depth_of(x):
+        return _sort_dense(x, dim, largest, 0, k), _sort_dense(x, dim, largest, 1, k)
+    x, lists = _lists_to_sort(x, "topk", dim)
     leaf, options = lists.content, {"largest": largest, "check": False}
     if isinstance(leaf, Tensor):
         items, positions, offsets = ops.topk_values.default(leaf, lists.offsets, k, **options)
-        items = carry_marks(leaf, items)
     else:
         arguments = (_sort_keys(leaf), lists.offsets, k, valid_of(leaf))
         index, positions, offsets = ops.topk.default(*arguments, **options)

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._columns.kind import Kind, Move
-from .._columns.ragged import RaggedKind, copy_ranges, join_ranges, visible_content
+from .._columns.kind import AnyColumn, Move
+from .._columns.ragged import RaggedKind, copy_ranges, join_ranges, visible_content, visible_items
 from .._columns.record import RecordKind
 from .._columns.rows import (
     compacted,
+    dimensions,
     family_of,
     from_row_parts,
-    is_untyped,
+    is_column,
+    item_mask,
     join_rows,
     narrowed,
     row_count,
@@ -25,11 +26,15 @@ from .._columns.rows import (
     valid_of,
     with_valid,
 )
-from .._columns.sizes import bounded, require_same_size, sized
+from .._columns.sizes import Bounded, bounded, require_same_size, sized
 from .._columns.strings import StringsKind
-from .._columns.tensors import arange, pick, span, used_items
+from .._columns.tensors import arange, pick, span
+from .._columns.untyped import UntypedKind, is_untyped
 from .._library import ops
+from .dims import resolve_dim
+from .elementwise import on_items
 from .levels import (
+    as_lists,
     as_one_list,
     column_at,
     common_axis,
@@ -42,12 +47,11 @@ from .levels import (
     resolve_axis,
     with_leaf,
 )
-from .line_up import share_outer_levels, within
+from .line_up import line_up
 from .missing import drop_items, drop_none
-from .reduce import missing_only_if_empty
 
 
-def num(x: Any, axis: int) -> Any:
+def num(x: RaggedKind, axis: int) -> int | AnyColumn:
     axis = resolve_axis(x, axis)
     if axis == 0:
         return x.rows
@@ -56,7 +60,7 @@ def num(x: Any, axis: int) -> Any:
     return replace_at(x, axis, with_valid(lengths(lists), lists.valid))
 
 
-def local_index(x: Any, axis: int) -> Any:
+def local_index(x: RaggedKind, axis: int) -> AnyColumn:
     x = narrowed(x)
     axis = resolve_axis(x, axis)
     if axis == 0:
@@ -66,16 +70,15 @@ def local_index(x: Any, axis: int) -> Any:
     return replace_at(x, axis + 1, positions)
 
 
-def firsts(x: Any, axis: int) -> Any:
+def firsts(x: RaggedKind, axis: int) -> AnyColumn:
     axis = resolve_axis(x, axis, 1)
     x = narrowed(x)
     lists = lists_at(x, axis)
     index = torch.where(lengths(lists) > 0, lists.starts, -1)
-    heads = take_rows(lists.content, index, missing=True, distinct=True)
-    return replace_at(x, axis, missing_only_if_empty(heads, lists))
+    return replace_at(x, axis, take_rows(lists.content, index, missing=True, distinct=True))
 
 
-def compact(x: Any, capacity: int | None, check: bool) -> Any:
+def compact(x: AnyColumn, capacity: int | None, check: bool) -> Bounded[AnyColumn]:
     if capacity is None:
         return compacted(x)
     if not isinstance(x, StringsKind):
@@ -87,12 +90,15 @@ def compact(x: Any, capacity: int | None, check: bool) -> Any:
     return bounded(StringsKind._new(data, offsets, valid), needed, capacity, check)
 
 
-def _merge_levels(x: Any) -> RaggedKind:
-    offsets = ops.flatten_offsets.default(x.offsets, x.content.offsets, check=False)
-    return RaggedKind._new(x.content.content, offsets, x.valid)
+def _merge_levels(x: RaggedKind) -> RaggedKind:
+    inner = as_lists(x.content)
+    offsets = ops.flatten_offsets.default(x.offsets, inner.offsets, check=False)
+    return RaggedKind._new(inner.content, offsets, x.valid)
 
 
-def flatten(x: Any, axis: int | None, capacity: int | None, check: bool) -> Any:
+def flatten(
+    x: RaggedKind, axis: int | None, capacity: int | None, check: bool
+) -> Bounded[AnyColumn]:
     x = x if axis == 1 and capacity is None else narrowed(x)
     if axis is None:
         x = merged_levels(x)
@@ -106,7 +112,7 @@ def flatten(x: Any, axis: int | None, capacity: int | None, check: bool) -> Any:
     if axis > 1:
         if capacity is not None:
             raise ValueError(f"flattening axis {axis} reads nothing back, and takes no capacity")
-        return replace_at(x, axis - 1, _merge_levels(column_at(x, axis - 2)))
+        return replace_at(x, axis - 1, _merge_levels(as_lists(column_at(x, axis - 2))))
     if capacity is None:
         return visible_content(x)
     start, stop = span(x.offsets).split(1)
@@ -114,16 +120,29 @@ def flatten(x: Any, axis: int | None, capacity: int | None, check: bool) -> Any:
     return bounded(content, needed, capacity, check)
 
 
-def pad_none(x: Any, target: int, axis: int, clip: bool, capacity: int | None, check: bool) -> Any:
-    x = narrowed(x)
-    axis = resolve_axis(x, axis)
-    if axis == 0:
-        padded = pad_none(as_one_list(x), target, 1, clip, capacity, check)
-        return (padded[0].content, padded[1]) if isinstance(padded, tuple) else padded.content
+def flatten_dims(
+    x: RaggedKind, start: int, end: int | None, capacity: int | None, check: bool
+) -> Bounded[AnyColumn]:
+    """`flatten` with dimensions given by position, which count as in torch."""
+    first, last, depth = resolve_dim(x, start), resolve_dim(x, -1 if end is None else end), x.depth
+    if first > depth:
+        item_mask(leaf_of(x))
+        return on_items(lambda items: items.flatten(first - depth, last - depth), [x], False)
+    if end is None and dimensions(x) == depth + 1:
+        return flatten(x, first, capacity, check)
+    if last == first + 1 <= depth:
+        return flatten(x, last, capacity, check)
+    raise ValueError(
+        f"flatten joins dense dimensions, or one list level and the next, but got the dimensions "
+        f"{first} to {last}. To remove a list level, write flatten(axis=...)"
+    )
+
+
+def _padded_lists(
+    x: AnyColumn, target: int, axis: int, clip: bool, capacity: int | None
+) -> tuple[AnyColumn, Tensor | None]:
     lists = lists_at(x, axis)
-    padded_lists = lists.valid
-    if axis > 1:
-        padded_lists = used_items(lists_at(x, axis - 1).offsets, lists.rows, lists.valid)
+    padded_lists = lists.valid if axis == 1 else visible_items(lists_at(x, axis - 1), lists.valid)
     room = lists.rows * target if clip and capacity is None else capacity
     if room is None:
         index, offsets = ops.pad_index.default(lists.offsets, target, padded_lists, check=False)
@@ -133,11 +152,21 @@ def pad_none(x: Any, target: int, axis: int, clip: bool, capacity: int | None, c
             lists.offsets, target, room, padded_lists, clip=clip, check=False
         )
     content = take_rows(lists.content, index, missing=True, distinct=True)
-    result = replace_at(x, axis, RaggedKind._new(content, offsets, lists.valid))
-    return bounded(result, needed, capacity, check)
+    return replace_at(x, axis, RaggedKind._new(content, offsets, lists.valid)), needed
 
 
-def _deepen_untyped(columns: Sequence[Any]) -> list[Any]:
+def pad_none(
+    x: RaggedKind, target: int, axis: int, clip: bool, capacity: int | None, check: bool
+) -> Bounded[AnyColumn]:
+    x = narrowed(x)
+    axis = resolve_axis(x, axis)
+    if axis > 0:
+        return bounded(*_padded_lists(x, target, axis, clip, capacity), capacity, check)
+    rows, needed = _padded_lists(as_one_list(x), target, 1, clip, capacity)
+    return bounded(column_at(rows, 1), needed, capacity, check)
+
+
+def _deepen_untyped(columns: Sequence[AnyColumn]) -> list[AnyColumn]:
     """An untyped column may stand for lists, which it must be before an axis can name them."""
     deepest = columns[0]
     for x in columns:
@@ -150,17 +179,17 @@ def _deepen_untyped(columns: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _flat_type(x: Any) -> Any:
+def _flat_type(x: AnyColumn) -> object:
     """Equal for columns whose row parts pair up and point into no buffer; else None."""
     if isinstance(x, RecordKind):
         fields = [(name, _flat_type(column)) for name, column in x.columns.items()]
         return None if any(own is None for _, own in fields) else (fields, x.valid is None)
-    if family_of(x) != "numbers" or is_untyped(x):
+    if family_of(x) != "numbers" or isinstance(x, UntypedKind):
         return None
     return [(part.dtype, tuple(part.shape[1:])) for part in row_parts(x)]
 
 
-def _join_within(lists: Sequence[RaggedKind]) -> RaggedKind:
+def _join_lists(lists: Sequence[RaggedKind]) -> RaggedKind:
     types = [_flat_type(x.content) for x in lists]
     if len(lists) == 2 and types[0] is not None and types[0] == types[1]:
         a, b = lists  # in one pass, straight from both
@@ -172,10 +201,10 @@ def _join_within(lists: Sequence[RaggedKind]) -> RaggedKind:
     return RaggedKind._new(content, pick(offsets, arange(lists[0].rows + 1, offsets) * len(lists)))
 
 
-def concatenate(columns: Sequence[Any], axis: int) -> Any:
-    columns = [narrowed(x) for x in columns]
+def concatenate(columns: Sequence[AnyColumn], axis: int) -> AnyColumn:
+    columns = [narrowed(x, len(columns)) for x in columns]
     for x in columns:
-        if not isinstance(x, (Tensor, Kind)):
+        if not is_column(x):
             raise TypeError(
                 f"only tensors and containers can be concatenated, but got {type(x).__name__}"
             )
@@ -183,7 +212,8 @@ def concatenate(columns: Sequence[Any], axis: int) -> Any:
     axis = common_axis(columns, axis, 0)
     if axis == 0:
         return join_rows(columns)
-    outer, lists = share_outer_levels(columns, axis)
+    outer = line_up(columns, axis - 1, trim=True)
+    lists = [as_lists(x) for x in outer.contents]
     for x in lists:
         require_same_size(x.rows, lists[0].rows, "columns must have as many rows")
-    return within(outer, _join_within(lists))
+    return outer.wrap(_join_lists(lists))

@@ -8,34 +8,34 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._columns.kind import check_depth
+from .._columns.kind import AnyColumn, check_depth
 from .._columns.masked import MaskedKind, masked_if
 from .._columns.ragged import RaggedKind
 from .._columns.rows import narrowed
-from .._columns.sizes import bounded, sized
+from .._columns.sizes import Bounded, bounded, sized
 from .._columns.strings import StringsKind, one_string
 from .._library import ops
-from .levels import column_at, depth_of, replace_at, with_leaf
-from .lookup import narrowed_lists, strings_of
+from .keys import narrowed_lists, strings_of
+from .levels import as_lists, column_at, depth_of, merged_levels, replace_at, with_leaf
 
 _MOST = 2**63 - 1
 _PARSED_NAMES = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64"
 _PARSED_DTYPES = {getattr(torch, name): name for name in _PARSED_NAMES.split()}
 
 
-def _operand(x: Any, operation: str) -> tuple[Any, StringsKind]:
+def _operand(x: AnyColumn, operation: str) -> tuple[AnyColumn, StringsKind]:
     """The column and its strings."""
     x = narrowed_lists(x)
     return x, strings_of(x, f"x of text.{operation}")
 
 
-def _lists_operand(lists: Any, operation: str) -> tuple[Any, RaggedKind, StringsKind]:
+def _lists_operand(lists: AnyColumn, operation: str) -> tuple[RaggedKind, RaggedKind, StringsKind]:
     """The column, its innermost lists and their strings."""
     name = f"lists of text.{operation}"
     if not isinstance(lists, RaggedKind):
         raise TypeError(f"{name} must be a Ragged of strings, but got {type(lists).__name__}")
     lists = narrowed(lists)
-    return lists, column_at(lists, lists.depth - 1), strings_of(lists, name)
+    return lists, as_lists(column_at(lists, lists.depth - 1)), strings_of(lists, name)
 
 
 def _view(strings: StringsKind) -> tuple[Tensor, Tensor, Tensor]:
@@ -61,7 +61,9 @@ def _integer(value: Any, name: str, operation: str) -> int:
     return max(-_MOST, min(value, _MOST))
 
 
-def split(x: Any, separator: object, max_splits: int, capacity: int | None, check: bool) -> Any:
+def split(
+    x: AnyColumn, separator: object, max_splits: int, capacity: int | None, check: bool
+) -> Bounded[AnyColumn]:
     x, strings = _operand(x, "split")
     check_depth(depth_of(x) + 1)
     pattern = None if separator is None else _pattern(separator, "separator", "split", strings)
@@ -80,31 +82,31 @@ def split(x: Any, separator: object, max_splits: int, capacity: int | None, chec
     return bounded(with_leaf(x, fields), needed, capacity, check)
 
 
-def _trimmed(x: Any, strings: StringsKind, trim: Any, *arguments: object) -> Any:
+def _trimmed(x: AnyColumn, strings: StringsKind, trim: Any, *arguments: object) -> AnyColumn:
     starts, stops = trim.default(*_view(strings), *arguments, strings.valid, check=False)
     return with_leaf(x, StringsKind._new(strings.data, starts, strings.valid, stops))
 
 
-def strip(x: Any, characters: object) -> Any:
+def strip(x: AnyColumn, characters: object) -> AnyColumn:
     x, strings = _operand(x, "strip")
     pattern = None if characters is None else _pattern(characters, "characters", "strip", strings)
     return _trimmed(x, strings, ops.text_strip, pattern)
 
 
-def sliced(x: Any, start: int | None, stop: int | None) -> Any:
+def sliced(x: AnyColumn, start: int | None, stop: int | None) -> AnyColumn:
     x, strings = _operand(x, "slice")
     start = 0 if start is None else _integer(start, "start", "slice")
     stop = None if stop is None else _integer(stop, "stop", "slice")
     return _trimmed(x, strings, ops.text_slice, start, stop)
 
 
-def length(x: Any) -> Any:
+def length(x: AnyColumn) -> AnyColumn:
     x, strings = _operand(x, "length")
     lengths = ops.text_length.default(*_view(strings), strings.valid, check=False)
     return with_leaf(x, masked_if(lengths, strings.valid))
 
 
-def search(x: Any, s: object, operation: str) -> Any:
+def search(x: AnyColumn, s: object, operation: str) -> AnyColumn:
     """`contains`, `starts_with` or `ends_with`."""
     x, strings = _operand(x, operation)
     found = getattr(ops, f"text_{operation}").default(
@@ -113,7 +115,9 @@ def search(x: Any, s: object, operation: str) -> Any:
     return with_leaf(x, masked_if(found, strings.valid))
 
 
-def change_case(x: Any, operation: str, capacity: int | None, check: bool) -> Any:
+def change_case(
+    x: AnyColumn, operation: str, capacity: int | None, check: bool
+) -> Bounded[AnyColumn]:
     """`lower` or `upper`."""
     x, strings = _operand(x, operation)
     data, offsets, needed = sized(
@@ -123,7 +127,9 @@ def change_case(x: Any, operation: str, capacity: int | None, check: bool) -> An
     return bounded(with_leaf(x, changed), needed, capacity, check)
 
 
-def join(lists: Any, separator: object, capacity: int | None, check: bool) -> Any:
+def join(
+    lists: AnyColumn, separator: object, capacity: int | None, check: bool
+) -> Bounded[AnyColumn]:
     lists, inner, strings = _lists_operand(lists, "join")
     arguments = (*_view(strings), inner.offsets, _pattern(separator, "separator", "join", strings))
     data, starts, stops, needed = sized(ops.text_join, arguments, capacity, valid=strings.valid)
@@ -131,7 +137,9 @@ def join(lists: Any, separator: object, capacity: int | None, check: bool) -> An
     return bounded(replace_at(lists, lists.depth, joined), needed, capacity, check)
 
 
-def ngrams(lists: Any, n: int, separator: object, capacity: int | None, check: bool) -> Any:
+def ngrams(
+    lists: AnyColumn, n: int, separator: object, capacity: int | None, check: bool
+) -> Bounded[AnyColumn]:
     lists, inner, strings = _lists_operand(lists, "ngrams")
     n = _integer(n, "n", "ngrams")
     if n < 1:
@@ -145,14 +153,17 @@ def ngrams(lists: Any, n: int, separator: object, capacity: int | None, check: b
     return bounded(result, needed, capacity, check)
 
 
-def parse(x: Any, dtype: torch.dtype) -> Any:
+def parse(x: AnyColumn, dtype: torch.dtype, strict: bool) -> AnyColumn:
     x, strings = _operand(x, "parse")
     if dtype not in _PARSED_DTYPES:
         raise TypeError(
             "dtype of text.parse must be a torch integer type, float16, bfloat16, float32 or "
             f"float64, but is {dtype}"
         )
-    values, valid = ops.text_parse.default(
-        *_view(strings), _PARSED_DTYPES[dtype], strings.valid, check=False
-    )
+    arguments = (*_view(strings), _PARSED_DTYPES[dtype])
+    if strict:
+        rows = merged_levels(x).offsets if isinstance(x, RaggedKind) else None
+        values, valid = ops.text_parse.strict(*arguments, rows, strings.valid, check=False)
+    else:
+        values, valid = ops.text_parse.default(*arguments, strings.valid, check=False)
     return with_leaf(x, MaskedKind._new(values, valid))

@@ -6,38 +6,25 @@ It needs no guard on hidden items: a selection passes on no NaN from what it did
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._columns.masked import MaskedKind
+from .._columns.kind import AnyColumn
+from .._columns.masked import masked_if
 from .._columns.ragged import RaggedKind
-from .._columns.rows import emptied, is_untyped, row_count, valid_of, with_valid
+from .._columns.rows import is_column, row_count, valid_of
 from .._columns.sizes import is_one
 from .._columns.tensors import align_left, both
+from .._columns.untyped import is_untyped
 from .._library import ops
-from .elementwise import (
-    aligned_numbers,
-    astype,
-    broadcast_masks,
-    left_untyped,
-    numbers_of,
-    settle_types,
-)
-from .levels import leaf_of, lengths
-from .line_up import (
-    content_like,
-    content_or_missing,
-    is_kept,
-    leader,
-    list_mask,
-    prepared,
-    trim_operands,
-)
+from .elementwise import aligned_numbers, broadcast_masks, left_untyped
+from .levels import depth_of, leaf_of, lengths
+from .line_up import content_like, content_or_missing, has_one_item, line_up, list_mask
+from .operands import Operand, astype, by_dimensions, numbers_of, settle_types
 
 
-def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+def where(condition: Operand, chosen: Operand, otherwise: Operand) -> AnyColumn:
     branches = (chosen, otherwise)
     if is_untyped(leaf_of(condition)):  # so the result has no values either
         result = _where(astype(condition, torch.bool), *settle_types(branches, None))
@@ -45,12 +32,14 @@ def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return _where(condition, *settle_types(branches, _dtype_for_untyped(branches)))
 
 
-def _where(condition: Any, *branches: Any) -> Any:
-    operands = prepared((condition, *branches))
+def _where(*operands: Operand) -> AnyColumn:
     for operand in operands:
         numbers_of(leaf_of(operand))  # refuses strings and records before any work
-    if leader(operands) is not None:
-        return _in_lists(*operands)
+    depth = max([depth_of(x) for x in operands])
+    if depth > 0:
+        lined = line_up(by_dimensions(operands, depth), meeting=_meet_by_choice)
+        flags, *values = aligned_numbers(lined.contents)
+        return lined.wrap(_select(flags, values, [valid_of(x) for x in lined.contents]))
     shape, masks = broadcast_masks(operands)
     flags, *values = [numbers_of(operand) for operand in operands]
     for _ in range(len(shape) - flags.dim()):
@@ -58,7 +47,7 @@ def _where(condition: Any, *branches: Any) -> Any:
     return _select(flags, values, masks)
 
 
-def _dtype_for_untyped(branches: Sequence[Any]) -> torch.dtype | None:
+def _dtype_for_untyped(branches: Sequence[Operand]) -> torch.dtype | None:
     for branch in branches:
         if isinstance(branch, int):
             return torch.bool if isinstance(branch, bool) else torch.int64
@@ -75,7 +64,7 @@ def _chosen_mask(flags: Tensor, first: Tensor | None, second: Tensor | None) -> 
     return torch.where(flags, a, b)
 
 
-def _select(flags: Tensor, values: Sequence[Any], masks: Sequence[Tensor | None]) -> Any:
+def _select(flags: Tensor, values: Sequence[Operand], masks: Sequence[Tensor | None]) -> AnyColumn:
     """All operands broadcast as they are, and the masks are on their leading dimensions."""
     result = torch.where(flags, values[0], values[1])
     own = masks[0]
@@ -87,38 +76,43 @@ def _select(flags: Tensor, values: Sequence[Any], masks: Sequence[Tensor | None]
         while present.dim() > rank and is_one(present.shape[-1]):
             present = present.squeeze(-1)
         present = present.expand(result.shape[: present.dim()])
-    return with_valid(result, both(own, present))
+    return masked_if(result, both(own, present))
 
 
-def _layout(condition: Any, branches: Sequence[Any]) -> RaggedKind:
+def _flag_per_list(condition: Operand) -> Tensor | None:
+    """The condition, if it chooses whole lists."""
+    if not is_column(condition) or depth_of(condition) > 0:
+        return None
+    flags = numbers_of(condition)
+    return flags.flatten() if all(is_one(size) for size in flags.shape[1:]) else None
+
+
+def _lists_of_branches(lead: RaggedKind, condition: Operand, branches: list[Operand]) -> RaggedKind:
     """The result's lists, where the condition has none that could give their lengths."""
-    lead = leader(branches)
     masks = [list_mask(lead, branch) for branch in branches]
-    present = None
-    if isinstance(condition, (Tensor, MaskedKind)) and len(condition.shape) <= 1:
-        present = _chosen_mask(numbers_of(condition).expand(lead.rows), *masks)
+    flags, present = _flag_per_list(condition), None
+    if flags is not None:
+        present = _chosen_mask(flags.expand(lead.rows), *masks)
     elif masks[0] is not None and masks[1] is not None:
         present = masks[0] | masks[1]
     valid = both(list_mask(lead, condition), present)
     if valid is None:
-        return with_valid(lead, None)
+        return lead._with_valid(None)
     other = branches[1] if branches[0] is lead else branches[0]
-    if lead.valid is None or not isinstance(other, RaggedKind) or is_kept(other):
-        return with_valid(emptied(lead, valid), valid)
+    if lead.valid is None or not isinstance(other, RaggedKind) or has_one_item(other):
+        return lead._emptied(valid)._with_valid(valid)
     counts = torch.maximum(lengths(lead), lengths(other)) * valid
     room = counts.new_empty((row_count(lead.content) + row_count(other.content), 0))
     return RaggedKind._new(room, ops.counts_to_offsets.default(counts, check=False), valid)
 
 
-def _in_lists(condition: Any, *branches: Any) -> RaggedKind:
-    gives_lengths = isinstance(condition, RaggedKind) and (
-        not is_kept(condition) or leader((condition, *branches)) is condition
-    )
-    lead = condition if gives_lengths else _layout(condition, branches)
-    contents = [content_like(lead, condition), *(content_or_missing(lead, x) for x in branches)]
-    if leader(contents) is not None:
-        content = _in_lists(*trim_operands(contents, lead.offsets))
+def _meet_by_choice(lead: RaggedKind, operands: list[Operand]) -> tuple[RaggedKind, list[Operand]]:
+    condition, *branches = operands
+    if isinstance(condition, RaggedKind) and (not has_one_item(condition) or lead is condition):
+        lists = condition
     else:
-        flags, *values = aligned_numbers(contents)
-        content = _select(flags, values, [valid_of(x) for x in contents])
-    return RaggedKind._new(content, lead.offsets, lead.valid)
+        lists = _lists_of_branches(lead, condition, branches)
+    return lists, [
+        content_like(lists, condition),
+        *(content_or_missing(lists, x) for x in branches),
+    ]

@@ -4,38 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from .checks import check_mask, require_tensor
 from .kind import Kind, Move
-from .marks import UNTYPED, carry_marks, has_mark
 
 
-def masked_if(values: Tensor, valid: Tensor | None) -> Any:
+def masked_if(values: Tensor, valid: Tensor | None) -> Tensor | MaskedKind:
     return values if valid is None else MaskedKind._new(values, valid)
 
 
-def join_numbers(columns: Sequence[Any], valid: Tensor | None) -> Any:
-    parts = [x if isinstance(x, Tensor) else x.values for x in columns]
-    # Missing dense rows may have a shape but no dtype.
-    is_open = [
-        part is not x and has_mark(part, UNTYPED) for part, x in zip(parts, columns, strict=True)
-    ]
-    if any(is_open) and not all(is_open):
-        dtype = parts[is_open.index(False)].dtype
-        parts = [
-            part.to(dtype) if cast else part for part, cast in zip(parts, is_open, strict=True)
-        ]
-    return masked_if(torch.cat(parts), valid)
+def join_numbers(columns: Sequence[Any], valid: Tensor | None) -> Tensor | MaskedKind:
+    return masked_if(torch.cat([x if isinstance(x, Tensor) else x.values for x in columns]), valid)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MaskedKind(Kind):
+class NumbersKind(Kind):
+    """What the kinds share that wrap one tensor of numbers."""
+
     values: Tensor
-    valid: Tensor
 
     _family = "numbers"
 
@@ -61,48 +50,70 @@ class MaskedKind(Kind):
         """The shape of the values."""
         return self.values.shape
 
+    def _holding(self, values: Tensor, valid: Tensor | None) -> Any:
+        """A column of numbers that were moved or picked out of this one, and so share its type."""
+        return masked_if(values, valid)
+
+    def _dimensions(self) -> int:
+        return self.values.dim()
+
+    def _check_parts(self) -> None:
+        require_tensor("values", self.values)
+
+    def _numbers(self, operation: str) -> Tensor:
+        return self.values
+
+    def _with_valid(self, valid: Tensor | None) -> Tensor | NumbersKind:
+        return self._holding(self.values, valid)
+
+    def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> NumbersKind:
+        return self._holding(
+            function(self.values), None if self.valid is None else function(self.valid)
+        )
+
+    def _row_parts(self) -> list[Tensor]:
+        valid = self._row_mask()
+        return [self.values] if valid is None else [self.values, valid]
+
+    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> NumbersKind:
+        return self._holding(next(parts), None if self.valid is None else next(parts))
+
+    def _slice(self, start: int, stop: int, valid: Tensor | None) -> NumbersKind:
+        return self._holding(self.values[start:stop], valid)
+
+    def _stepped(self, step: int) -> NumbersKind:
+        return self._from_row_parts(iter([part[::step] for part in self._row_parts()]), Move(True))
+
+    def _join(
+        self, columns: Sequence[Any], valid: Tensor | None, packed: bool
+    ) -> Tensor | NumbersKind:
+        return join_numbers(columns, valid)
+
+    def _blank(self, count: int) -> Tensor | NumbersKind:
+        return self._holding(self.values.new_zeros((count, *self.shape[1:])), None)
+
+    def _compact(self) -> NumbersKind:
+        return self._map_tensors(lambda part: part.clone())
+
+    def _entry(self, row: int) -> NumbersKind:
+        return self._from_row_parts(iter([part[row] for part in self._row_parts()]), Move(True))
+
+    def _to_python(self, as_bytes: bool) -> Any:
+        return self.values.tolist()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MaskedKind(NumbersKind):
+    values: Tensor
+    valid: Tensor
+
+    _new: ClassVar[type[MaskedKind]]
+
     def _check_parts(self) -> None:
         require_tensor("values", self.values)
         require_tensor("valid", self.valid)
         check_mask("valid", self.valid, tuple(self.shape[: self.valid.dim()]), self.device)
 
-    def _numbers(self, operation: str) -> Tensor:
-        return self.values
-
     def _row_mask(self) -> Tensor:
         # One flag stands for a whole vector in a row that was taken out of its column.
         return self.valid.expand(self.rows) if self.valid.dim() == 0 else self.valid
-
-    def _with_valid(self, valid: Tensor | None) -> Any:
-        return masked_if(self.values, valid)
-
-    def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
-        return MaskedKind._new(function(self.values), function(self.valid))
-
-    def _row_parts(self) -> list[Tensor]:
-        return [self.values, self._row_mask()]
-
-    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> Any:
-        return MaskedKind._new(carry_marks(self.values, next(parts)), next(parts))
-
-    def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
-        return MaskedKind._new(carry_marks(self.values, self.values[start:stop]), valid)
-
-    def _stepped(self, step: int) -> Any:
-        values = carry_marks(self.values, self.values[::step])
-        return MaskedKind._new(values, self._row_mask()[::step])
-
-    def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
-        return join_numbers(columns, valid)
-
-    def _blank(self, count: int) -> Any:
-        return self.values.new_zeros((count, *self.shape[1:]))
-
-    def _compact(self) -> Any:
-        return MaskedKind._new(carry_marks(self.values, self.values.clone()), self.valid.clone())
-
-    def _entry(self, row: int) -> Any:
-        return MaskedKind._new(carry_marks(self.values, self.values[row]), self._row_mask()[row])
-
-    def _to_python(self, as_bytes: bool) -> Any:
-        return self.values.tolist()

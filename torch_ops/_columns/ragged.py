@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -13,14 +13,14 @@ from torch import Tensor
 from .._library import ops
 from .checks import check_mask, require_device
 from .kind import AnyColumn, Kind, Move, check_depth
-from .marks import carry_marks, is_false_only_if_empty, mark, marks_of, unmarked
 from .rows import (
     blank_rows,
     compacted,
+    dimensions,
     from_row_parts,
     join_rows,
     largest_buffer,
-    map_parts,
+    map_tensors,
     narrowed,
     nesting,
     require_column,
@@ -31,7 +31,7 @@ from .rows import (
 )
 from .sizes import sized
 from .tensors import both, joined_offsets, shifted, span
-from .windows import is_slice, sliced_offsets, window_of
+from .windows import can_read, is_slice, sliced_offsets, window_of
 
 
 def copy_ranges(
@@ -40,8 +40,8 @@ def copy_ranges(
     stops: Tensor,
     distinct: bool,
     capacity: int | None = None,
-    **within: int | None,
-) -> tuple[Any, Tensor, Any]:
+    **part: int | None,
+) -> tuple[AnyColumn, Tensor, Tensor | None]:
     """The lists `content[starts[i]:stops[i]]`: their content, their offsets and the room needed.
 
     `distinct` promises that they do not overlap. With that or a capacity, nothing is read back.
@@ -49,11 +49,11 @@ def copy_ranges(
     """
     room = row_count(content) if distinct and capacity is None else capacity
     arguments = (row_parts(content), starts, stops)
-    parts, offsets, needed = sized(ops.copy_ranges, arguments, room, disjoint=distinct, **within)
+    parts, offsets, needed = sized(ops.copy_ranges, arguments, room, disjoint=distinct, **part)
     return from_row_parts(content, iter(parts), Move(distinct)), offsets, needed
 
 
-def visible_content(x: RaggedKind) -> Any:
+def visible_content(x: RaggedKind) -> AnyColumn:
     """The rows of the content that the lists hold: a view in eager, and a copy when traced."""
     if not torch.compiler.is_compiling():
         return slice_rows(x.content, *span(x.offsets).tolist())
@@ -62,9 +62,19 @@ def visible_content(x: RaggedKind) -> Any:
     return from_row_parts(x.content, iter(parts), Move(distinct=True))
 
 
+def visible_items(x: RaggedKind, item_valid: Tensor | None = None) -> Tensor:
+    """Which rows of the content some list holds, and are valid."""
+    return ops.visible_items.default(x.offsets, row_count(x.content), item_valid, check=False)
+
+
+def hides_no_item(x: RaggedKind, keep: Tensor) -> bool:
+    """Whether all lists that are not kept are empty. It reads back, and is false if it cannot."""
+    return can_read(keep) and not ops.hides_items.default(x.offsets, keep, check=False).item()
+
+
 def join_ranges(
     columns: Sequence[RaggedKind], starts: list[Tensor], stops: list[Tensor]
-) -> tuple[Any, Tensor]:
+) -> tuple[AnyColumn, Tensor]:
     """Content and offsets of lists: range 0 of each column's content, then range 1 of each, ..."""
     sizes = [row_count(x.content) for x in columns]
     bounds = [torch.stack(shifted(part, sizes), 1).flatten() for part in (starts, stops)]
@@ -77,6 +87,7 @@ class RaggedKind(Kind):
     offsets: Tensor
     valid: Tensor | None = None
 
+    _new: ClassVar[type[RaggedKind]]
     _family = "lists"
 
     @property
@@ -105,8 +116,23 @@ class RaggedKind(Kind):
         """The number of list levels, which is also the last axis. Lists in fields do not count."""
         return 1 + self.content.depth if isinstance(self.content, RaggedKind) else 1
 
+    def _laid_out(self, content: AnyColumn, offsets: Tensor, valid: Tensor | None) -> RaggedKind:
+        """The same lists in other tensors. Those that are present must be as long as before."""
+        return RaggedKind._new(content, offsets, valid)
+
+    def _picked(self, content: AnyColumn, offsets: Tensor, valid: Tensor | None) -> RaggedKind:
+        """The same for any selection of the lists."""
+        return RaggedKind._new(content, offsets, valid)
+
+    def _holding(self, content: AnyColumn) -> RaggedKind:
+        """The same lists of other items, which have as many rows."""
+        return RaggedKind._new(content, self.offsets, self.valid)
+
     def _children(self) -> Iterable[AnyColumn]:
         return (self.content,)
+
+    def _dimensions(self) -> int:
+        return 1 + dimensions(self.content)
 
     def _check_parts(self) -> None:
         require_column("content", self.content)
@@ -117,26 +143,27 @@ class RaggedKind(Kind):
         if self.valid is not None:
             check_mask("list_valid", self.valid, (self.rows,), self.device)
 
-    def _with_valid(self, valid: Tensor | None) -> Any:
-        offsets = self.offsets
-        if self.valid is not None and valid is not self.valid:
-            offsets = unmarked(offsets)  # a list that was missing has no kept item
-        return RaggedKind._new(self.content, offsets, valid)
+    def _with_valid(self, valid: Tensor | None) -> RaggedKind:
+        if self.valid is None or valid is self.valid:
+            return self._laid_out(self.content, self.offsets, valid)
+        return RaggedKind._new(
+            self.content, self.offsets, valid
+        )  # no size holds for those revealed
 
-    def _masked_by(self, valid: Tensor) -> Any:
-        return RaggedKind._new(self.content, self.offsets, both(self.valid, valid))
+    def _masked_by(self, valid: Tensor) -> RaggedKind:
+        return self._laid_out(self.content, self.offsets, both(self.valid, valid))
 
-    def _emptied(self, keep: Tensor) -> Any:
-        if is_false_only_if_empty(keep, self.offsets):
+    def _emptied(self, keep: Tensor) -> RaggedKind:
+        if keep.is_cpu and hides_no_item(self, keep):
             return self
-        starts = self.starts
-        stops = torch.where(keep, self.stops, starts)
+        size = row_count(self.content)
+        starts, stops = ops.hide_lists.default(self.offsets, keep, size, check=False)
         content, offsets, _ = copy_ranges(self.content, starts, stops, True)
-        return RaggedKind._new(content, carry_marks(self.offsets, offsets), self.valid)
+        return self._laid_out(content, offsets.narrow(0, 1, self.rows + 1), self.valid)
 
-    def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
+    def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> RaggedKind:
         valid = None if self.valid is None else function(self.valid)
-        return RaggedKind._new(map_parts(self.content, function), function(self.offsets), valid)
+        return self._laid_out(map_tensors(self.content, function), function(self.offsets), valid)
 
     def _row_parts(self) -> list[Tensor]:
         # Side by side, so that both bounds of a row come in one read.
@@ -146,21 +173,19 @@ class RaggedKind(Kind):
             bounds = self.offsets.unfold(0, 2, 1)
         return [bounds] if self.valid is None else [bounds, self.valid]
 
-    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> Any:
+    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> RaggedKind:
         starts, stops = next(parts).unbind(1)
         content, offsets, needed = copy_ranges(
             self.content, starts, stops, move.distinct, move.capacity
         )
-        if move.capacity is not None:
+        if move.capacity is not None and needed is not None:
             move.needed = needed if move.needed is None else torch.maximum(move.needed, needed)
-        valid = None if self.valid is None else next(parts)
-        return RaggedKind._new(content, carry_marks(self.offsets, offsets), valid)
+        return self._picked(content, offsets, None if self.valid is None else next(parts))
 
-    def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
-        offsets = carry_marks(self.offsets, sliced_offsets(self.offsets, start, stop))
-        return RaggedKind._new(self.content, offsets, valid)
+    def _slice(self, start: int, stop: int, valid: Tensor | None) -> RaggedKind:
+        return self._picked(self.content, sliced_offsets(self.offsets, start, stop), valid)
 
-    def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
+    def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> RaggedKind:
         if not packed:
             firsts = [x.offsets.narrow(0, 0, 1) for x in columns]
             lasts = [x.offsets.narrow(0, x.rows, 1) for x in columns]
@@ -172,30 +197,25 @@ class RaggedKind(Kind):
         content = join_rows([x.content for x in columns], packed=True)
         return RaggedKind._new(content, joined_offsets([x.offsets for x in columns], sizes), valid)
 
-    def _blank(self, count: int) -> Any:
+    def _blank(self, count: int) -> RaggedKind:
         return RaggedKind._new(blank_rows(self.content, 0), self.offsets.new_zeros(count + 1))
 
-    def _narrowed(self) -> Any:
+    def _narrowed(self, uses: int) -> RaggedKind:
         if not is_slice(self.offsets):
             return self
-        window = window_of(self.offsets, largest_buffer(self.content))
+        window = window_of(self.offsets, largest_buffer(self.content) * uses)
         if window is None:
             return self
-        content = slice_rows(self.content, window.start, window.stop)
-        if isinstance(self.content, RaggedKind):
-            whole = self.content.offsets
-            _, offsets = window.inner.setdefault(id(whole), (whole, content.offsets))
-            content = RaggedKind._new(content.content, offsets, content.valid)
-        offsets = mark(window.offsets, marks_of(self.offsets))
-        return RaggedKind._new(narrowed(content), offsets, self.valid)
+        content = narrowed(slice_rows(self.content, window.start, window.stop), uses)
+        return self._laid_out(content, window.offsets, self.valid)
 
-    def _compact(self) -> Any:
-        offsets = mark(self.offsets - self.offsets[0], marks_of(self.offsets))
+    def _compact(self) -> RaggedKind:
         valid = None if self.valid is None else self.valid.clone()
-        return RaggedKind._new(compacted(visible_content(self)), offsets, valid)
+        content = compacted(visible_content(self))
+        return self._laid_out(content, self.offsets - self.offsets[0], valid)
 
-    def _entry(self, row: int) -> Any:
-        return visible_content(self._slice(row, row + 1, None))
+    def _entry(self, row: int) -> AnyColumn:
+        return visible_content(RaggedKind._new(self.content, self.offsets[row : row + 2]))
 
     def _to_python(self, as_bytes: bool) -> list[Any]:
         content = to_python(visible_content(self), as_bytes)

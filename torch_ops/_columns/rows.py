@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from .._library import ops
-from .kind import AnyColumn, Kind, Move
-from .marks import UNTYPED, carry_marks, has_mark, mark, marks_of
-from .masked import MaskedKind, join_numbers, masked_if
-from .sizes import surely_positive
+from .kind import AnyColumn, Entry, Kind, Move, SameKind
+from .masked import MaskedKind, NumbersKind, join_numbers, masked_if
 from .tensors import align_left
+from .untyped import UntypedKind, untyped_of
+
+_Operand = TypeVar("_Operand")
 
 
 def row_count(x: AnyColumn) -> int:
     return x.shape[0] if isinstance(x, Tensor) else x.rows
 
 
+def dimensions(x: AnyColumn) -> int:
+    """The rows, the list levels and the dense dimensions. Records have what all fields have."""
+    return x.dim() if isinstance(x, Tensor) else x._dimensions()
+
+
+def is_column(operand: object) -> bool:
+    return isinstance(operand, (Tensor, Kind))
+
+
 def has_rows(operand: object) -> bool:
     """False for scalars: numbers, and tensors with no dimensions, masked or not."""
-    if isinstance(operand, (Tensor, MaskedKind)):
+    if isinstance(operand, (Tensor, NumbersKind)):
         return len(operand.shape) > 0
     return isinstance(operand, Kind)
 
@@ -42,7 +52,7 @@ def nesting(x: AnyColumn) -> int:
 def require_column(name: str, x: object) -> None:
     if isinstance(x, Tensor) and x.dim() > 0:
         return
-    if not isinstance(x, (Tensor, Kind)):
+    if not is_column(x):
         raise TypeError(
             f"{name} must be a tensor, Masked, Strings, Ragged or Record, but is {type(x).__name__}"
         )
@@ -67,6 +77,13 @@ def values_of(x: object, operation: str) -> Tensor:
     raise TypeError(f"{operation} needs numbers, but got {type(x).__name__}")
 
 
+def with_values(like: AnyColumn, values: Tensor, valid: Tensor | None) -> AnyColumn:
+    """A column of `values`, which were moved or picked out of `like`, and so share its type."""
+    return (
+        like._holding(values, valid) if isinstance(like, NumbersKind) else masked_if(values, valid)
+    )
+
+
 def valid_of(x: object) -> Tensor | None:
     return x.valid if isinstance(x, Kind) else None
 
@@ -87,43 +104,33 @@ def item_mask(x: object) -> Tensor | None:
     return valid
 
 
-def with_valid(x: AnyColumn, valid: Tensor | None) -> Any:
+def with_valid(x: AnyColumn, valid: Tensor | None) -> AnyColumn:
     """Replaces the mask. Lists in the rows that it marks as missing must be empty already."""
     return masked_if(x, valid) if isinstance(x, Tensor) else x._with_valid(valid)
 
 
-def masked_by(x: AnyColumn, valid: Tensor | None) -> Any:
+def masked_by(x: AnyColumn, valid: Tensor | None) -> AnyColumn:
     """Adds to the mask, under the same condition."""
     if valid is None:
         return x
     return MaskedKind._new(x, valid) if isinstance(x, Tensor) else x._masked_by(valid)
 
 
-def emptied(x: AnyColumn, keep: Tensor) -> Any:
+def emptied(x: SameKind, keep: Tensor) -> SameKind:
     """Drops the items of all lists in the rows where `keep` is false, without a read-back."""
-    return x if isinstance(x, Tensor) else x._emptied(keep)
+    return x._emptied(keep) if isinstance(x, Kind) else x
 
 
-def hide(x: AnyColumn, valid: Tensor | None) -> Any:
+def hide(x: AnyColumn, valid: Tensor | None) -> AnyColumn:
     """Makes rows missing where `valid` is false."""
     if valid is None or valid is valid_of(x):
         return x
     return masked_by(emptied(x, valid), valid)
 
 
-def map_parts(x: AnyColumn, function: Callable[[Tensor], Tensor]) -> Any:
-    """`function` of each tensor of the column."""
-    return function(x) if isinstance(x, Tensor) else x._map_tensors(function)
-
-
-def map_tensors(x: AnyColumn, function: Callable[[Tensor], Tensor]) -> Any:
-    """The same for a function that keeps a tensor's meaning, such as a move, and so its marks."""
-
-    def keeping_marks(part: Tensor) -> Tensor:
-        result = function(part)
-        return result if result is part else mark(result, marks_of(part))
-
-    return map_parts(x, keeping_marks)
+def map_tensors(x: SameKind, function: Callable[[Tensor], Tensor]) -> SameKind:
+    """`function` of each tensor of the column, whose meaning it must keep, as a move does."""
+    return cast("SameKind", function(x) if isinstance(x, Tensor) else x._map_tensors(function))
 
 
 def row_parts(x: AnyColumn) -> list[Tensor]:
@@ -135,27 +142,27 @@ def row_parts(x: AnyColumn) -> list[Tensor]:
     return [x] if isinstance(x, Tensor) else x._row_parts()
 
 
-def from_row_parts(like: AnyColumn, parts: Iterator[Tensor], move: Move) -> Any:
+def from_row_parts(like: AnyColumn, parts: Iterator[Tensor], move: Move) -> AnyColumn:
     """The column of rows that were moved out of `like`. It takes its parts from the iterator."""
-    if isinstance(like, Tensor):
-        return carry_marks(like, next(parts))
-    return like._from_row_parts(parts, move)
+    return next(parts) if isinstance(like, Tensor) else like._from_row_parts(parts, move)
 
 
 def take_sized(
     x: AnyColumn, index: Tensor, missing: bool, distinct: bool, capacity: int | None
-) -> tuple[Any, Tensor | None]:
+) -> tuple[AnyColumn, Tensor | None]:
     """`take_rows`, and the room needed by the items of the lists that it takes."""
     if isinstance(x, Tensor):
         values, found = ops.take.default(x, index, check=False)
-        return masked_if(carry_marks(x, values), found if missing else None), None
+        return masked_if(values, found if missing else None), None
     taken = [ops.take.default(part, index, check=False) for part in x._row_parts()]
     move = Move(distinct, capacity)
     rows = x._from_row_parts(iter([part for part, _ in taken]), move)
     return rows._masked_by(taken[0][1]) if missing and x.valid is None else rows, move.needed
 
 
-def take_rows(x: AnyColumn, index: Tensor, *, missing: bool = False, distinct: bool = False) -> Any:
+def take_rows(
+    x: AnyColumn, index: Tensor, *, missing: bool = False, distinct: bool = False
+) -> AnyColumn:
     """Rows by an unchecked index.
 
     An entry of -1 gives zeros or an empty list, which `missing` marks as such. `distinct` promises
@@ -164,15 +171,17 @@ def take_rows(x: AnyColumn, index: Tensor, *, missing: bool = False, distinct: b
     return take_sized(x, index, missing, distinct, None)[0]
 
 
-def slice_rows(x: AnyColumn, start: int, stop: int) -> Any:
+def slice_rows(x: AnyColumn, start: int, stop: int) -> AnyColumn:
     """A view of rows [start, stop), which must be in range."""
     if isinstance(x, Tensor):
-        return carry_marks(x, x[start:stop])
+        return x[start:stop]
     valid = x._row_mask()
     return x._slice(start, stop, None if valid is None else valid[start:stop])
 
 
-def every_nth_row(x: Kind, step: int) -> Any:
+def every_nth_row(x: AnyColumn, step: int) -> AnyColumn:
+    if isinstance(x, Tensor):
+        return x[::step]
     # Inductor cannot lower a stepped slice of a size that depends on data.
     view = None if torch.compiler.is_compiling() else x._stepped(step)
     if view is not None:
@@ -181,7 +190,7 @@ def every_nth_row(x: Kind, step: int) -> Any:
     return take_rows(x, index, distinct=True)
 
 
-def entry_at(x: AnyColumn, row: int) -> Any:
+def entry_at(x: AnyColumn, row: int) -> Entry:
     """One row, which must be in range, as a column's own type for it. It may read back."""
     if isinstance(x, Tensor):
         return x[row]
@@ -190,12 +199,13 @@ def entry_at(x: AnyColumn, row: int) -> Any:
     return None
 
 
-def narrowed(x: Any) -> Any:
+def narrowed(x: _Operand, uses: int = 1) -> _Operand:
     """The same rows, without the bulk of a large buffer behind a small slice: see `windows.py`.
 
-    Whatever works on all the items of its input calls this first. Any other operand passes.
+    Whatever works on all the items of its input calls this first. Any other operand passes. A call
+    that takes many such slices gives their number as `uses`, since their buffers add up.
     """
-    return x._narrowed() if isinstance(x, Kind) else x
+    return x._narrowed(uses) if isinstance(x, Kind) else x
 
 
 def largest_buffer(x: AnyColumn) -> int:
@@ -203,9 +213,9 @@ def largest_buffer(x: AnyColumn) -> int:
     return max([row_count(x), *map(largest_buffer, () if isinstance(x, Tensor) else x._children())])
 
 
-def compacted(x: AnyColumn) -> Any:
+def compacted(x: SameKind) -> SameKind:
     """A copy that holds only what is visible, with offsets from 0."""
-    return carry_marks(x, x.clone()) if isinstance(x, Tensor) else x._compact()
+    return cast("SameKind", x.clone() if isinstance(x, Tensor) else x._compact())
 
 
 def to_python(x: AnyColumn, as_bytes: bool = False) -> Any:
@@ -221,65 +231,53 @@ def _with_none(items: Any, valid: Any) -> Any:
     return [_with_none(item, present) for item, present in zip(items, valid, strict=True)]
 
 
-def untyped(
-    count: int | None, device: torch.device | str = "cpu", dtype: torch.dtype | None = None
-) -> Any:
-    """`count` missing rows of no type; for None, no rows and no mask."""
-    values = mark(torch.zeros(0 if count is None else count, dtype=dtype, device=device), UNTYPED)
-    return values if count is None else MaskedKind._new(values, values.bool())
-
-
-def is_untyped(x: object) -> bool:
-    """Whether the column has no values, and nothing told its type: it takes the one it meets."""
-    values: Any = x.values if isinstance(x, MaskedKind) else x
-    if not has_mark(values, UNTYPED) or values.dim() != 1:
-        return False
-    # Rows without a mask, such as the zeros of spare room, can go on to hold real values.
-    return isinstance(x, MaskedKind) or not surely_positive(values.shape[0])
-
-
-def blank_rows(like: AnyColumn, count: int) -> Any:
+def blank_rows(like: AnyColumn, count: int) -> AnyColumn:
     """Zeros, empty strings or empty lists of the type of `like`, none of them missing."""
-    blank = (
-        like.new_zeros((count, *like.shape[1:])) if isinstance(like, Tensor) else like._blank(count)
-    )
-    return mark(blank, UNTYPED) if is_untyped(like) else blank
+    if isinstance(like, Tensor):
+        return like.new_zeros((count, *like.shape[1:]))
+    return like._blank(count)
 
 
-def typed_like(x: AnyColumn, like: AnyColumn) -> Any:
-    """The rows of the untyped `x`, in the type of `like`."""
-    return with_valid(blank_rows(like, row_count(x)), row_mask(x))
+def typed_like(x: AnyColumn, like: AnyColumn) -> AnyColumn:
+    """If `x` has no type, its rows in the type of `like`."""
+    if not isinstance(x, UntypedKind):
+        return x
+    if isinstance(like, (Tensor, NumbersKind)) and (len(x.shape) > 1 or len(like.shape) == 1):
+        return with_values(like, x.values.to(like.dtype), x.valid)
+    return x if len(x.shape) > 1 else with_valid(blank_rows(like, x.rows), row_mask(x))
 
 
-def join_rows(columns: Sequence[AnyColumn], *, packed: bool = False) -> Any:
-    """The rows of all the columns, without a read-back.
+def join_rows(columns: Sequence[AnyColumn], *, packed: bool = False) -> AnyColumn:
+    """The rows of all the columns.
 
     `packed` promises that all offsets run from 0 to the end of their content, which spares a copy.
     """
-    typed = [x for x in columns if not is_untyped(x)]
-    if len(typed) == 0:
-        count = sum([row_count(x) for x in columns])
-        return with_valid(blank_rows(columns[0], count), _joined_mask(columns))
+    typed = [x for x in columns if not isinstance(x, UntypedKind)]
     if len(typed) < len(columns):
-        columns = [typed_like(x, typed[0]) if is_untyped(x) else x for x in columns]
+        model = typed[0] if typed else columns[0]
+        for x in () if typed else columns:
+            model = x if dimensions(x) > dimensions(model) else model
+        columns = [typed_like(x, model) for x in columns]
     first = columns[0]
     for x in columns:
         if family_of(x) != family_of(first):
             raise TypeError(f"cannot concatenate {family_of(first)} with {family_of(x)}")
     valid = _joined_mask(columns)
+    if not typed:
+        return untyped_of(torch.cat([values_of(x, "concatenate") for x in columns]), valid)
     if isinstance(first, Tensor):
         return join_numbers(columns, valid)
     return first._join(columns, valid, packed)
 
 
-def _joined_mask(columns: Sequence[Any]) -> Tensor | None:
+def _joined_mask(columns: Sequence[AnyColumn]) -> Tensor | None:
     masks = [row_mask(x) for x in columns]
     rank = max([0 if mask is None else mask.dim() for mask in masks])
     if rank == 0:
         return None
     parts = []
     for x, mask in zip(columns, masks, strict=True):
-        shape = (row_count(x),) if rank == 1 else x.shape[:rank]
+        shape = (row_count(x),) if rank == 1 else values_of(x, "concatenate").shape[:rank]
         if mask is None:
             mask = torch.ones(shape, dtype=torch.bool, device=x.device)
         parts.append(align_left(mask, rank).expand(shape))

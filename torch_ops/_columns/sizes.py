@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
 
 from .._library import ops
+
+_Result = TypeVar("_Result")
+
+Bounded: TypeAlias = _Result | tuple[_Result, Tensor]
+"""With a capacity and `check=False`, a result comes with the room that it needs."""
 
 
 def require_same_size(
@@ -28,15 +33,6 @@ def surely_equal(a: int, b: int) -> bool:
     from torch.fx.experimental.symbolic_shapes import guard_or_false  # slow to import
 
     return guard_or_false(a == b)
-
-
-def surely_positive(size: int) -> bool:
-    """False where it depends on data while tracing."""
-    if not torch.compiler.is_compiling():
-        return size > 0
-    from torch.fx.experimental.symbolic_shapes import guard_or_false
-
-    return guard_or_false(size > 0)
 
 
 def is_one(size: int) -> bool:
@@ -62,9 +58,11 @@ def sized(operator: Any, arguments: tuple[Any, ...], capacity: int | None, **opt
     return operator.capacity(*arguments, capacity, **options, check=False)
 
 
-def bounded(result: Any, needed: Tensor | None, capacity: int | None, check: bool) -> Any:
+def bounded(
+    result: _Result, needed: Tensor | None, capacity: int | None, check: bool
+) -> Bounded[_Result]:
     """What a method that takes a capacity returns."""
-    if capacity is None:
+    if capacity is None or needed is None:
         return result
     if not check:
         return result, needed

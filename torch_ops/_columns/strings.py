@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -14,8 +14,8 @@ from torch import Tensor
 from .._library import ops
 from .checks import check_mask, require_device, require_tensor
 from .kind import Kind, Move
-from .tensors import joined_offsets, shifted
-from .windows import is_slice, sliced_offsets, window_of
+from .tensors import first_places, joined_offsets
+from .windows import is_slice, is_worth_reading, sliced_offsets, window_of
 
 
 def encode(item: object) -> bytes:
@@ -62,6 +62,7 @@ class StringsKind(Kind):
     valid: Tensor | None = None
     ends: Tensor | None = None
 
+    _new: ClassVar[type[StringsKind]]
     _family = "strings"
 
     @property
@@ -103,49 +104,46 @@ class StringsKind(Kind):
             ops.check_ranges.default(self.bounds, self.ends, self.data.shape[0])
         check_mask("valid", self.valid, (self.rows,), self.device)
 
-    def _with_valid(self, valid: Tensor | None) -> Any:
+    def _with_valid(self, valid: Tensor | None) -> StringsKind:
         return StringsKind._new(self.data, self.bounds, valid, self.ends)
 
-    def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> Any:
-        parts = (self.data, self.bounds, self.valid, self.ends)
-        return StringsKind._new(*[None if part is None else function(part) for part in parts])
+    def _map_tensors(self, function: Callable[[Tensor], Tensor]) -> StringsKind:
+        valid, ends = [None if part is None else function(part) for part in (self.valid, self.ends)]
+        return StringsKind._new(function(self.data), function(self.bounds), valid, ends)
 
     def _row_parts(self) -> list[Tensor]:
         return [self.starts, self.stops] + ([] if self.valid is None else [self.valid])
 
-    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> Any:
+    def _from_row_parts(self, parts: Iterator[Tensor], move: Move) -> StringsKind:
         starts, stops = next(parts), next(parts)
         return StringsKind._new(
             self.data, starts, None if self.valid is None else next(parts), stops
         )
 
-    def _slice(self, start: int, stop: int, valid: Tensor | None) -> Any:
+    def _slice(self, start: int, stop: int, valid: Tensor | None) -> StringsKind:
         if self.ends is None:
             return StringsKind._new(self.data, sliced_offsets(self.bounds, start, stop), valid)
         return StringsKind._new(self.data, self.bounds[start:stop], valid, self.ends[start:stop])
 
-    def _stepped(self, step: int) -> Any:
+    def _stepped(self, step: int) -> StringsKind:
         valid = None if self.valid is None else self.valid[::step]
         return StringsKind._new(self.data, self.starts[::step], valid, self.stops[::step])
 
-    def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> Any:
-        data, sizes = torch.cat([x.data for x in columns]), [x.data.shape[0] for x in columns]
+    def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> StringsKind:
         if packed and all(x.ends is None for x in columns):
-            return StringsKind._new(data, joined_offsets([x.bounds for x in columns], sizes), valid)
-        starts = torch.cat(shifted([x.starts for x in columns], sizes))
-        stops = torch.cat(shifted([x.stops for x in columns], sizes))
-        return StringsKind._new(data, starts, valid, stops)
+            return _join_packed(columns, valid)
+        return _join_views(columns, valid)
 
-    def _blank(self, count: int) -> Any:
+    def _blank(self, count: int) -> StringsKind:
         return empty_strings(count, None, self.device)
 
-    def _narrowed(self) -> Any:
-        window = window_of(self.bounds, self.data.shape[0]) if is_slice(self.bounds) else None
+    def _narrowed(self, uses: int) -> StringsKind:
+        window = window_of(self.bounds, len(self.data) * uses) if is_slice(self.bounds) else None
         if window is None:
             return self
         return StringsKind._new(self.data[window.start : window.stop], window.offsets, self.valid)
 
-    def _compact(self) -> Any:
+    def _compact(self) -> StringsKind:
         data, offsets = ops.compact_strings.default(
             self.data, self.starts, self.stops, self.valid, check=False
         )
@@ -154,8 +152,36 @@ class StringsKind(Kind):
     def _entry(self, row: int) -> str | bytes:
         return self._slice(row, row + 1, None)._to_python(False)[0]
 
-    def _to_python(self, as_bytes: bool) -> list[Any]:
+    def _to_python(self, as_bytes: bool) -> list[bytes] | list[str | bytes]:
         packed = self._compact()
         data = packed.data.cpu().numpy().tobytes()
         items = [data[start:stop] for start, stop in pairwise(packed.offsets.tolist())]
         return items if as_bytes else list(map(_decode, items))
+
+
+def _join_packed(columns: Sequence[StringsKind], valid: Tensor | None) -> StringsKind:
+    offsets = joined_offsets([x.bounds for x in columns], [x.data.shape[0] for x in columns])
+    return StringsKind._new(torch.cat([x.data for x in columns]), offsets, valid)
+
+
+def _use_little_of(columns: Sequence[StringsKind], size: int) -> bool:
+    """Whether views among the columns leave most of `size` bytes unused. It may read back."""
+    if all(x.ends is None for x in columns) or not is_worth_reading(columns[0].data, size):
+        return False
+    lengths = torch.cat([x.stops.long() - x.starts for x in columns])
+    return 2 * int(lengths.sum()) < size
+
+
+def _join_views(columns: Sequence[StringsKind], valid: Tensor | None) -> StringsKind:
+    """A buffer that several columns share is taken once, and not copied if it is the only one."""
+    places = first_places([x.data for x in columns])
+    origins, size = {}, 0
+    for place in places:
+        if place not in origins:
+            origins[place], size = size, size + columns[place].data.shape[0]
+    if len(origins) > 1 and _use_little_of(columns, size):
+        return _join_packed([x._compact() for x in columns], valid)
+    data = columns[0].data if len(origins) == 1 else torch.cat([columns[i].data for i in origins])
+    starts = [x.starts.long() + origins[place] for x, place in zip(columns, places, strict=True)]
+    stops = [x.stops.long() + origins[place] for x, place in zip(columns, places, strict=True)]
+    return StringsKind._new(data, torch.cat(starts), valid, torch.cat(stops))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, overload
 
 import numpy as np
 import torch
@@ -21,7 +22,13 @@ def align_left(tensor: Tensor, rank: int) -> Tensor:
     return tensor
 
 
-def both(a: Tensor | None, b: Tensor | None) -> Any:
+@overload
+def both(a: Tensor, b: Tensor | None) -> Tensor: ...
+@overload
+def both(a: Tensor | None, b: Tensor) -> Tensor: ...
+@overload
+def both(a: Tensor | None, b: Tensor | None) -> Tensor | None: ...
+def both(a: Tensor | None, b: Tensor | None) -> Tensor | None:
     """The conjunction of two optional masks."""
     if a is None or b is None or a is b:
         return b if a is None else a
@@ -32,7 +39,7 @@ def all_true(count: int, device: torch.device) -> Tensor:
     return torch.ones(count, dtype=torch.bool, device=device)
 
 
-def fill_where_not(valid: Tensor, values: Tensor, fill: Any) -> Tensor:
+def fill_where_not(valid: Tensor, values: Tensor, fill: Tensor | complex) -> Tensor:
     """`torch.where`, with `valid` aligned on the left, for the wide unsigned types too."""
     valid = align_left(valid, values.dim())
     signed = _SIGNED.get(values.dtype)
@@ -64,10 +71,17 @@ def span(offsets: Tensor) -> Tensor:
     return torch.stack((offsets[0], offsets[-1]))
 
 
-def used_items(offsets: Tensor, size: int, item_valid: Tensor | None = None) -> Tensor:
-    """Which of `size` items some list holds, and are valid."""
-    one = all_true(1, offsets.device)
-    return ops.broadcast.default(one, span(offsets), size, item_valid, check=False)
+def per_cell(mask: Tensor, values: Tensor) -> Tensor:
+    """A view of a mask on the leading dimensions of `values`, with an entry for each number."""
+    return align_left(mask, values.dim()).expand(values.shape)
+
+
+def first_places(tensors: Sequence[Tensor]) -> list[int]:
+    """For each tensor, where it first stands in the sequence."""
+    if torch.compiler.is_compiling():  # Dynamo has no `id` of a result
+        return [[other is tensor for other in tensors].index(True) for tensor in tensors]
+    places: dict[int, int] = {}
+    return [places.setdefault(id(tensor), place) for place, tensor in enumerate(tensors)]
 
 
 def shifted(bounds: list[Tensor], sizes: list[int]) -> list[Tensor]:

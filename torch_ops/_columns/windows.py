@@ -1,24 +1,21 @@
 """Making the cost of work on a small slice follow the slice, and not the buffer behind it.
 
 A slice of lists keeps the whole content, since finding its part takes a read-back. So slicing only
-flags the new offsets. The first operation that works on all items reads their two ends, and goes on
-with that window of the content. The window is remembered, so that all results of one slice share
-their offsets. None of this happens while tracing, or while a CUDA graph is captured.
+notes the new offsets. Each operation that works on all items reads their two ends, and goes on with
+that window of the content. Nothing that was read is remembered, so no write can make it stale.
 """
 
 from __future__ import annotations
 
 import operator
-from contextlib import nullcontext
-from dataclasses import dataclass, field
-from typing import Any
+import weakref
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
 from .._library import ops
-from .marks import Unsaved
 from .sizes import size_from
 from .tensors import span
 
@@ -26,76 +23,68 @@ from .tensors import span
 _FEWEST_ON_CPU = 1 << 12
 _FEWEST_ON_GPU = 1 << 20
 
-_MOST_READ_WHOLE = 512  # offsets, in place of a launch that picks their ends
+_MOST_READ_WHOLE = 512  # offsets, in place of a launch that picks from them
 
-_FLAG = "_torch_ops_is_slice"
-_WINDOW = "_torch_ops_window"
-_ON_HOST = "_torch_ops_on_host"
+_SLICES: dict[int, weakref.ref[Tensor]] = {}
+"""The living offsets that leave out most of their column's rows, by `id`."""
+
+_REBASED: weakref.WeakValueDictionary[tuple[object, ...], Tensor] = weakref.WeakValueDictionary()
+"""The offsets of windows that some result still holds, by the place of the slice's own."""
 
 
-@dataclass
-class Window:
+class Window(NamedTuple):
     start: int
     stop: int
     offsets: Tensor
     """From 0."""
-    inner: dict[int, tuple[Tensor, Tensor]] = field(default_factory=dict)
-    """The offsets of the level below and their slice, by identity, which must be shared in turn."""
 
 
-@dataclass
-class _Memo(Unsaved):
-    version: int
-    fact: Any
+def can_read(tensor: Tensor) -> bool:
+    """Whether it has data to look at: not while tracing, or while a CUDA graph is captured."""
+    if is_compiling() or type(tensor) is not Tensor:
+        return False
+    return tensor.is_cpu or (tensor.is_cuda and not torch.cuda.is_current_stream_capturing())
 
 
-def _remember(offsets: Tensor, name: str, fact: object) -> None:
-    if not offsets.is_inference():  # which has no version by which to see that it was written to
-        setattr(offsets, name, _Memo(offsets._version, fact))
-
-
-def _recalled(offsets: Tensor, name: str) -> Any:
-    memo = getattr(offsets, name, None)
-    return memo.fact if isinstance(memo, _Memo) and memo.version == offsets._version else None
-
-
-def sliced_offsets(offsets: Tensor, start: int, stop: int) -> Tensor:
-    """The offsets of rows [start, stop), flagged if they leave out most of the rows."""
-    part = offsets[start : stop + 1]
-    if not is_compiling() and (2 * (stop - start) < offsets.shape[0] or hasattr(offsets, _FLAG)):
-        setattr(part, _FLAG, True)
-    return part
+def is_worth_reading(tensor: Tensor, items: int) -> bool:
+    """Whether to read it back, if that may spare the work on so many items."""
+    return can_read(tensor) and items >= (_FEWEST_ON_CPU if tensor.is_cpu else _FEWEST_ON_GPU)
 
 
 def is_slice(offsets: Tensor) -> bool:
-    # Traced, a look at the flag would become a guard, and a slice would need a graph of its own.
-    return not is_compiling() and hasattr(offsets, _FLAG)
+    return not is_compiling() and id(offsets) in _SLICES
+
+
+def sliced_offsets(offsets: Tensor, start: int, stop: int) -> Tensor:
+    """The offsets of rows [start, stop), noted if they leave out most of the rows."""
+    part = offsets[start : stop + 1]
+    if not is_compiling() and (2 * (stop - start) < offsets.shape[0] or is_slice(offsets)):
+        key, forget = id(part), _SLICES.pop
+        _SLICES[key] = weakref.ref(part, lambda _: forget(key, None))
+    return part
+
+
+def _shared(rebased: Tensor, offsets: Tensor) -> Tensor:
+    """Results of one slice line up at no cost if they hold the very same offsets."""
+    place = (offsets.data_ptr(), offsets.shape, offsets.dtype, rebased.is_inference())
+    earlier = _REBASED.get(place)
+    if earlier is not None and earlier.device == rebased.device and torch.equal(earlier, rebased):
+        return earlier
+    _REBASED[place] = rebased
+    return rebased
 
 
 def window_of(offsets: Tensor, items: int) -> Window | None:
-    """For flagged offsets with that many items somewhere below them; None if it is not worth it."""
-    if type(offsets) is not Tensor or offsets.is_meta:
+    """For a slice with that many items somewhere below it; None if it is not worth finding."""
+    if not is_worth_reading(offsets, items):
         return None
-    if offsets.is_cuda and (items < _FEWEST_ON_GPU or torch.cuda.is_current_stream_capturing()):
-        return None
-    if items < _FEWEST_ON_CPU:
-        return None
-    window: Window | None = _recalled(offsets, _WINDOW)
-    if window is None or window.offsets._version > 0:  # results share them, and may be written to
-        is_few = offsets.shape[0] <= _MOST_READ_WHOLE
-        ends = (offsets if is_few else span(offsets)).tolist()
-        # Autograd may later save the new offsets.
-        with torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext():
-            window = Window(ends[0], ends[-1], offsets - ends[0])
-        _remember(offsets, _WINDOW, window)
-        if is_few and offsets.is_cuda:
-            _remember(window.offsets, _ON_HOST, ends)
-    return window
+    ends = (offsets if offsets.shape[0] <= _MOST_READ_WHOLE else span(offsets)).tolist()
+    return Window(ends[0], ends[-1], _shared(offsets - ends[0], offsets))
 
 
 def longest_list(offsets: Tensor) -> int:
-    """Its length. That is read back, unless the search for a window has read all the offsets."""
-    ends = None if is_compiling() else _recalled(offsets, _ON_HOST)
-    if ends is None or torch.cuda.is_current_stream_capturing():
-        return size_from(ops.max_length.default(offsets, check=False))
-    return max([0, *map(operator.sub, ends[1:], ends)])
+    """Its length, which is read back."""
+    if offsets.is_cuda and can_read(offsets) and offsets.shape[0] <= _MOST_READ_WHOLE // 4:
+        ends = offsets.tolist()
+        return max([0, *map(operator.sub, ends[1:], ends)])
+    return size_from(ops.max_length.default(offsets, check=False))

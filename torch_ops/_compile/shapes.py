@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TypeVar
 
 import torch
@@ -10,9 +9,11 @@ from torch import Tensor
 from torch.export import ShapesCollection
 from torch.utils import _pytree as pytree
 
-from .._columns.marks import marks_of
-
 _T = TypeVar("_T")
+
+
+class OpenShapes(ShapesCollection):
+    """Shapes whose open sizes may also be 0 or 1. `torch_fixes` has export honour that."""
 
 
 def _sized_tensors(tree: object) -> list[Tensor]:
@@ -39,24 +40,9 @@ def mark_dynamic(inputs: _T) -> _T:
 def dynamic_shapes(inputs: object) -> ShapesCollection:
     """`dynamic_shapes` for `torch.export`, with every row and item count in `inputs` left open.
 
-    It warns if one tensor stands in two places, as shared offsets do: export takes those for one
-    input, and the program would never read the second.
+    The program then takes batches of any size, 0 and 1 included.
     """
-    tensors = _sized_tensors(inputs)
-    if len({id(tensor) for tensor in tensors}) < len(tensors):
-        warnings.warn(
-            "one tensor, such as shared offsets, stands twice in these inputs, so the exported "
-            "program will take it from one place and assume that the other equals it. Join such "
-            "columns with zip_fields, or compact() one of them.",
-            stacklevel=2,
-        )
-    if any(marks_of(tensor) for tensor in tensors):
-        warnings.warn(
-            "one of these inputs has no type yet, or comes from keepdims=True, which an exported "
-            "program cannot see in its inputs. Export with an ordinary batch.",
-            stacklevel=2,
-        )
-    shapes = ShapesCollection()
-    for tensor in tensors:
+    shapes = OpenShapes()
+    for tensor in _sized_tensors(inputs):
         shapes[tensor] = {0: torch.export.Dim.DYNAMIC}
     return shapes

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-import torch
 
-from .host import optional_module
+from .optional import ArrowType, optional_module
+from .times import DURATION, INSTANT, NANOSECONDS, TIME_OF_DAY, Clock
 
 _FAMILIES = {
     "numbers": ("boolean", "integer", "floating", "timestamp", "date", "time", "duration"),
@@ -20,14 +18,19 @@ _FAMILIES = {
     "nothing": ("null",),
     "dictionary": ("dictionary",),
 }  # fmt: skip
+_ANSWERS: dict[tuple[int, tuple[str, ...]], bool] = {}
 
 
-def is_any(kind: Any, *names: str) -> bool:
-    types = optional_module("pyarrow").types
-    return any(getattr(types, f"is_{name}")(kind) for name in names)
+def is_any(kind: ArrowType, *names: str) -> bool:
+    """`pyarrow.types.is_<name>`. That follows from the type's id, and is slow to ask."""
+    question = kind.id, names
+    if question not in _ANSWERS:
+        types = optional_module("pyarrow").types
+        _ANSWERS[question] = any(getattr(types, f"is_{name}")(kind) for name in names)
+    return _ANSWERS[question]
 
 
-def is_text(kind: Any) -> bool:
+def is_text(kind: ArrowType) -> bool:
     return is_any(kind, *_FAMILIES["strings"])
 
 
@@ -35,18 +38,25 @@ def in_column(path: str) -> str:
     return f" (column {path!r})" if path else ""
 
 
-def family_of_type(kind: Any, path: str) -> str:
+def subpath(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def family_of_type(kind: ArrowType, path: str) -> str:
     """A key of `_FAMILIES`, "tensors" or "extension"."""
-    pa = optional_module("pyarrow")
-    if isinstance(kind, pa.BaseExtensionType):
-        return "tensors" if isinstance(kind, pa.FixedShapeTensorType) else "extension"
     for family, names in _FAMILIES.items():
         if is_any(kind, *names):
             return family
+    pa = optional_module("pyarrow")
+    if isinstance(kind, pa.FixedShapeTensorType):
+        if family_of_type(kind.value_type, path) == "numbers":
+            return "tensors"
+    elif isinstance(kind, pa.BaseExtensionType):
+        return "extension"
     raise TypeError(f"the Arrow type {kind} is not supported{in_column(path)}")
 
 
-def plain_type(kind: Any) -> Any:
+def plain_type(kind: ArrowType) -> ArrowType:
     """Without the dictionaries and extensions around it, which leave no trace in a column."""
     pa = optional_module("pyarrow")
     if pa.types.is_dictionary(kind):
@@ -56,7 +66,7 @@ def plain_type(kind: Any) -> Any:
     return kind
 
 
-def numpy_dtype(kind: Any) -> np.dtype:
+def numpy_dtype(kind: ArrowType) -> np.dtype:
     """For a type of numbers. Times are their integers."""
     if is_any(kind, "boolean"):
         return np.dtype(bool)
@@ -64,22 +74,17 @@ def numpy_dtype(kind: Any) -> np.dtype:
     return np.dtype(f"{letter}{kind.bit_width // 8}")
 
 
-def torch_dtype(kind: Any) -> torch.dtype:
-    return torch.from_numpy(np.empty(0, numpy_dtype(kind))).dtype
+def clock_of(kind: ArrowType) -> Clock | None:
+    """None unless the type is one of times."""
+    if is_any(kind, "date"):
+        tick = NANOSECONDS["D" if is_any(kind, "date32") else "ms"]
+        return Clock(str(kind), INSTANT, tick, NANOSECONDS["D"])
+    for name, sort in (("timestamp", INSTANT), ("time", TIME_OF_DAY), ("duration", DURATION)):
+        if is_any(kind, name):
+            return Clock(str(kind), sort, NANOSECONDS[kind.unit], NANOSECONDS[kind.unit])
+    return None
 
 
-def tensor_shape(kind: Any) -> list[int]:
-    """The dimensions of a `fixed_shape_tensor`, in their logical order."""
-    return [kind.shape[axis] for axis in kind.permutation or range(len(kind.shape))]
-
-
-def item_field(kind: Any) -> Any:
-    """The field of a list type's items."""
-    pa = optional_module("pyarrow")
-    if pa.types.is_map(kind):
-        return pa.field("entries", pa.struct([kind.key_field, kind.item_field]), nullable=False)
-    return kind.value_field
-
-
-def subpath(path: str, name: str) -> str:
-    return f"{path}.{name}" if path else name
+def holds_times(kind: ArrowType) -> bool:
+    children = (kind.field(number).type for number in range(kind.num_fields))
+    return clock_of(kind) is not None or any(map(holds_times, children))

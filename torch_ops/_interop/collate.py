@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.utils.data import default_collate
 
 from .._columns.kind import Kind, check_depth
-from .._columns.marks import UNTYPED, mark
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.rows import compacted, join_rows, map_tensors, nesting, row_count, take_rows
+from .._columns.untyped import untyped
 from .collate_by_schema import collate_by_schema
 from .numpy_arrays import from_numpy
 from .python_lists import column_from_list
@@ -40,7 +40,7 @@ def _present_mask(samples: Sequence[Any], device: torch.device) -> Tensor | None
 
 def _untyped_if_default(empty: Any) -> Any:
     is_default = isinstance(empty, Tensor) and empty.dtype in (torch.float32, torch.float64)
-    return mark(empty.view_as(empty), UNTYPED) if is_default and empty.dim() == 1 else empty
+    return untyped(None, empty.device, empty.dtype) if is_default and empty.dim() == 1 else empty
 
 
 def _stack_columns(samples: Sequence[Any]) -> Any:
@@ -75,7 +75,7 @@ def _fields(record: Any) -> Any:
     return set(record) if isinstance(record, Mapping) else set(range(len(record)))
 
 
-def _like_samples(samples: Sequence[Any], dense: Sequence[str | int], level: int) -> Any:
+def _like_samples(samples: Sequence[Any], dense: set[Any], level: int) -> Any:
     check_depth(level)
     present = [sample for sample in samples if sample is not None]
     first = present[0] if present else None
@@ -87,7 +87,7 @@ def _like_samples(samples: Sequence[Any], dense: Sequence[str | int], level: int
                 f"samples must have the same fields, but one has {_fields(first)} and another "
                 f"{_fields(sample)}; for items of varying number, use a list"
             )
-    named = [key for key in dense if isinstance(key, str)]
+    named = dense if level > 0 else {key for key in dense if isinstance(key, str)}
 
     def field(key: str | int) -> Any:
         values = [None if sample is None else sample[key] for sample in samples]
@@ -103,7 +103,7 @@ def collate(samples: Sequence[Any], dense: Sequence[str | int], schema: Any) -> 
     if isinstance(dense, str):
         raise TypeError(f"dense must be a list of keys, but is the string {dense!r}")
     if schema is None:
-        return _like_samples(samples, dense, 0)
+        return _like_samples(samples, set(dense), 0)
     if len(dense) > 0:
         raise ValueError("with a schema, give a dense field the type fixed_shape_tensor instead")
     return collate_by_schema(samples, schema)

@@ -1,98 +1,124 @@
 """Batching samples in the structure of an Arrow schema.
 
 The schema leads the way down, so that no sample's value is first promoted to the type of another's.
+`used` says which values stand in records that are present, with None for all.
 """
 
 from __future__ import annotations
 
-from collections.abc import ItemsView, Mapping, Sequence
-from itertools import accumulate, chain
-from typing import Any
+import operator
+from collections.abc import Mapping, Sequence, Set
+from functools import reduce
+from itertools import accumulate
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._columns.kind import Kind, check_depth
+from .._columns.kind import AnyColumn, Kind
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
-from .._columns.record import RecordKind
-from .._columns.rows import compacted, join_rows, map_tensors, row_count, untyped
-from .arrow_types import family_of_type, in_column, is_any, item_field, plain_type, subpath
-from .from_arrow import convert
-from .host import is_blank, moved, optional_module
+from .._columns.record import MAP_ENTRY, RecordKind
+from .._columns.rows import compacted, join_rows, map_tensors, row_count, with_valid
+from .._columns.untyped import untyped
+from .buffers import shared_tensor
+from .conform import conform
+from .host import moved, on_one_device
 from .numpy_arrays import from_numpy
-from .python_lists import column_from_list
-from .schema import as_field, conform
+from .optional import is_blank, is_from
+from .python_scalars import numbers_as, strings_as
+from .schema import Field, is_table_schema, read_schema
+
+Flags: TypeAlias = list[bool] | None
+
+_NEVER_BLANK = {type(None), bool, int, str, bytes, list, tuple, dict}
+_COLUMNS = (Tensor, Kind, np.ndarray)
+_FEW_CELLS = 256  # up to which an array is quicker to read as a list than as a column
 
 
-def _mask(samples: Sequence[Any], device: torch.device) -> Tensor:
-    return torch.tensor([sample is not None for sample in samples], dtype=torch.bool, device=device)
-
-
-def _on_one_device(columns: Sequence[Any]) -> list[Any]:
-    """Python values come on the CPU, and follow any tensors beside them."""
-    devices = [x.device for x in columns if x.device.type != "cpu"]
-    return [moved(x, devices[0] if devices else None) for x in columns]
-
-
-def _records(samples: Sequence[Any], kind: Any, path: str, level: int) -> RecordKind:
+def _records(samples: Sequence[Any], types: set[type], field: Field, used: Flags) -> AnyColumn:
     """A field that a sample lacks is missing there."""
-    names = [field.name for field in kind]
-    dicts = []
-    for sample in samples:
-        if isinstance(sample, tuple) and len(sample) == len(names):
-            sample = dict(zip(getattr(sample, "_fields", names), sample, strict=True))
-        if sample is not None and not isinstance(sample, Mapping):
-            raise TypeError(
-                f"expected a dict of the fields {names}, but got {sample!r}{in_column(path)}"
-            )
-        dicts.append(sample or {})
-    columns = _on_one_device(
-        [
-            _column(
-                [x.get(field.name) for x in dicts], field.type, subpath(path, field.name), level
-            )
-            for field in kind
-        ]
-    )
-    device = columns[0].device if columns else torch.device("cpu")
-    return RecordKind._new(dict(zip(names, columns, strict=True)), _mask(samples, device))
+    dicts = samples
+    if used is not None or not types <= {dict}:
+        names, dicts = [child.name for child in field.children], []
+        for sample in samples:
+            if isinstance(sample, tuple) and len(sample) == len(names):
+                sample = dict(zip(getattr(sample, "_fields", names), sample, strict=True))
+            if sample is not None and not isinstance(sample, Mapping):
+                raise TypeError(
+                    f"expected a dict of the fields {names}, but got {sample!r}{field.where}"
+                )
+            dicts.append(sample or {})
+    if not field.children:
+        return RecordKind._new({}, shared_tensor(np.ones(len(samples), bool)))
+    columns = [
+        column_of_values([x.get(child.name) for x in dicts], child, used)
+        for child in field.children
+    ]
+    pairs = zip(field.children, on_one_device(columns), strict=True)
+    return RecordKind._new({child.name: column for child, column in pairs}, None, field.role)
 
 
-def _lists(samples: Sequence[Any], kind: Any, path: str, level: int) -> RaggedKind:
-    lists = []
-    for sample in samples:
-        sample = sample.items() if isinstance(sample, Mapping) and is_any(kind, "map") else sample
-        if sample is not None and not isinstance(sample, (list, tuple, ItemsView)):
-            raise TypeError(f"cannot cast {type(sample).__name__} to {kind}{in_column(path)}")
-        lists.append(sample or ())
-    content = _column(list(chain.from_iterable(lists)), item_field(kind).type, path, level)
-    offsets = torch.tensor(list(accumulate(map(len, lists), initial=0)), device=content.device)
-    return RaggedKind._new(content, offsets, _mask(samples, content.device))
+def _as_list(sample: Any, field: Field) -> Any:
+    if isinstance(sample, Mapping) and field.item.role == MAP_ENTRY:
+        return sample.items()
+    if sample is not None and not isinstance(sample, (list, tuple, Set)):
+        raise TypeError(f"cannot cast {type(sample).__name__} to {field.type}{field.where}")
+    return sample or ()
 
 
-def _scalars(samples: Sequence[Any], kind: Any, path: str) -> Any:
-    """Arrow knows Python's types, dates among them. It finds the type first, to lose nothing."""
-    pa = optional_module("pyarrow")
-    try:
-        try:
-            array = pa.array(samples)
-        except OverflowError:  # it finds no unsigned type by itself
-            array = pa.array(samples, kind)
-    except (pa.ArrowException, OverflowError) as error:
-        raise ValueError(f"cannot cast these values to {kind}{in_column(path)}: {error}") from None
-    return convert(array, kind, path, 0)
+def _flattened(
+    samples: Sequence[Any], types: set[type], field: Field, size: int | None, present: Flags
+) -> tuple[list[Any], list[int]]:
+    """The items of all the lists, and the offsets."""
+    lists = samples
+    if present is not None or not types <= {list, tuple}:
+        lists = [_as_list(sample, field) for sample in samples]
+    if size is not None:
+        for sample, items in zip(samples, lists, strict=True):
+            if sample is not None and len(items) != size:
+                raise field.size_error(size, len(items))
+    return reduce(operator.iadd, lists, []), list(accumulate(map(len, lists), initial=0))
 
 
-def _one_row(sample: Any, family: str) -> Any:
+def _lists(samples: Sequence[Any], types: set[type], field: Field, present: Flags) -> AnyColumn:
+    items, offsets = _flattened(samples, types, field, field.size, present)
+    content = column_of_values(items, field.item)
+    return RaggedKind._new(content, shared_tensor(np.array(offsets, np.int64)).to(content.device))
+
+
+def _tensors(samples: Sequence[Any], types: set[type], field: Field, present: Flags) -> AnyColumn:
+    cells = [sample for sample in samples if sample is not None]
+    for size in field.shape:
+        rows = [list(row) if isinstance(row, (Tensor, np.ndarray)) else row for row in cells]
+        cells, _ = _flattened(rows, set(map(type, rows)), field, size, None)
+        if any(cell is None for cell in cells):
+            raise ValueError(f"a null cannot stand inside {field.type}{field.where}")
+    values: Any = column_of_values(cells, field.item)
+    if present is None:
+        return values.view(len(samples), *field.shape)
+    rows_of_values = iter(values.view(sum(present), *field.shape))
+    blank = values.new_zeros(field.shape)
+    return torch.stack([next(rows_of_values) if flag else blank for flag in present])
+
+
+def _nothing(samples: Sequence[Any], types: set[type], field: Field, present: Flags) -> AnyColumn:
+    if types:
+        raise TypeError(f"the schema has the type null, but got values{field.where}")
+    return untyped(len(samples))
+
+
+_BUILDERS = {"records": _records, "lists": _lists, "tensors": _tensors, "nothing": _nothing}
+
+
+def _one_row(sample: Any, field: Field) -> AnyColumn:
     """A tensor, array or container, as a column that holds just it."""
-    if isinstance(sample, np.ndarray):
-        sample = from_numpy(sample) if sample.ndim > 0 else torch.tensor(sample)
+    sample = from_numpy(sample) if isinstance(sample, np.ndarray) else sample
     is_dense = isinstance(sample, Tensor) or (
         isinstance(sample, MaskedKind) and sample.valid.dim() == 0
     )
-    if is_dense and (family != "lists" or len(sample.shape) == 0):
+    if is_dense and (field.family != "lists" or len(sample.shape) == 0):
         return map_tensors(sample, lambda part: part.unsqueeze(0))
     if isinstance(sample, Tensor) and len(sample) == 0:  # its dtype may be a default
         sample = untyped(None, sample.device)
@@ -100,33 +126,56 @@ def _one_row(sample: Any, family: str) -> Any:
     return RaggedKind._new(content, torch.tensor([0, row_count(content)], device=content.device))
 
 
-def _column(samples: Sequence[Any], kind: Any, path: str, level: int) -> Any:
-    """A column of the family of `kind`, which `conform` has yet to finish."""
-    check_depth(level)
-    kind = plain_type(kind)
-    family = family_of_type(kind, path)
-    keeps_nan = is_any(kind, "floating")
-    samples = [
-        None if is_blank(x) and not (keeps_nan and isinstance(x, (float, np.floating))) else x
-        for x in samples
-    ]
-    is_column = [isinstance(x, (Tensor, Kind, np.ndarray)) for x in samples]
-    if any(is_column):
-        field = optional_module("pyarrow").field("", kind)
-        rows = [
-            _one_row(x, family) if own else _column([x], kind, path, level)
-            for x, own in zip(samples, is_column, strict=True)
-        ]
-        return join_rows(_on_one_device([conform(x, field, path) for x in rows]), packed=True)
-    if family in ("lists", "records"):
-        return (_lists if family == "lists" else _records)(samples, kind, path, level + 1)
-    return (
-        column_from_list(samples, float) if family == "tensors" else _scalars(samples, kind, path)
-    )
+def _unwrapped(sample: Any, field: Field) -> Any:
+    """None for any blank. An array stays one only if it has many numbers and no blank NaN."""
+    if isinstance(sample, np.ndarray):
+        kinds = (
+            "" if field.leaf.family != "numbers" else "biuf" if field.leaf.holds_floats else "biu"
+        )
+        if sample.dtype.kind in "mM":  # whose `tolist` drops the unit
+            sample = list(sample) if sample.ndim > 0 else sample[()]
+        elif sample.size <= _FEW_CELLS or sample.dtype.kind not in kinds:
+            sample = sample.tolist()
+    if field.holds_floats and isinstance(sample, (float, np.floating)):
+        return sample
+    return None if is_blank(sample) else sample
 
 
-def collate_by_schema(samples: Sequence[Any], schema: Any) -> Any:
-    pa = optional_module("pyarrow")
-    field = as_field(schema)
-    batch = conform(_column(samples, field.type, "", 0), field)
-    return batch if isinstance(schema, (pa.DataType, pa.Field)) else dict(batch.columns)
+def column_of_values(samples: Sequence[Any], field: Field, used: Flags = None) -> AnyColumn:
+    """In the structure that `conform` gives."""
+    types = set(map(type, samples))
+    if not (types - {float} if field.holds_floats else types) <= _NEVER_BLANK:
+        if any(is_from("pyarrow", x, "Scalar") for x in {type(x): x for x in samples}.values()):
+            samples = [x.as_py() if is_from("pyarrow", x, "Scalar") else x for x in samples]
+        samples = [_unwrapped(sample, field) for sample in samples]
+        types = set(map(type, samples))
+        if any(issubclass(kind, _COLUMNS) for kind in types):
+            rows = [
+                conform(_one_row(x, field), field)
+                if isinstance(x, _COLUMNS)
+                else column_of_values([x], field, None if used is None else [used[row]])
+                for row, x in enumerate(samples)
+            ]
+            return join_rows(on_one_device(rows), packed=True)
+    present = None
+    if type(None) in types:
+        types.remove(type(None))
+        present = [sample is not None for sample in samples]
+        if not field.nullable and present != used:
+            raise field.null_error()
+    column: AnyColumn
+    if field.family == "numbers":
+        column = numbers_as(samples, types, field)
+    elif field.family == "strings":
+        column = strings_as(samples, types, field)
+    else:
+        column = _BUILDERS[field.family](samples, types, field, present)
+    if not field.nullable:
+        return column if present is None else with_valid(column, None)
+    valid = shared_tensor(np.array(present or [True] * len(samples), bool))
+    return with_valid(column, valid if column.device.type == "cpu" else moved(valid, column.device))
+
+
+def collate_by_schema(samples: Sequence[Any], schema: object) -> AnyColumn | dict[str, AnyColumn]:
+    batch: Any = column_of_values(list(samples), read_schema(schema))
+    return dict(batch.columns) if is_table_schema(schema) else batch

@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from .._algorithms.elementwise import astype
 from .._algorithms.levels import leaf_of
+from .._algorithms.operands import astype
 from .._columns.kind import Kind
-from .._columns.rows import family_of, is_untyped, join_rows
+from .._columns.masked import NumbersKind
+from .._columns.rows import join_rows
 from .._columns.strings import one_string
+from .._columns.untyped import is_untyped
 from .python_lists import column_from_list, placed
 
 
 def _float_dtype(x: Any) -> torch.dtype | None:
     leaf = leaf_of(x)
-    has_floats = family_of(leaf) == "numbers" and not is_untyped(leaf)
-    return leaf.dtype if has_floats and leaf.dtype.is_floating_point else None
+    if not isinstance(leaf, (Tensor, NumbersKind)) or is_untyped(leaf):
+        return None
+    return leaf.dtype if leaf.dtype.is_floating_point else None
 
 
 def as_values(values: Any, x: Kind) -> Any:

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from .._algorithms.levels import leaf_of
-from .._columns.masked import MaskedKind
-from .._columns.rows import entry_at, family_of, row_count
+from .._columns.masked import MaskedKind, NumbersKind
+from .._columns.rows import entry_at, row_count
 
 _SHOWN_ROWS = 6
 _SHOWN_BYTES = 40
@@ -39,7 +39,7 @@ def describe(x: Any) -> str:
     if not all(map(_has_data, pytree.tree_leaves(x))):
         return f"{name}({', '.join(f'{key}={part!r}' for key, part in vars(x).items())})"
     parts = [_preview(x)]
-    if family_of(leaf) == "numbers":
+    if isinstance(leaf, (Tensor, NumbersKind)):
         parts.append(f"dtype={leaf.dtype}")
     if x.device.type != "cpu":
         parts.append(f"device='{x.device}'")

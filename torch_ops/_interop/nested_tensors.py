@@ -11,9 +11,11 @@ from torch.utils.weak import WeakTensorKeyDictionary
 from .._algorithms.factories import ragged_from_offsets
 from .._algorithms.levels import lengths
 from .._columns.ragged import RaggedKind, visible_content
-from .._columns.rows import validate
+from .._columns.rows import values_of
 from .._columns.sizes import size_from
+from .._columns.untyped import EmptyKind
 from .._library import ops
+from .plain_lists import without_masks
 
 # torch combines two nested tensors only if they hold the very same offsets tensor.
 _OFFSETS_FROM_ZERO = WeakTensorKeyDictionary()
@@ -46,16 +48,15 @@ def _offsets_from_zero(offsets: Tensor) -> Tensor:
 
 
 def to_nested(x: RaggedKind) -> Tensor:
-    if not isinstance(x.content, Tensor) or x.valid is not None:
-        raise TypeError(
-            "a nested tensor holds one level of lists of numbers, with nothing missing; see "
-            "flatten, drop_none and fill_none"
-        )
-    validate(x)
+    x = x._holding(x.content.values) if isinstance(x.content, EmptyKind) else x
+    x = without_masks(x, "a nested tensor")
     offsets = _offsets_from_zero(x.offsets)
     # Without these, torch pads to the count of all items.
     longest = ops.max_length.default(x.offsets, check=False)
     shortest = ops.min.default(lengths(x), None, initial=longest, check=False)[0]
     return torch.nested.nested_tensor_from_jagged(
-        visible_content(x), offsets, min_seqlen=size_from(shortest), max_seqlen=size_from(longest)
+        values_of(visible_content(x), "to_nested"),
+        offsets,
+        min_seqlen=size_from(shortest),
+        max_seqlen=size_from(longest),
     )

@@ -13,13 +13,16 @@ import torch
 from torch import Tensor
 
 from .._columns.kind import Kind, check_depth
-from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
-from .._columns.rows import is_untyped, take_rows, untyped, with_valid
+from .._columns.rows import take_rows, valid_of, with_valid
 from .._columns.strings import StringsKind, encode
 from .._columns.tensors import all_true
-from .host import Device, is_blank, moved, shared_tensor
+from .._columns.untyped import EmptyKind, is_untyped, untyped
+from .buffers import shared_tensor
+from .host import Device, moved
+from .optional import is_blank
+from .times import MICROSECONDS, TIME_TYPES, count_of
 
 _TEXT = (str, bytes, bytearray)
 _PLAIN_NUMBERS = {bool, int, float}
@@ -69,7 +72,7 @@ def _joined_text(items: Sequence[Any]) -> tuple[bytearray, Tensor] | None:
     return text.translate(None, b"\0"), shared_tensor(offsets)
 
 
-def _strings(items: Sequence[Any]) -> StringsKind:
+def strings_column(items: Sequence[Any]) -> StringsKind:
     parts, valid = _joined_text(items), None
     if parts is None:
         items, valid = _fill_blanks(items, "")
@@ -83,7 +86,7 @@ def _strings(items: Sequence[Any]) -> StringsKind:
 def strings_from_list(items: Iterable[Any], device: Device) -> Any:
     if isinstance(items, (str, bytes)):
         raise TypeError("expected a list of strings, but got a single string")
-    return placed(_strings(list(items)), device)
+    return placed(strings_column(list(items)), device)
 
 
 def _refuse_gradients(items: Iterable[Any]) -> None:
@@ -113,11 +116,21 @@ def _tensor(items: Sequence[Any], types: set[type], dtype: Any) -> Tensor:
     return torch.tensor(items, dtype=dtype, device="cpu")
 
 
+def _microseconds(item: object) -> int | None:
+    if isinstance(item, TIME_TYPES):
+        return count_of(item, MICROSECONDS)
+    if not is_blank(item):
+        raise TypeError(f"expected a time or None among times, but got {type(item).__name__}")
+    return None
+
+
 def _numbers(items: Sequence[Any], types: set[type], dtype: Any) -> Any:
     if not types <= {*_PLAIN_NUMBERS, type(None)}:  # pandas' NA is missing, but NaN is a number
         items = [
             x if isinstance(x, (float, np.floating)) or not is_blank(x) else None for x in items
         ]
+        if any(issubclass(kind, TIME_TYPES) for kind in _types(items)):
+            items = list(map(_microseconds, items))
         types = _types(items)
     if types <= {type(None)} and dtype in (None, float):
         return untyped(len(items) or None)
@@ -155,13 +168,13 @@ def masked_from_list(items: Iterable[Any], dtype: torch.dtype | None, device: De
     types = _types(listed)
     _require_shallow(listed, types)
     column = _numbers(listed, types, dtype)
-    if isinstance(column, Tensor):
-        column = MaskedKind._new(column, all_true(len(column), column.device))
+    if valid_of(column) is None:
+        column = with_valid(column, all_true(len(column), column.device))
     return placed(column, device)
 
 
 def _is_list(item: object) -> bool:
-    return isinstance(item, (list, tuple)) or (
+    return isinstance(item, (list, tuple, EmptyKind)) or (
         isinstance(item, (Tensor, np.ndarray)) and item.ndim > 0
     )
 
@@ -230,7 +243,7 @@ def _column(
         if isinstance(first, Mapping) or isinstance(dtype, Mapping):
             return _records(items, dtype, level)
         if isinstance(first, _TEXT) or dtype is str:
-            return _strings(items)
+            return strings_column(items)
         types = types or _types(items)
         if not types <= {*_PLAIN_NUMBERS, type(None)} and any(map(_is_list, items)):
             raise TypeError("lists must be nested equally deep, but a list stands beside a number")

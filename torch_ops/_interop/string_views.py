@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import accumulate, groupby
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,17 +15,21 @@ from torch import Tensor
 from .._columns.rows import compacted
 from .._columns.strings import StringsKind
 from .._columns.tensors import both, pick
-from .host import STAGED_BYTES, shared_tensor, upload
+from .arrow_buffers import mask_of
+from .buffers import shared_tensor
+from .host import STAGED_BYTES, upload
+from .optional import ArrowArray
 
 # A view is four int32: the length, and then the bytes or (their first four, a buffer, an offset).
 _VIEW_BYTES = 16
 _LENGTH_BYTES = 4
+_PREFIX_BYTES = 4
 _LONGEST_INLINE = _VIEW_BYTES - _LENGTH_BYTES
 
 _FEWEST_BYTES = 1 << 19  # below which the launches take longer than the host's work
 
 
-def _buffers(array: Any) -> list[np.ndarray]:
+def _buffers(array: ArrowArray) -> list[np.ndarray]:
     """The bytes of the array's own views, and then those that they point into."""
     views, *others = (np.frombuffer(buffer or b"", np.uint8) for buffer in array.buffers()[1:])
     return [views[array.offset * _VIEW_BYTES :][: len(array) * _VIEW_BYTES], *others]
@@ -55,21 +58,38 @@ def _in_few_pieces(buffers: list[np.ndarray]) -> Iterator[Tensor]:
             yield pinned
 
 
-def packed_on(device: torch.device, array: Any, valid: Tensor | None) -> StringsKind | None:
-    """None if the host should take the array, as it must to say which view points outside."""
+def _unpacked(data: Tensor, sizes: list[int], valid: Tensor | None) -> StringsKind | None:
+    """A view of `_buffers` of these sizes, end to end. None if Arrow would find a view corrupt."""
+    device = data.device
+    bounds = torch.tensor(list(accumulate(sizes)), device=device)
+    views = data[: sizes[0]].view(-1, _VIEW_BYTES)
+    lengths, _, numbers, offsets = views.view(torch.int32).unbind(1)
+    is_inline = lengths <= _LONGEST_INLINE
+    inline = torch.arange(_LENGTH_BYTES, sizes[0], _VIEW_BYTES, device=device)
+    starts = torch.where(is_inline, inline, pick(bounds, numbers) + offsets)
+    stops = starts + lengths
+
+    held = views[:, _LENGTH_BYTES:]
+    is_padding = torch.arange(_LONGEST_INLINE, dtype=torch.int32, device=device) >= lengths[:, None]
+    is_bad_inline = (lengths < 0) | (is_padding & (held != 0)).any(1)
+    prefixes = data.unfold(0, _PREFIX_BYTES, 1)[starts.clamp(0, len(data) - _PREFIX_BYTES)]
+    is_outside = (offsets < 0) | (stops > pick(bounds[1:], numbers))  # 0 for no such buffer
+    is_bad_pointer = is_outside | (prefixes != held[:, :_PREFIX_BYTES]).any(1)
+    if both(valid, torch.where(is_inline, is_bad_inline, is_bad_pointer)).any():
+        return None
+    return StringsKind._new(data, starts, valid, stops)
+
+
+def packed_on(device: torch.device, array: ArrowArray) -> StringsKind | None:
+    """None if the host should take the array, as it must to say what is corrupt in it."""
     buffers = _buffers(array)
     if not _is_worth_sending(buffers):
         return None
-    data = torch.empty(sum(map(len, buffers)), dtype=torch.uint8, device=device)
-    upload(_in_few_pieces(buffers), data)
-    valid = None if valid is None else valid.to(device)
-    bounds = torch.tensor(list(accumulate(map(len, buffers))), device=device)
-    lengths, _, numbers, offsets = data[: len(buffers[0])].view(torch.int32).view(-1, 4).unbind(1)
-    is_inline = lengths <= _LONGEST_INLINE
-    inline = torch.arange(_LENGTH_BYTES, len(buffers[0]), _VIEW_BYTES, device=device)
-    starts = torch.where(is_inline, inline, pick(bounds, numbers) + offsets)
-    stops = starts + lengths
-    is_outside = (offsets < 0) | (stops > pick(bounds[1:], numbers))  # 0 for no such buffer
-    if both(valid, torch.where(is_inline, lengths < 0, is_outside)).any():
+    valid = mask_of(array)
+    if valid is not None and np.count_nonzero(valid.numpy()) != len(array) - array.null_count:
         return None
-    return compacted(StringsKind._new(data, starts, valid, stops))
+    sizes = list(map(len, buffers))
+    data = torch.empty(sum(sizes), dtype=torch.uint8, device=device)
+    upload(_in_few_pieces(buffers), data)
+    strings = _unpacked(data, sizes, None if valid is None else valid.to(device))
+    return None if strings is None else compacted(strings)

@@ -1,4 +1,4 @@
-"""Columns to Apache Arrow."""
+"""Columns to Apache Arrow, in the types of a schema if there is one."""
 
 from __future__ import annotations
 
@@ -6,84 +6,156 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from .._algorithms.factories import record_from_fields
+from .._columns.kind import AnyColumn
 from .._columns.ragged import RaggedKind, visible_content
-from .._columns.record import MAP_ENTRY, RecordKind
-from .._columns.rows import compacted, is_untyped, row_count, valid_of, validate, values_of
-from .._columns.strings import StringsKind
-from .host import host_array, is_utf8, optional_module
+from .._columns.rows import (
+    narrowed,
+    require_column,
+    row_count,
+    take_rows,
+    valid_of,
+    validate,
+    values_of,
+)
+from .._columns.tensors import both
+from .arrow_export import assembled, exported
+from .arrow_types import is_any
+from .buffers import host_array, host_strings
+from .conform import conform
+from .optional import ArrowArray, ArrowType, optional_module
+from .schema import Field, is_table_schema, read_schema
+from .times import INSTANT, MICROSECONDS, NANOSECONDS, TIME_OF_DAY
+
+# As microseconds these are the years 1978 to 2262. As milliseconds they are past the year 9999, and
+# as nanoseconds they are early 1970.
+_LIKELY_MICROSECONDS = range(260 * 10**12, 2**63 // 1000)
 
 
-def _bitmap(pa: Any, valid: Tensor | None) -> Any:
-    return (
-        None if valid is None else pa.py_buffer(np.packbits(host_array(valid), bitorder="little"))
-    )
+def _require_times(counts: Tensor, field: Field, seen: Tensor | None) -> None:
+    """A tensor does not know its unit, so counts of another unit must not pass for these."""
+    clock = field.clock
+    if clock is None:
+        return
+    counts = (counts if seen is None else counts[seen]).long().flatten()
+    if len(counts) == 0:
+        return
+    wrong = counts % (clock.step // clock.tick) != 0
+    if clock.sort == TIME_OF_DAY:
+        wrong = (counts < 0) | (counts >= NANOSECONDS["D"] // clock.tick)
+    if wrong.any():
+        raise field.value_error(int(counts[wrong][0]))
+    largest = int(counts.abs().max())
+    if (
+        clock.sort == INSTANT
+        and clock.tick != MICROSECONDS.tick
+        and largest in _LIKELY_MICROSECONDS
+    ):
+        raise ValueError(
+            f"to_arrow takes integers in the unit of {field.type}, but {largest} looks like "
+            f"microseconds{field.where}: load the data with the same schema=, or name timestamp[us]"
+        )
 
 
-def _numbers(pa: Any, values: Tensor, valid: Tensor | None) -> Any:
-    if values.dim() == 0 or values.is_complex():
-        raise TypeError(f"Arrow has no column for {values.dim()}-D {values.dtype}")
-    if valid is not None and valid.dim() == 0:
-        valid = valid.expand(len(values))
-    if values.dim() == 1:
-        return pa.array(host_array(values), mask=None if valid is None else ~host_array(valid))
-    cell_mask = None
-    if valid is not None and valid.dim() > 1:
-        cell_mask, valid = valid.flatten(0, 1), None
-    inner = _numbers(pa, values.flatten(0, 1), cell_mask)
-    kind = pa.list_(inner.type, values.shape[1])
-    return pa.Array.from_buffers(kind, len(values), [_bitmap(pa, valid)], children=[inner])
+def _numbers(x: AnyColumn, field: Field, copy: bool, seen: Tensor | None) -> ArrowArray:
+    _require_times(values_of(x, "to_arrow"), field, seen)
+    return exported(x, copy).view(field.type)
 
 
-def _strings(pa: Any, x: StringsKind) -> Any:
-    packed = compacted(x)
-    data, offsets = host_array(packed.data), host_array(packed.offsets)
-    kind = pa.large_string() if is_utf8(data, offsets) else pa.large_binary()
-    buffers = [_bitmap(pa, x.valid), pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(kind, x.rows, buffers)
+def _tensors(x: AnyColumn, field: Field, copy: bool, seen: Tensor | None) -> ArrowArray:
+    values, kind = values_of(x, "to_arrow"), field.type
+    _require_times(values, field.item, seen)
+    order = np.argsort(kind.permutation or range(len(kind.shape))) + 1
+    cells = exported(values.permute(0, *order.tolist()).flatten(), copy).view(kind.value_type)
+    storage = assembled(kind.storage_type, x, children=[cells])
+    return optional_module("pyarrow").ExtensionArray.from_storage(kind, storage)
 
 
-def _lists(pa: Any, x: RaggedKind) -> Any:
-    content, offsets = _export(pa, visible_content(x)), (x.offsets - x.offsets[0]).long()
-    kind = pa.large_list(content.type)
-    is_map = isinstance(x.content, RecordKind) and x.content.role == MAP_ENTRY
-    # Padding can add what a map cannot hold, and its offsets have 32 bits.
-    if is_map and content.null_count == content.field(0).null_count == 0 and len(content) < 2**31:
-        kind, offsets = pa.map_(*(field.type for field in content.type)), offsets.int()
-        fields = [kind.key_field, kind.item_field]
-        content = pa.StructArray.from_arrays(content.flatten(), fields=fields)
-    buffers = [_bitmap(pa, x.valid), pa.py_buffer(host_array(offsets))]
-    return pa.Array.from_buffers(kind, x.rows, buffers, children=[content])
-
-
-def _records(pa: Any, x: RecordKind) -> Any:
-    children = {name: _export(pa, column) for name, column in x.columns.items()}
-    kind = pa.struct({name: child.type for name, child in children.items()})
-    return pa.Array.from_buffers(
-        kind, x.rows, [_bitmap(pa, x.valid)], children=[*children.values()]
-    )
-
-
-def _export(pa: Any, x: Any) -> Any:
-    match x:
-        case StringsKind():
-            return _strings(pa, x)
-        case RaggedKind():
-            return _lists(pa, x)
-        case RecordKind():
-            return _records(pa, x)
-        case _ if is_untyped(x):
-            return pa.nulls(row_count(x))
-    return _numbers(pa, values_of(x, "to_arrow"), valid_of(x))
-
-
-def to_arrow(x: Any) -> Any:
+def _strings(x: Any, field: Field, copy: bool, seen: Tensor | None) -> ArrowArray:
     pa = optional_module("pyarrow")
-    if not isinstance(x, Mapping):
-        validate(x)
-        return _export(pa, x)
-    if len(x) == 0:
-        return pa.table({})
-    return pa.Table.from_struct_array(to_arrow(record_from_fields(x)))
+    if field.size is not None:  # a row that is not seen takes as many bytes as any other
+        cells = np.zeros((x.rows, field.size), np.uint8)
+        data, offsets = host_strings(x, seen)
+        cells[np.diff(offsets) > 0] = data.reshape(len(data) // (field.size or 1), field.size)
+        return assembled(field.type, x, cells)
+    data, offsets = host_strings(x, seen)
+    array = assembled(pa.large_binary(), x, offsets, data)
+    if is_any(field.type, "string", "large_string", "string_view"):
+        array = array.cast(pa.large_string())
+    return array.cast(field.type)
+
+
+def _lists(x: RaggedKind, field: Field, copy: bool, seen: Tensor | None) -> ArrowArray:
+    kind = field.type
+    if field.size is not None:  # a row that is not seen takes as many items as any other
+        index = x.starts[:, None] + torch.arange(field.size, device=x.device)
+        is_real = index < x.stops[:, None]
+        items = take_rows(x.content, index.masked_fill(~is_real, -1).flatten())
+        return assembled(kind, x, children=[_typed(items, field.item, copy, is_real.flatten())])
+    items, offsets = visible_content(x), host_array(x.offsets - x.offsets[0])
+    if not is_any(kind, "large_list", "large_list_view"):
+        if row_count(items) >= 2**31:
+            raise ValueError(f"{row_count(items)} items do not fit in {kind}{field.where}")
+        offsets = offsets.astype(np.int32)
+    is_view = is_any(kind, "list_view", "large_list_view")
+    bounds = (offsets[:-1], np.diff(offsets)) if is_view else (offsets,)
+    return assembled(kind, x, *bounds, children=[_typed(items, field.item, copy, None)])
+
+
+def _records(x: Any, field: Field, copy: bool, seen: Tensor | None) -> ArrowArray:
+    children = [_typed(x.columns[child.name], child, copy, seen) for child in field.children]
+    return assembled(field.type, x, children=children)
+
+
+_WRITERS: dict[str, Any] = {
+    "numbers": _numbers,
+    "tensors": _tensors,
+    "strings": _strings,
+    "lists": _lists,
+    "records": _records,
+    "nothing": lambda x, field, copy, seen: optional_module("pyarrow").nulls(row_count(x)),
+}
+
+
+def _wrapped(array: ArrowArray, kind: ArrowType, field: Field) -> ArrowArray:
+    """In the dictionaries and extensions that `kind` has around the array's own type."""
+    pa = optional_module("pyarrow")
+    if kind == array.type:
+        return array
+    if not is_any(kind, "dictionary"):
+        return pa.ExtensionArray.from_storage(kind, _wrapped(array, kind.storage_type, field))
+    if kind.ordered:
+        raise TypeError(f"a column does not know the order of the entries of {kind}{field.where}")
+    encoded = array.dictionary_encode()
+    entries = _wrapped(encoded.dictionary, kind.value_type, field)
+    return pa.DictionaryArray.from_arrays(encoded.indices.cast(kind.index_type), entries)
+
+
+def _typed(x: AnyColumn, field: Field, copy: bool, seen: Tensor | None) -> ArrowArray:
+    """Of a column that conforms to the field."""
+    try:
+        array = _WRITERS[field.family](x, field, copy, both(seen, valid_of(x)))
+        return _wrapped(array, field.declared, field)
+    except optional_module("pyarrow").ArrowException as error:
+        raise ValueError(f"cannot write {field.declared}{field.where}: {error}") from None
+
+
+def to_arrow(x: AnyColumn | Mapping[str, Any], schema: object, copy: bool) -> ArrowArray:
+    """A table for a dict of columns."""
+    pa = optional_module("pyarrow")
+    if isinstance(x, Mapping):
+        if len(x) == 0 and schema is None:
+            return pa.table({})
+        table = pa.Table.from_struct_array(to_arrow(record_from_fields(x), schema, copy))
+        if schema is None or not is_table_schema(schema):
+            return table
+        return table.replace_schema_metadata(pa.schema(schema).metadata)
+    validate(x)
+    if schema is None:
+        return exported(x, copy)
+    require_column("x", x)
+    field = read_schema(schema)
+    return _typed(conform(narrowed(x), field), field, copy, None)

@@ -10,11 +10,30 @@ import torch
 from torch import Tensor
 
 from .._algorithms.factories import ragged_from_offsets
-from .._algorithms.levels import lengths
+from .._algorithms.levels import leaf_of, lengths
 from .._algorithms.line_up import content_like
-from .._columns.ragged import RaggedKind
-from .._columns.rows import is_untyped, validate
+from .._columns.kind import AnyColumn
+from .._columns.rows import take_rows, values_of
 from .._columns.tensors import span
+from .._columns.untyped import is_untyped
+from .plain_lists import without_masks
+
+
+def _by_sample(features: dict[str, Any], keys: list[str], indices: Tensor) -> dict[str, Any]:
+    """A keyed tensor may hold each distinct list once, with an index of them for each feature."""
+    index_by_key, lists = dict(zip(keys, indices, strict=True)), {}
+    for key, x in features.items():
+        index = index_by_key.get(key.partition("@")[0])  # as TorchRec's tables find it
+        if index is None:
+            raise ValueError(f"from_torchrec: inverse_indices lack {key!r}, and have only {keys}")
+        outside = index[(index < 0) | (index >= x.rows)]
+        if len(outside) > 0:
+            raise IndexError(
+                f"from_torchrec: the inverse index {int(outside[0])} of {key!r} is out of range "
+                f"for a length of {x.rows}"
+            )
+        lists[key] = take_rows(x, index.long())
+    return lists
 
 
 def from_torchrec(jagged: Any, weights: bool) -> Any:
@@ -23,31 +42,37 @@ def from_torchrec(jagged: Any, weights: bool) -> Any:
             f"expected a JaggedTensor or KeyedJaggedTensor, but got {type(jagged).__name__}"
         )
     if hasattr(jagged, "to_dict"):
-        return {key: from_torchrec(part, weights) for key, part in jagged.to_dict().items()}
+        features = {key: from_torchrec(part, weights) for key, part in jagged.to_dict().items()}
+        inverse = jagged.inverse_indices_or_none()
+        return features if inverse is None else _by_sample(features, *inverse)
     content = jagged.weights_or_none() if weights else jagged.values()
     if content is None:
         raise ValueError("weights were asked for, but this jagged tensor has none")
     return ragged_from_offsets(content, jagged.offsets())
 
 
-def _require_plain_lists(name: str, x: Any) -> None:
-    if not isinstance(x, RaggedKind) or not isinstance(x.content, Tensor) or x.valid is not None:
-        raise TypeError(
-            f"{name} must be one level of lists of numbers, with nothing missing; see flatten, "
-            "drop_none and fill_none"
-        )
-    validate(x)
-
-
-def _parts(name: str, x: Any, weights: Any) -> tuple[Tensor, Tensor | None, Tensor]:
+def _parts(name: str, x: AnyColumn, weights: object) -> tuple[Tensor, Tensor | None, Tensor]:
     """Views of the visible values and of their weights, and the lengths."""
-    _require_plain_lists(name, x)
-    start, stop = span(x.offsets).tolist()
-    values = x.content.long() if is_untyped(x.content) else x.content
+    lists = without_masks(x, name)
+    start, stop = span(lists.offsets).tolist()
+    values = values_of(lists.content, "to_torchrec")[start:stop]
+    values = values.long() if is_untyped(leaf_of(x)) else values
     if weights is None:
-        return values[start:stop], None, lengths(x)
-    _require_plain_lists(f"the weights of {name}", weights)
-    return values[start:stop], content_like(x, weights)[start:stop], lengths(x)
+        return values, None, lengths(lists)
+    scales = content_like(lists, without_masks(weights, f"the weights of {name}"))
+    return values, scales[start:stop], lengths(lists)
+
+
+def _in_one_dtype(features: dict[str, Tensor]) -> list[Tensor]:
+    """A keyed tensor has one buffer of values. A feature with no items has no say in its dtype."""
+    dtypes = {key: values.dtype for key, values in features.items() if len(values) > 0}
+    if len({dtype.is_floating_point for dtype in dtypes.values()}) > 1:
+        raise TypeError(
+            "to_torchrec: features must be all integers or all floats, since one dtype would "
+            f"round the ids, but are {dtypes}; pass floats as weights, or in a call of their own"
+        )
+    dtype = next(iter(dtypes.values()), None)
+    return [values if len(values) > 0 else values.to(dtype) for values in features.values()]
 
 
 def _follows(first: Tensor, second: Tensor) -> bool:
@@ -86,7 +111,7 @@ def to_torchrec(x: Any, weights: Any) -> Any:
     all_values, all_scales, all_counts = map(list, zip(*parts, strict=True))
     return KeyedJaggedTensor(
         list(x),
-        _joined(all_values),
+        _joined(_in_one_dtype(dict(zip(x, all_values, strict=True)))),
         None if weights is None else _joined(all_scales),
         torch.cat(all_counts),
         length_per_key=[len(values) for values in all_values],

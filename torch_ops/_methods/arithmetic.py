@@ -10,12 +10,15 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
-from .._algorithms import elementwise, layers, lookup, torch_functions
-from .._algorithms.elementwise import as_operand, pointwise
+from .._algorithms import elementwise, layers, torch_protocol
+from .._algorithms.compare import compare
+from .._algorithms.elementwise import pointwise
+from .._algorithms.operands import as_operand, astype
+from .tensor_index import TensorIndex
 from .tensor_methods import Operand, TensorMethods
 
 
-class Arithmetic(TensorMethods[Operand]):
+class Arithmetic(TensorIndex, TensorMethods[Operand]):
     """Python's operators, their named forms and a tensor's pointwise methods work item by item.
 
     Missing items and lists give missing results, and dtypes are torch's.
@@ -32,14 +35,14 @@ class Arithmetic(TensorMethods[Operand]):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         """Serves torch's functions and layers that take containers, and `tensor[container]`."""
-        return torch_functions.call(func, args, kwargs or {})
+        return torch_protocol.call(func, args, kwargs or {})
 
     def map(self, function: Callable[..., Tensor], *others: Operand) -> Self:
         """`function` of all the items as one tensor, and of `others` lined up with them.
 
-        Each operand comes with a row per item and its own trailing dimensions. Outside any list, a
-        plain tensor comes as it is. The function must treat each row on its own and keep their
-        number; it may change the trailing dimensions.
+        Each operand comes with a row per item and its own trailing dimensions. A plain tensor has a
+        row per list, and outside any list comes as it is. The function gets the items of all lists
+        together, so it must treat each row on its own. It may change the trailing dimensions.
 
         >>> points = Ragged.from_counts(torch.tensor([[1, 2], [3, 4]]), torch.tensor([1, 1]))
         >>> points.map(lambda p, scale: p[:, 0] * scale, torch.tensor([10, 100])).tolist()
@@ -53,12 +56,13 @@ class Arithmetic(TensorMethods[Operand]):
         >>> Ragged.from_list([[1.5], []]).astype(torch.int32)
         Ragged([[1], []], dtype=torch.int32)
         """
-        return elementwise.astype(self, dtype)
+        return astype(self, dtype)
 
     def add(self, other: Operand) -> Self:
         """`self + other`.
 
-        Beside a `Ragged`, a tensor has one row per list, or one for all.
+        Beside a `Ragged`, a tensor with no more dimensions than an item is the same for each item.
+        With one more it has a row per list, and so it has with a 1 at each list level.
 
         >>> (Ragged.from_list([[1, 2], [None]]) + torch.tensor([10, 20])).tolist()
         [[11, 12], [None]]
@@ -111,11 +115,11 @@ class Arithmetic(TensorMethods[Operand]):
 
     def eq(self, other: Operand | str | bytes) -> Self:
         """`self == other`, of numbers or of strings."""
-        return lookup.compare(operator.eq, self, other)
+        return compare(operator.eq, self, other)
 
     def ne(self, other: Operand | str | bytes) -> Self:
         """`self != other`, of numbers or of strings."""
-        return lookup.compare(operator.ne, self, other)
+        return compare(operator.ne, self, other)
 
     def lt(self, other: Operand) -> Self:
         """`self < other`."""

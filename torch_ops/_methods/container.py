@@ -9,7 +9,10 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
-from .._algorithms import elementwise, missing, structure
+from .._algorithms import missing, structure
+from .._algorithms.dims import refuse_half_of_pair
+from .._algorithms.operands import astype
+from .._columns import stored
 from .._columns.kind import Kind
 from .._columns.rows import entry_at, map_tensors, narrowed, to_python
 from .._interop import awkward, display, to_arrow
@@ -26,7 +29,7 @@ class Container(Kind):
     ) -> Self:
         """The same column on `device`. Given a dtype, as a tensor can be, it is `astype`."""
         if isinstance(device, torch.dtype):
-            return elementwise.astype(self, device)
+            return astype(self, device)
         target = torch.device(device)
         if target == self.device:
             return self
@@ -88,13 +91,13 @@ class Container(Kind):
         """
         return to_python(self, as_bytes)
 
-    def to_arrow(self) -> Any:
+    def to_arrow(self, *, schema: object = None, copy: bool = True) -> Any:
         """A `pyarrow.Array`: see the function `to_arrow`."""
-        return to_arrow.to_arrow(self)
+        return to_arrow.to_arrow(self, schema, copy)
 
-    def to_awkward(self) -> Any:
-        """An `awkward.Array` on the CPU."""
-        return awkward.to_awkward(self)
+    def to_awkward(self, *, copy: bool = True) -> Any:
+        """An `awkward.Array` on the CPU: see the function `to_awkward`."""
+        return awkward.to_awkward(self, copy)
 
     def __len__(self) -> int:
         """The row count. In a compiled function use `rows`, since this can fix the batch size."""
@@ -102,6 +105,7 @@ class Container(Kind):
 
     def __iter__(self) -> Iterator[Any]:
         """Each row, as `x[i]` gives it."""
+        refuse_half_of_pair(self)
         return (entry_at(self, row) for row in range(self.rows))
 
     def __reversed__(self) -> Iterator[Any]:
@@ -113,6 +117,12 @@ class Container(Kind):
         raise TypeError(
             f"the truth value of a {type(self).__name__} is ambiguous: use any() or all()"
         )
+
+    def __getstate__(self) -> dict[str, object]:
+        return stored.state_of(self)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        stored.restore(self, state)
 
     def __repr__(self) -> str:
         """The first few rows."""

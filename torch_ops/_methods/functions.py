@@ -180,7 +180,7 @@ def index_in(
     """
     if isinstance(queries, (list, tuple)):
         return lookup.index_in_many(queries, categories, unknown, null)
-    return lookup.index_in(queries, categories, unknown, null)
+    return lookup.index_in(queries, categories, unknown, null)  # type: ignore[arg-type]
 
 
 @overload

@@ -25,6 +25,7 @@ def histogram(
     item to the greatest. The last bin holds its right edge, and NaN is in none. `weights` has an
     entry per item or per list, and gets a gradient. An item is left out if it or its weight is
     missing. Counts are int64, and sums have the weights' dtype, or float64 for integers.
+    Items and edges are compared exactly, however large they are.
 
     >>> x = Ragged.from_list([[0.5, 1.5], [2.0, None, 9.0]])
     >>> histogram(x, 2, (0, 2)), histogram(x, [0, 1, 10], weights=torch.tensor([1.0, 0.25]))

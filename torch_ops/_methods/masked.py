@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._algorithms import distinct, factories, missing, select
+from .._algorithms import distinct, factories, indexing, missing, select
 from .._columns.masked import MaskedKind
 from .._interop import constants, numpy_arrays, python_lists
 from .._interop.host import Device
@@ -31,7 +31,7 @@ class Masked(
 ):
     """A tensor with missing entries. `valid` has the leading dimensions of `values`.
 
-    Its reducers run over its rows, and its operands broadcast as tensors do. The constructor checks
+    It is reduced, and its operands broadcast, as a tensor's are. The constructor checks
     nothing: use `from_values` or `from_list`.
 
     >>> Masked.from_list([1, None, 3]) * 2
@@ -63,7 +63,7 @@ class Masked(
 
         A tuple goes on into the dense dimensions.
         """
-        return select.getitem(self, python_lists.as_key(key, self))
+        return indexing.getitem(self, python_lists.as_key(key, self))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """The rows, as objects. For numbers, use `fill_none`."""

@@ -17,16 +17,16 @@ from .._algorithms import (
     factories,
     fields,
     groups,
+    indexing,
     missing,
-    select,
-    statistics,
+    quantile,
     structure,
-    torch_functions,
+    torch_protocol,
 )
-from .._algorithms.levels import axis_or_dim, leaf_of
-from .._columns.ragged import RaggedKind
+from .._algorithms.dims import dim_or_axis
+from .._algorithms.levels import leaf_of
 from .._columns.record import RecordKind, field_of
-from .._columns.rows import family_of
+from .._columns.rows import family_of, values_of
 from .._interop import constants, nested_tensors, numpy_arrays, python_lists
 from .._interop.host import Device
 from .arithmetic import Arithmetic
@@ -45,10 +45,9 @@ Side: TypeAlias = Literal["left", "right"]
 class Ragged(
     Reducers["Tensor | Masked | Ragged", "Masked | Ragged"],
     Arithmetic["complex | Column"],
-    WithinLists,
     Singletons["Ragged"],
     Selectable["Tensor | Masked | Ragged"],
-    RaggedKind,
+    WithinLists,
 ):
     """Lists of varying length. List i is `content[offsets[i]:offsets[i + 1]]`.
 
@@ -159,7 +158,7 @@ class Ragged(
         if family_of(leaf) != "numbers":
             named = f", but has the fields {self.fields}" if self.fields else ""
             raise TypeError(f"a Ragged of {family_of(leaf)} has no dtype{named}")
-        return leaf.dtype
+        return values_of(leaf, "dtype").dtype
 
     @property
     def fields(self) -> list[str]:
@@ -201,7 +200,7 @@ class Ragged(
         >>> x[..., 0].tolist(), x[:, ::-1].tolist(), x[:, : torch.tensor([2, 0])].tolist()
         ([1, 4], [[3, 2, 1], [4]], [[1, 2], []])
         """
-        return select.getitem(self, python_lists.as_key(key, self))
+        return indexing.getitem(self, python_lists.as_key(key, self))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """The rows as NumPy stacks them if they are equally long tensors, and else as objects."""
@@ -274,8 +273,9 @@ class Ragged(
         >>> Ragged.from_list([[4, None, 1, 2], []]).quantile([0.5, 0.75]).tolist()
         [[2.0, 3.0], None]
         """
-        axis = axis_or_dim(self, "quantile", axis, dim, -1)
-        return statistics.quantile(self, q, axis, keepdims or keepdim)
+        if dim is not None:
+            axis = dim_or_axis(self, "quantile", dim, None if axis == -1 else axis)
+        return quantile.quantile(self, q, axis, keepdims or keepdim)
 
     def firsts(self, axis: int = 1) -> Masked | Strings | Ragged | Record:
         """The first item of each list along `axis`; missing for an empty one.
@@ -287,25 +287,48 @@ class Ragged(
 
     @overload
     def flatten(
-        self, axis: int | None = 1, *, capacity: int, check: Literal[False]
+        self,
+        start_dim: int | None = ...,
+        end_dim: int | None = None,
+        *,
+        axis: int | None = 1,
+        capacity: int,
+        check: Literal[False],
     ) -> tuple[Column, Tensor]: ...
     @overload
     def flatten(
-        self, axis: int | None = 1, *, capacity: int | None = None, check: bool = True
+        self,
+        start_dim: int | None = ...,
+        end_dim: int | None = None,
+        *,
+        axis: int | None = 1,
+        capacity: int | None = None,
+        check: bool = True,
     ) -> Column: ...
     def flatten(
-        self, axis: int | None = 1, *, capacity: int | None = None, check: bool = True
+        self,
+        start_dim: int | EllipsisType | None = ...,
+        end_dim: int | None = None,
+        *,
+        axis: int | None = 1,
+        capacity: int | None = None,
+        check: bool = True,
     ) -> Column | tuple[Column, Tensor]:
         """Removes the list level `axis`, and with it its missing lists. Missing items stay.
 
         `axis=None` removes all levels and the missing items too. `capacity` is for those two axes,
         1 and None, whose row count depends on the data.
 
+        Two dimensions by position are joined as in torch, and so are the dense ones from
+        `start_dim` on. If the items have no dense dimensions, one argument by position is the axis.
+
         >>> x = Ragged.from_list([[1, None], None, [3]])
-        >>> x.flatten().tolist(), x.flatten(axis=None).tolist()
-        ([1, None, 3], [1, 3])
+        >>> x.flatten().tolist(), x.flatten(0, 1).tolist(), x.flatten(axis=None).tolist()
+        ([1, None, 3], [1, None, 3], [1, 3])
         """
-        return structure.flatten(self, axis, capacity, check)
+        if start_dim is ... or start_dim is None:
+            return structure.flatten(self, axis if start_dim is ... else None, capacity, check)
+        return structure.flatten_dims(self, start_dim, end_dim, capacity, check)
 
     @overload
     def is_none(self, axis: Literal[0] = 0) -> Tensor: ...
@@ -436,7 +459,7 @@ class Record(Selectable[Tensor | Masked], Singletons[Ragged], RecordKind):
         """
         if isinstance(key, str):  # each function on the way is a guard of a compiled call
             return field_of(self, key)
-        return select.getitem(self, python_lists.as_key(key, self))
+        return indexing.getitem(self, python_lists.as_key(key, self))
 
     def __contains__(self, name: object) -> bool:
         """Whether there is a field of that name."""
@@ -482,7 +505,7 @@ class Record(Selectable[Tensor | Masked], Singletons[Ragged], RecordKind):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         """Gives torch's pointwise functions the same error as the operators."""
-        return torch_functions.call(func, args, kwargs or {})
+        return torch_protocol.call(func, args, kwargs or {})
 
 
 Column: TypeAlias = Tensor | Masked | Strings | Ragged | Record

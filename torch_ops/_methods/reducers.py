@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Generic, Literal, TypeAlias, TypedDict, TypeVar, overload
+from collections.abc import Callable
+from typing import (
+    Any,
+    Concatenate,
+    Generic,
+    Literal,
+    ParamSpec,
+    Protocol,
+    TypedDict,
+    TypeVar,
+    overload,
+)
 
 from torch import Tensor
 from typing_extensions import Unpack
 
-from .._algorithms.reduce import reduce
-from .._algorithms.statistics import moment
+from .._algorithms.dims import Dims, in_place_of_pair
+from .._algorithms.reducer_calls import call_reducer, call_with_axis
+from .._columns.kind import Kind
 from .container import Container
 
 Total = TypeVar("Total")
@@ -17,16 +29,19 @@ Total = TypeVar("Total")
 Found = TypeVar("Found")
 """The result of a reducer that is missing for an empty list."""
 
+_Result = TypeVar("_Result", covariant=True)
+_Arguments = ParamSpec("_Arguments")
 
-Weights: TypeAlias = Tensor | Container
-"""Numbers: one per item, or one per list."""
 
-
-class Plain(TypedDict, total=False):
+class Common(TypedDict, total=False):
     keepdims: bool
-    dim: int | None
     keepdim: bool
     width: int | None
+    check: bool
+
+
+class Plain(Common, total=False):
+    axis: int | None
 
 
 class Skipping(Plain, total=False):
@@ -34,101 +49,76 @@ class Skipping(Plain, total=False):
 
 
 class Weighted(Skipping, total=False):
-    weights: Weights | None
+    weights: Tensor | Container | None
 
 
 class Corrected(Weighted, total=False):
     correction: float
+    unbiased: bool
 
 
 class Seeded(Skipping, total=False):
     initial: complex | Tensor | None
 
 
-class Reducers(Generic[Total, Found]):
-    """Each reducer works along `axis`, or over all items. A `Masked` reduces over its rows.
+class NotInTorch(Common, total=False):
+    dim: Dims
+    skip_nan: bool
 
-    Missing items are skipped, a missing list gives a missing result, and trailing dense dimensions
-    are never reduced. `keepdims` leaves a list of one, which broadcasts. `skip_nan` treats NaN as
-    missing. `width` fixes the length of the merged lists on an outer or middle axis, in place of a
-    read-back: longer ones raise, and with `check=False` the result is `(result, needed)`.
 
-    `dim` and `keepdim` are torch's spellings. A negative `dim` counts from the last dense
-    dimension, as in torch, and one that names a dense dimension is refused.
+class Reducer(Protocol[_Arguments, _Result]):
+    """A reducer as a type checker sees it: `needed` comes only with a width that is not checked."""
+
+    @overload
+    def __call__(
+        self, *dim: Dims, width: int, check: Literal[False], **options: object
+    ) -> tuple[_Result, Tensor]: ...
+    @overload
+    def __call__(self, *args: _Arguments.args, **options: _Arguments.kwargs) -> _Result: ...
+
+
+def _reducer(
+    method: Callable[Concatenate[Any, _Arguments], _Result],
+) -> Reducer[_Arguments, _Result]:
+    return method
+
+
+class Reducers(Kind, Generic[Total, Found]):
+    """Each reducer works along `dim` or along `axis`, and with neither over all the numbers.
+
+    `dim` is torch's: it counts the rows, the list levels and the dense dimensions, and may name
+    several. The keyword `axis` leaves the dense dimensions out, so that -1 is the innermost lists,
+    and `axis=None` gives one item. Missing items are skipped, and a missing list gives a missing
+    result.
+
+    - `keepdims`, or `keepdim`, leaves a size of 1, which broadcasts.
+    - `width` fixes the length of the merged lists on an outer or middle axis, in place of a
+      read-back. Longer ones raise, and with `check=False` the result is `(result, needed)`.
+    - `skip_nan` treats NaN as missing. `count_nonzero`, `any` and `all` do not take it.
+    - `weights` are for `mean`, `var` and `std`, and `correction=1` or `unbiased` for the last two.
+    - `initial` is for `min` and `max`.
     """
 
-    @overload
-    def sum(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Skipping]
-    ) -> Total: ...
-    @overload
-    def sum(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Skipping]
-    ) -> tuple[Total, Tensor]: ...
-    def sum(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def sum(self, dim: Dims = None, **options: Unpack[Skipping]) -> Total:
         """The sum: 0 for an empty list. Bool and integers give int64.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).sum(axis=-1)
         tensor([4., 0.])
         """
-        return reduce(self, "sum", axis, keepdims or keepdim, width, check, skip_nan, dim=dim)
+        return call_reducer(self, "sum", dim, options)
 
-    @overload
-    def prod(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Skipping]
-    ) -> Total: ...
-    @overload
-    def prod(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Skipping]
-    ) -> tuple[Total, Tensor]: ...
-    def prod(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def prod(self, dim: Dims = None, **options: Unpack[Skipping]) -> Total:
         """The product: 1 for an empty list. Bool and integers give int64.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).prod(axis=-1)
         tensor([3., 1.])
         """
-        return reduce(self, "prod", axis, keepdims or keepdim, width, check, skip_nan, dim=dim)
+        return call_reducer(self, "prod", dim, options)
 
-    @overload
-    def mean(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Weighted]
-    ) -> Total: ...
-    @overload
-    def mean(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Weighted]
-    ) -> tuple[Total, Tensor]: ...
-    def mean(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        weights: Weights | None = None,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def mean(self, dim: Dims = None, **options: Unpack[Weighted]) -> Total:
         """The mean: NaN for an empty list. Bool and integers give float64.
 
         `weights` line up with the items as an operand does, and a missing one skips its item.
@@ -137,39 +127,10 @@ class Reducers(Generic[Total, Found]):
         >>> x.mean(axis=-1), x.mean(axis=-1, weights=x)
         (tensor([2., nan]), tensor([2.5000,    nan]))
         """
-        return moment(
-            self,
-            "mean",
-            axis,
-            keepdims or keepdim,
-            width,
-            check,
-            skip_nan,
-            weights=weights,
-            dim=dim,
-        )
+        return call_reducer(self, "mean", dim, options)
 
-    @overload
-    def var(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Corrected]
-    ) -> Total: ...
-    @overload
-    def var(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Corrected]
-    ) -> tuple[Total, Tensor]: ...
-    def var(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        correction: float = 1,
-        weights: Weights | None = None,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def var(self, dim: Dims = None, **options: Unpack[Corrected]) -> Total:
         """The variance, divided by the count less `correction`: NaN for an empty list.
 
         With `weights`, along the last axis or all of them, each item counts that many times.
@@ -177,318 +138,116 @@ class Reducers(Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).var(axis=-1, correction=0)
         tensor([1., nan])
         """
-        return moment(
-            self,
-            "var",
-            axis,
-            keepdims or keepdim,
-            width,
-            check,
-            skip_nan,
-            correction=correction,
-            weights=weights,
-            dim=dim,
-        )
+        return call_reducer(self, "var", dim, options)
 
-    @overload
-    def std(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Corrected]
-    ) -> Total: ...
-    @overload
-    def std(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Corrected]
-    ) -> tuple[Total, Tensor]: ...
-    def std(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        correction: float = 1,
-        weights: Weights | None = None,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def std(self, dim: Dims = None, **options: Unpack[Corrected]) -> Total:
         """The square root of `var`.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).std(axis=-1)
         tensor([1.4142,    nan])
         """
-        return moment(
-            self,
-            "std",
-            axis,
-            keepdims or keepdim,
-            width,
-            check,
-            skip_nan,
-            correction=correction,
-            weights=weights,
-            dim=dim,
-        )
+        return call_reducer(self, "std", dim, options)
 
-    @overload
-    def logsumexp(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Skipping]
-    ) -> Total: ...
-    @overload
-    def logsumexp(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Skipping]
-    ) -> tuple[Total, Tensor]: ...
-    def logsumexp(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def logsumexp(self, dim: Dims = None, **options: Unpack[Skipping]) -> Total:
         """The logarithm of the summed exponentials, without overflow: -inf for an empty list.
 
         >>> Ragged.from_list([[1000.0], []]).logsumexp(axis=-1)
         tensor([1000.,  -inf])
         """
-        return reduce(self, "logsumexp", axis, keepdims or keepdim, width, check, skip_nan, dim=dim)
+        return call_reducer(self, "logsumexp", dim, options)
 
-    @overload
-    def min(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Seeded]
-    ) -> Found: ...
-    @overload
-    def min(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Seeded]
-    ) -> tuple[Found, Tensor]: ...
-    def min(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        initial: complex | Tensor | None = None,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Found | tuple[Found, Tensor]:
+    @_reducer
+    def min(self, dim: Dims = None, **options: Unpack[Seeded]) -> Found:
         """The least item, or `initial` if that is less: missing for an empty list.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).min(axis=-1).tolist()
         [1.0, None]
         """
-        return reduce(
-            self, "min", axis, keepdims or keepdim, width, check, skip_nan, initial, dim=dim
-        )
+        return in_place_of_pair(call_reducer(self, "min", dim, options), "min", dim)
 
-    @overload
-    def max(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Seeded]
-    ) -> Found: ...
-    @overload
-    def max(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Seeded]
-    ) -> tuple[Found, Tensor]: ...
-    def max(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        initial: complex | Tensor | None = None,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Found | tuple[Found, Tensor]:
+    @_reducer
+    def max(self, dim: Dims = None, **options: Unpack[Seeded]) -> Found:
         """The greatest item, or `initial` if that is greater: missing for an empty list.
+
+        Unlike torch's it gives no indices, so after a `dim` its result refuses `[0]` and unpacking.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).max(axis=-1, initial=5).tolist()
         [5.0, None]
         """
-        return reduce(
-            self, "max", axis, keepdims or keepdim, width, check, skip_nan, initial, dim=dim
-        )
+        return in_place_of_pair(call_reducer(self, "max", dim, options), "max", dim)
 
-    @overload
-    def ptp(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Skipping]
-    ) -> Found: ...
-    @overload
-    def ptp(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Skipping]
-    ) -> tuple[Found, Tensor]: ...
-    def ptp(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Found | tuple[Found, Tensor]:
+    @_reducer
+    def amin(self, dim: Dims = None, **options: Unpack[Seeded]) -> Found:
+        """`min`, under the name that gives the values alone in torch too."""
+        return call_reducer(self, "min", dim, options)
+
+    @_reducer
+    def amax(self, dim: Dims = None, **options: Unpack[Seeded]) -> Found:
+        """`max`, under the name that gives the values alone in torch too."""
+        return call_reducer(self, "max", dim, options)
+
+    @_reducer
+    def ptp(self, axis: int | None = None, **options: Unpack[NotInTorch]) -> Found:
         """The greatest item less the least: missing for an empty list.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).ptp(axis=-1).tolist()
         [2.0, None]
         """
-        return reduce(self, "ptp", axis, keepdims or keepdim, width, check, skip_nan, dim=dim)
+        return call_with_axis(self, "ptp", axis, options)
 
-    @overload
-    def argmin(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Skipping]
-    ) -> Found: ...
-    @overload
-    def argmin(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Skipping]
-    ) -> tuple[Found, Tensor]: ...
-    def argmin(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Found | tuple[Found, Tensor]:
+    @_reducer
+    def argmin(self, dim: Dims = None, **options: Unpack[Skipping]) -> Found:
         """The position of the first least item or NaN: missing for an empty list.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).argmin(axis=-1).tolist()
         [0, None]
         """
-        return reduce(self, "argmin", axis, keepdims or keepdim, width, check, skip_nan, dim=dim)
+        return call_reducer(self, "argmin", dim, options)
 
-    @overload
-    def argmax(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Skipping]
-    ) -> Found: ...
-    @overload
-    def argmax(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Skipping]
-    ) -> tuple[Found, Tensor]: ...
-    def argmax(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Found | tuple[Found, Tensor]:
+    @_reducer
+    def argmax(self, dim: Dims = None, **options: Unpack[Skipping]) -> Found:
         """The position of the first greatest item or NaN: missing for an empty list.
 
         >>> x = Ragged.from_list([[1.0, None, 3.0], []])
         >>> x[x.argmax(axis=-1, keepdims=True)].tolist()
         [[3.0], [None]]
         """
-        return reduce(self, "argmax", axis, keepdims or keepdim, width, check, skip_nan, dim=dim)
+        return call_reducer(self, "argmax", dim, options)
 
-    @overload
-    def count(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Skipping]
-    ) -> Total: ...
-    @overload
-    def count(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Skipping]
-    ) -> tuple[Total, Tensor]: ...
-    def count(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        skip_nan: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def count(self, axis: int | None = None, **options: Unpack[NotInTorch]) -> Total:
         """The number of items that are present: numbers, strings or records.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).count(axis=-1)
         tensor([2, 0])
         """
-        return reduce(self, "count", axis, keepdims or keepdim, width, check, skip_nan, dim=dim)
+        return call_with_axis(self, "count", axis, options)
 
-    @overload
-    def count_nonzero(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Plain]
-    ) -> Total: ...
-    @overload
-    def count_nonzero(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Plain]
-    ) -> tuple[Total, Tensor]: ...
-    def count_nonzero(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def count_nonzero(self, dim: Dims = None, **options: Unpack[Plain]) -> Total:
         """The number of items that are not zero.
 
         >>> Ragged.from_list([[0, 7], []]).count_nonzero(axis=-1)
         tensor([1, 0])
         """
-        return reduce(self, "count_nonzero", axis, keepdims or keepdim, width, check, dim=dim)
+        return call_reducer(self, "count_nonzero", dim, options)
 
-    @overload
-    def any(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Plain]
-    ) -> Total: ...
-    @overload
-    def any(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Plain]
-    ) -> tuple[Total, Tensor]: ...
-    def any(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def any(self, dim: Dims = None, **options: Unpack[Plain]) -> Total:
         """Whether some item is not zero: false for an empty list.
 
         >>> Ragged.from_list([[0, 7], []]).any(axis=-1)
         tensor([ True, False])
         """
-        return reduce(self, "any", axis, keepdims or keepdim, width, check, dim=dim)
+        return call_reducer(self, "any", dim, options)
 
-    @overload
-    def all(
-        self, axis: int | None = None, *, check: Literal[True] = True, **options: Unpack[Plain]
-    ) -> Total: ...
-    @overload
-    def all(
-        self, axis: int, *, check: Literal[False], **options: Unpack[Plain]
-    ) -> tuple[Total, Tensor]: ...
-    def all(
-        self,
-        axis: int | None = None,
-        *,
-        keepdims: bool = False,
-        width: int | None = None,
-        check: bool = True,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Total | tuple[Total, Tensor]:
+    @_reducer
+    def all(self, dim: Dims = None, **options: Unpack[Plain]) -> Total:
         """Whether no item is zero: true for an empty list.
 
         >>> Ragged.from_list([[0, 7], []]).all(axis=-1)
         tensor([False,  True])
         """
-        return reduce(self, "all", axis, keepdims or keepdim, width, check, dim=dim)
+        return call_reducer(self, "all", dim, options)

@@ -8,9 +8,10 @@ from torch import Tensor
 from typing_extensions import Self
 
 from .._algorithms import missing, select
+from .._columns.kind import AnyColumn
 from .container import Container
 
-Chooser = TypeVar("Chooser")
+Chooser = TypeVar("Chooser", bound=AnyColumn)
 """A mask or an index."""
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Generic, TypeVar
 
 from .._algorithms import missing
+from .._columns.kind import Kind
 
 Lists = TypeVar("Lists")
 """`Ragged`, for the classes that come late enough to name it."""
 
 
-class Singletons(Generic[Lists]):
+class Singletons(Kind, Generic[Lists]):
     def singletons(self, axis: int = 0) -> Lists:
         """Each entry along `axis` as a list of one, or an empty list if it is missing.
 

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple, overload
 
 from torch import Tensor
 
-from .._algorithms import factories, lookup, missing, select, sort
+from .._algorithms import factories, indexing, missing, sort
+from .._algorithms.compare import compare
 from .._columns.sizes import bounded
 from .._columns.strings import StringsKind
 from .._interop import python_lists
@@ -52,7 +53,7 @@ class Strings(Selectable[Tensor | Masked], StringsKind):
     def __getitem__(self, key: Rows) -> Strings: ...
     def __getitem__(self, key: int | Rows) -> Strings | str | bytes | None:
         """One string by its number, or a view of the rows of a slice, mask or index."""
-        return select.getitem(self, python_lists.as_key(key, self))
+        return indexing.getitem(self, python_lists.as_key(key, self))
 
     def eq(self, other: str | bytes | Strings) -> Tensor | Masked:
         """`self == other`, which is missing where either is.
@@ -60,11 +61,11 @@ class Strings(Selectable[Tensor | Masked], StringsKind):
         >>> (Strings.from_list(["a", None, "b"]) == "a").tolist()
         [True, None, False]
         """
-        return lookup.compare(operator.eq, self, other)
+        return compare(operator.eq, self, other)
 
     def ne(self, other: str | bytes | Strings) -> Tensor | Masked:
         """`self != other`, which is missing where either is."""
-        return lookup.compare(operator.ne, self, other)
+        return compare(operator.ne, self, other)
 
     __eq__ = eq  # type: ignore[assignment]
     __ne__ = ne  # type: ignore[assignment]

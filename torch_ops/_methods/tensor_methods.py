@@ -8,23 +8,24 @@ from typing import Generic, TypeVar
 import torch
 from typing_extensions import Self
 
-from .._algorithms.elementwise import as_operand, astype, pointwise
-from .._algorithms.levels import dimensions
+from .._algorithms.elementwise import pointwise
 from .._algorithms.missing import nan_to_none
+from .._algorithms.operands import as_operand, astype
 from .._algorithms.where import where
+from .._columns.kind import Kind
 
 Operand = TypeVar("Operand")
 """A number, a tensor, or a container with no more list levels than the result."""
 
 
-class TensorMethods(Generic[Operand]):
+class TensorMethods(Kind, Generic[Operand]):
     def dim(self) -> builtins.int:
         """The rows, list levels and dense dimensions, as torch would count them.
 
         >>> Ragged.from_counts(torch.ones(3, 8), torch.tensor([2, 1])).dim()
         3
         """
-        return dimensions(self)
+        return self._dimensions()
 
     def nan_to_none(self) -> Self:
         """The same column, in which NaN is missing.

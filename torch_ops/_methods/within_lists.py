@@ -2,43 +2,50 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, overload
 
 from torch import Tensor
 from typing_extensions import Self
 
-from .._algorithms import combine, distinct, inner_axes, reduce, select, sort, structure
-from .._algorithms.levels import axis_or_dim
-from .._algorithms.torch_spellings import scanned
+from .._algorithms import combine, distinct, indexing, inner_axes, sort, structure, torch_signatures
+from .._algorithms.dims import dim_or_axis, in_place_of_pair, refuse_both, resolve_dim
+from .._algorithms.line_up import broadcast
+from .._algorithms.scans import scan
+from .._columns.ragged import RaggedKind
 from .masked import Masked
 
 
-class WithinLists:
-    def softmax(self, axis: int = -1, *, dim: int | None = None) -> Self:
+class WithinLists(RaggedKind):
+    """A dimension by position, or `dim`, counts as in torch. `axis` leaves the dense ones out."""
+
+    def softmax(self, dim: int | None = None, *, axis: int | None = None) -> Self:
         """The softmax within each innermost list. Missing items take no part and stay missing.
 
-        `dim` counts as in torch, so for items that are vectors `dim=-1` works within each.
+        `dim` counts as in torch, so for items that are vectors `softmax(-1)` works within each.
 
         >>> Ragged.from_list([[1.0, None, 1.0], []]).softmax().tolist()
         [[0.5, None, 0.5], []]
         """
-        return scanned(self, "softmax", axis, dim)
+        return scan(self, "softmax", dim_or_axis(self, "softmax", dim, axis))
 
-    def log_softmax(self, axis: int = -1, *, dim: int | None = None) -> Self:
+    def log_softmax(self, dim: int | None = None, *, axis: int | None = None) -> Self:
         """The logarithm of `softmax`, which does not underflow.
 
         >>> Ragged.from_list([[0.0, None, 1000.0], []]).log_softmax().tolist()
         [[-1000.0, None, 0.0], []]
         """
-        return scanned(self, "log_softmax", axis, dim)
+        return scan(self, "log_softmax", dim_or_axis(self, "log_softmax", dim, axis))
 
-    def cumsum(self, axis: int = -1, *, reverse: bool = False, dim: int | None = None) -> Self:
+    def cumsum(
+        self, dim: int | None = None, *, axis: int | None = None, reverse: bool = False
+    ) -> Self:
         """Running sums within each innermost list. Missing items add nothing and stay missing.
 
         >>> Ragged.from_list([[1, None, 2], [3]]).cumsum().tolist()
         [[1, None, 3], [3]]
         """
-        return scanned(self, "cumsum", axis, dim, reverse=reverse)
+        return scan(self, "cumsum", dim_or_axis(self, "cumsum", dim, axis), reverse)
 
     def broadcast(self, per_list: Tensor | Masked) -> Self:
         """Lists like these, in which every item is the entry of `per_list` for its row.
@@ -46,34 +53,44 @@ class WithinLists:
         >>> Ragged.from_list([["a", "b"], ["c"]]).broadcast(torch.tensor([7, 8])).tolist()
         [[7, 7], [8]]
         """
-        return reduce.broadcast(self, per_list)
+        return broadcast(self, per_list)
 
-    def sort(self, axis: int = -1, *, descending: bool = False, dim: int | None = None) -> Self:
+    def sort(
+        self, dim: int | None = None, *, axis: int | None = None, descending: bool = False
+    ) -> Self:
         """Sorts each innermost list: stably, with NaN largest and missing items last.
+
+        Items that are vectors are each sorted, as in torch. Unlike torch's it gives no indices.
 
         >>> Ragged.from_list([[None, 3, 1], []]).sort().tolist()
         [[1, 3, None], []]
         """
-        return sort.sort(self, axis_or_dim(self, "sort", axis, dim, -1), descending)
+        values = sort.sort(self, dim_or_axis(self, "sort", dim, axis, dense=True), descending)
+        return in_place_of_pair(values, "sort", dim)
 
-    def argsort(self, axis: int = -1, *, descending: bool = False, dim: int | None = None) -> Self:
+    def argsort(
+        self, dim: int | None = None, *, axis: int | None = None, descending: bool = False
+    ) -> Self:
         """The positions that `sort` takes its items from, so `x[x.argsort()]` is sorted.
 
         >>> Ragged.from_list([[None, 3, 1], []]).argsort().tolist()
         [[2, 1, 0], []]
         """
-        return sort.argsort(self, axis_or_dim(self, "argsort", axis, dim, -1), descending)
+        return sort.argsort(self, dim_or_axis(self, "argsort", dim, axis, dense=True), descending)
 
-    def topk(self, k: int, largest: bool = True) -> tuple[Self, Self]:
+    def topk(self, k: int, dim: int = -1, largest: bool = True) -> tuple[Self, Self]:
         """The first `k` items of each sorted innermost list, and their positions in it.
 
-        A short list gives what it has, and missing items come last.
+        A short list gives what it has, and missing items come last. A bool in second place is
+        `largest`.
 
         >>> values, positions = Ragged.from_list([[4, None, 9, 1], [None, 5], []]).topk(2)
         >>> values.tolist(), positions.tolist()
         ([[9, 4], [5, None], []], [[2, 0], [1, 0], []])
         """
-        return sort.topk(self, k, largest)
+        if isinstance(dim, bool):
+            largest, dim = dim, -1
+        return sort.topk(self, k, resolve_dim(self, dim), largest)
 
     def unique(self) -> Self:
         """The first appearance of each number or string in each innermost list.
@@ -93,13 +110,17 @@ class WithinLists:
         """
         return distinct.run_lengths(self)
 
-    def flip(self, axis: int = -1) -> Self:
-        """Reverses the lists along `axis`, or for axis 0 the rows.
+    def flip(self, dims: int | Sequence[int] | None = None, *, axis: int | None = None) -> Self:
+        """Reverses the order along `dims` or along `axis`: by default, in the innermost lists.
 
         >>> Ragged.from_list([[1, 2], [3]]).flip().tolist()
         [[2, 1], [3]]
         """
-        return inner_axes.flip(self, axis)
+        if axis is not None:
+            refuse_both("flip", dims, axis)
+        if dims is None:
+            return inner_axes.flip(self, -1 if axis is None else axis)
+        return torch_signatures.flip(self, dims)
 
     def slice(
         self,
@@ -116,7 +137,7 @@ class WithinLists:
         >>> x.slice(x.argmax(axis=-1)).tolist()
         [[5, 2], None]
         """
-        return select.slice_lists(self, inner_axes.Bounds(start, stop, step), axis)  # type: ignore[arg-type]
+        return indexing.slice_lists(self, inner_axes.Bounds(start, stop, step), axis)
 
     @overload
     def pad_none(

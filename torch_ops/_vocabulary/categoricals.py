@@ -9,17 +9,36 @@ import torch
 from torch import Tensor
 
 from .._algorithms import lookup
+from .._columns.kind import AnyColumn
 from .._interop.from_arrow import codes_and_dictionary
 from .._interop.host import moved
 from .._library import ops
 from .._methods.functions import Keys
+from .codes import codes_of, queries_for
+from .keys import sort_of
 from .module import Vocabulary
 
 
-def _request(dictionary: Any, vocab: Any) -> tuple[Any, Any, Tensor | None]:
-    if isinstance(vocab, Vocabulary):
-        return vocab._request(dictionary, "a dictionary")
-    return *lookup.matched(dictionary, vocab, "a dictionary"), None
+def _translations(dictionaries: Sequence[Keys], vocabs: Sequence[Any]) -> list[Tensor]:
+    """The code of each label. Plain lookups with the same `unknown` and `null` share a launch."""
+    maps: dict[int, Tensor] = {}
+    plain: dict[tuple[int, int], dict[int, tuple[AnyColumn, AnyColumn, Tensor | None]]] = {}
+    for column, (dictionary, vocab) in enumerate(zip(dictionaries, vocabs, strict=True)):
+        if not isinstance(vocab, Vocabulary):
+            request = *lookup.matched(dictionary, vocab, "a dictionary"), None
+            plain.setdefault((-1, -1), {})[column] = request
+            continue
+        table, special, buckets = vocab._table, (vocab.unknown, vocab.null), vocab.unknown_buckets
+        labels = queries_for(table, dictionary, "a dictionary")
+        if buckets == 0 and len(table.segments) == 1 and sort_of(labels) == sort_of(table.first):
+            plain.setdefault(special, {})[column] = labels, table.first, table.segments[0].index
+        else:
+            maps[column] = codes_of(table, labels, *special, buckets)
+    for special, requests in plain.items():
+        found = lookup.find_many(list(requests.values()), *special)
+        for column, codes in zip(requests, found, strict=True):
+            maps[column] = codes
+    return [maps[column] for column in range(len(vocabs))]
 
 
 def align_codes(
@@ -31,9 +50,9 @@ def align_codes(
 ) -> Tensor:
     """Translates `codes [N, C]` from each column's own dictionary to its fitted vocabulary.
 
-    Labels are strings or integers. Negative codes, missing dictionary entries and unseen labels
-    become -1. A code beyond its dictionary raises IndexError; with `check=False` it becomes -1, and
-    nothing is read back. A vocabulary's own `unknown`, `unknown_buckets` and `null` play no part.
+    Labels are strings or integers, and each gets the code that its vocabulary gives it. A negative
+    code is a missing label. A plain column of keys gives -1 for unseen and missing labels. A code
+    beyond its dictionary raises IndexError; with `check=False` it becomes -1, with no read-back.
 
     >>> dictionary, vocab = Strings.from_list(["teal", "green"]), Vocabulary(["red", "green"])
     >>> align_codes(torch.tensor([[1], [0], [-1]]), [dictionary], [vocab]).flatten()
@@ -41,8 +60,11 @@ def align_codes(
     """
     if len(dictionaries) != len(vocabs):
         raise ValueError(f"got {len(dictionaries)} dictionaries but {len(vocabs)} vocabularies")
-    requests = [_request(*pair) for pair in zip(dictionaries, vocabs, strict=True)]
-    return ops.remap_codes.default(codes, lookup.find_many(requests, -1, -1), check=check)
+    aligned = ops.remap_codes.default(codes, _translations(dictionaries, vocabs), check=check)
+    for column, vocab in enumerate(vocabs):
+        if isinstance(vocab, Vocabulary) and vocab.null != -1:
+            aligned[:, column].masked_fill_(codes[:, column] < 0, vocab.null)
+    return aligned
 
 
 def align_categoricals(
@@ -52,8 +74,7 @@ def align_categoricals(
     """`align_codes` for Arrow dictionaries and pandas categoricals, on the vocabularies' device.
 
     Takes a list of columns and a list of vocabularies, or a table and a dict from column names.
-    Unseen labels and nulls give -1, whatever codes a vocabulary has for them; to get those,
-    call `vocab(from_arrow(column))`.
+    Each column gets the codes of `vocab(from_arrow(column))`, but only its dictionary is looked up.
     """
     if isinstance(vocabs, Mapping):
         table: Any = columns

@@ -11,15 +11,16 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from .._algorithms import lookup
+from .._algorithms.keys import keys_of
 from .._algorithms.levels import with_leaf
 from .._columns.kind import Kind
 from .._columns.rows import compacted, row_count, take_rows
 from .._interop.from_arrow import is_arrow
-from .._interop.host import is_blank
+from .._interop.optional import is_blank
 from .._methods.nested import Ragged
 from .._methods.strings import Strings
 from .keys import as_column, distinct, joined, order_by_value, require_one_sort
+from .table import Table
 
 SORT_ORDERS = ("appearance", "frequency", "value")
 
@@ -76,7 +77,7 @@ def _merge(tallies: Iterable[Tally]) -> Tally:
 
 def _visible_keys(batch: Any) -> Any:
     batch = as_column(batch)
-    batch = with_leaf(batch, lookup.keys_of(batch, "the data to fit"))
+    batch = with_leaf(batch, keys_of(batch, "the data to fit"))
     while isinstance(batch, Ragged):
         batch = batch.flatten()
     return batch
@@ -123,24 +124,44 @@ def count_keys(data: Any, group: Any) -> Tally:
     return _merge(part.to(tally.counts.device) for part in gathered)
 
 
-def extended(known: Tally, seen: Tally, choice: Choice) -> Tally:
-    """The `known` keys with what was `seen` of them added, then the chosen new ones."""
+def chosen_keys(seen: Tally, is_known: Tensor, known: int, choice: Choice) -> Tally:
+    """Those to add to a vocabulary of `known` entries, in the order of their codes."""
     keys, counts = seen
-    if row_count(known.keys) == 0 or row_count(keys) == 0:
-        rows = torch.full_like(counts, -1)
-    else:
-        require_one_sort([known.keys, keys])
-        rows = lookup.find(keys, known.keys, None, -1, -1)
-    is_known = rows >= 0
     chosen = ((counts >= choice.min_frequency) & ~is_known).nonzero().flatten()
     if choice.sort_by == "frequency" or choice.max_size is not None:
         chosen = chosen[counts[chosen].argsort(descending=True, stable=True)]
         if choice.max_size is not None:
-            chosen = chosen[: choice.max_size - row_count(known.keys)]
+            chosen = chosen[: choice.max_size - known]
         chosen = chosen if choice.sort_by == "frequency" else chosen.sort().values
     if choice.sort_by == "value":
         chosen = chosen[order_by_value(take_rows(keys, chosen))]
-    return Tally(
-        joined([known.keys, compacted(take_rows(keys, chosen))]),
-        torch.cat((known.counts.index_add(0, rows[is_known], counts[is_known]), counts[chosen])),
+    return Tally(compacted(take_rows(keys, chosen)), counts[chosen])
+
+
+def known_rows(seen: Tally, known: Table) -> Tensor:
+    """Where each key stands among the `known`, or -1."""
+    if known.size == 0 or row_count(seen.keys) == 0:
+        return torch.full_like(seen.counts, -1)
+    require_one_sort([known.first, seen.keys])
+    return known.rows(seen.keys, -1, -1)
+
+
+def add_counts(room: Tensor, size: int, rows: Tensor, seen: Tally, new: Tally) -> Tensor:
+    """Adds to the `size` counts at the start of `room`, which doubles whenever it is full."""
+    total = size + len(new.counts)
+    if total > len(room) or room.is_inference():  # which only inference mode could write to
+        with torch.inference_mode(False):
+            room = torch.cat((room[:size], room.new_zeros(total)))
+    room[size:total] = new.counts
+    return room.index_add_(0, rows[rows >= 0], seen.counts[rows >= 0])
+
+
+def fitted(reserved: Any, seen: Tally, choice: Choice) -> Tally:
+    """The `reserved` keys, then the chosen ones of those `seen`."""
+    known = Table.of(reserved.to(seen.counts.device))
+    rows = known_rows(seen, known)
+    new = chosen_keys(seen, rows >= 0, known.size, choice)
+    counts = seen.counts.new_zeros(known.size).index_add_(
+        0, rows[rows >= 0], seen.counts[rows >= 0]
     )
+    return Tally(joined([known.first, new.keys]), torch.cat((counts, new.counts)))

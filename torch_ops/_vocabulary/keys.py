@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._algorithms.lookup import integer_parts, keys_of
+from .._algorithms.keys import integer_parts, keys_of
 from .._columns.kind import Kind
+from .._columns.masked import NumbersKind
 from .._columns.rows import (
     blank_rows,
     compacted,
@@ -20,12 +21,12 @@ from .._columns.rows import (
     values_of,
     with_valid,
 )
+from .._columns.strings import StringsKind
 from .._columns.tensors import pick
 from .._interop.from_arrow import from_arrow, is_arrow
 from .._interop.numpy_arrays import from_numpy
 from .._interop.python_lists import integer_dtype, keys_from_list
 from .._library import ops
-from .._methods.masked import Masked
 from .._methods.strings import Strings
 
 
@@ -45,14 +46,14 @@ def entries_from(source: Any) -> Any:
     if isinstance(source, np.ndarray) and source.dtype.kind == "f":
         source = source.tolist()  # pandas stores blank strings as NaN
     column = as_column(source)
-    if not isinstance(column, (Strings, Tensor, Masked)):
+    if not isinstance(column, (Strings, Tensor, NumbersKind)):
         raise TypeError(
             "a Vocabulary takes one column of strings or integers, but got "
             f"{type(column).__name__}; for lists of them, use Vocabulary.fit"
         )
     keys = keys_of(column, "a Vocabulary's entries")
-    if isinstance(keys, Strings):
-        return keys.compact()
+    if isinstance(keys, StringsKind):
+        return compacted(keys)
     if len(keys.shape) != 1:
         raise ValueError(f"a Vocabulary's entries must be 1-D, but are {len(keys.shape)}-D")
     return compacted(with_valid(*integer_parts(keys)))
@@ -120,6 +121,18 @@ def _in_one_dtype(columns: Sequence[Any]) -> list[Any]:
     return [
         with_valid(own.view(dtype), valid_of(keys)) for keys, own in zip(columns, bits, strict=True)
     ]
+
+
+def in_dtype_of(known: Any, new: Any) -> Any:
+    """The `new` keys, none of them missing, if the `known` need not change to be joined to them."""
+    if isinstance(known, Strings) or isinstance(new, Strings):
+        return new if sort_of(known) == sort_of(new) else None
+    if known.dtype == new.dtype:
+        return new
+    changes_sign = (known.dtype == torch.uint64) != (new.dtype == torch.uint64)
+    if known.dtype.itemsize < 8 or (changes_sign and (_bits(new) < 0).any()):
+        return None
+    return _bits(new).view(known.dtype)
 
 
 def joined(columns: Sequence[Any]) -> Any:

@@ -3,47 +3,33 @@
 from __future__ import annotations
 
 import operator
-import secrets
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import torch
 from torch import Tensor, nn
 
-from .._algorithms import hashing, lookup, select
-from .._algorithms.levels import leaf_of, with_leaf
+from .._algorithms import select
+from .._algorithms.keys import narrowed_lists
+from .._algorithms.levels import with_leaf
 from .._columns.kind import Kind
-from .._columns.rows import (
-    is_untyped,
-    map_tensors,
-    row_count,
-    valid_of,
-    values_of,
-    with_valid,
-)
+from .._columns.rows import map_tensors, row_count, to_python
 from .._interop.from_arrow import is_arrow
 from .._interop.host import Device, moved
 from .._interop.python_lists import keys_from_list
-from .._library import ops
 from .._methods.functions import Keys
 from .._methods.masked import Masked
 from .._methods.nested import Ragged
 from .._methods.strings import Strings
-from .fit import Choice, Tally, count_keys, extended
-from .keys import distinct, entries_from, no_keys_like, parts_of, sort_of
-from .state import (
-    KEYS,
-    State,
-    checked_entries,
-    read_state,
-    require_codes,
-    require_counts,
-    write_state,
-)
+from .codes import codes_of, queries_for, require_free_codes, rows_of_codes
+from .fit import Choice, add_counts, chosen_keys, count_keys, fitted, known_rows
+from .keys import distinct, entries_from, sort_of
+from .pickles import pickled, unpickled
+from .state import KEYS, State, read_state, require_codes, require_counts, write_state
+from .table import Table, build_index
 
 Key: TypeAlias = str | bytes | int | None
-
-_WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 
 
 class _StateEntry:
@@ -56,22 +42,12 @@ class _StateEntry:
         return self if vocab is None else vocab._state()[self._key]
 
 
-def _viewed(state: dict[str, Any], old: torch.dtype, new: torch.dtype) -> dict[str, Any]:
-    """A module's attributes, with the bits of its integer entries taken for another dtype."""
-
-    def view(part: Tensor) -> Tensor:
-        return part.view(new) if part.dtype == old else part
-
-    held = [name for name in ("_data", "_parked") if state[name] is not None]
-    return state | {name: map_tensors(state[name], view) for name in held}
-
-
 class Vocabulary(nn.Module):
     """Maps each of its strings, or of its integers, to its row; of duplicates, the last.
 
-    A key that is not in it gets `unknown`, or with `unknown_buckets=n` the code `len(vocab) +
-    hash_buckets(key, n)`. A missing one gets `null`. `Vocabulary()` is empty, and ready for
-    `load_state_dict` or `extend` with either sort of key.
+    A key that is not in it gets `unknown`, or with `unknown_buckets=n` one of the `n` codes that
+    follow the entries it was made with, by `hash_buckets(key, n)`. A missing one gets `null`.
+    `Vocabulary()` is empty, and ready for `load_state_dict` or `extend` with either sort of key.
 
     Its tensors are plain attributes, not buffers. DistributedDataParallel, AveragedModel and
     functional_call rewrite buffers, which would leave the index out of step with the keys.
@@ -96,9 +72,9 @@ class Vocabulary(nn.Module):
         entries = entries_from(strings)
         if device is None and not isinstance(strings, (Kind, Tensor)) and not is_arrow(strings):
             device = torch.get_default_device()
-        self.unknown, self.null = int(unknown), int(null)
-        self.unknown_buckets = int(unknown_buckets)
-        self._set_entries(entries, None, device)
+        self._counts: Tensor | None = None  # with room for more behind those of the entries
+        self._lock = threading.RLock()  # for whatever changes the state, or reads all of it
+        self._restore(State(entries, int(unknown), int(null), int(unknown_buckets)), device)
 
     @classmethod
     def fit(
@@ -126,14 +102,11 @@ class Vocabulary(nn.Module):
         require_codes(unknown, null, unknown_buckets)
         first, choice = entries_from(reserved), Choice(sort_by, min_frequency, max_size)
         choice.check(row_count(first), f"reserved {sort_of(first)}")
-        once = distinct(first)[1]
-        if len(once) != row_count(first):
+        if len(distinct(first)[1]) != row_count(first):
             raise ValueError(
                 f"reserved {sort_of(first)} must be distinct, but are {first.tolist()}"
             )
-        seen = count_keys(data, group)
-        known = Tally(first, torch.zeros_like(once)).to(seen.counts.device)
-        entries, counts = extended(known, seen, choice)
+        entries, counts = fitted(first, count_keys(data, group), choice)
         vocab = cls(entries, unknown=unknown, null=null)
         vocab.unknown_buckets, vocab._counts = int(unknown_buckets), counts
         return vocab
@@ -149,61 +122,66 @@ class Vocabulary(nn.Module):
     ) -> Vocabulary:
         """Appends the new keys of `data`, chosen as `fit` does, in place. Returns the module.
 
-        Every entry keeps its code, and any `counts` grow by those of `data`. The codes of
-        `unknown_buckets` follow the entries, so they move up.
+        No other key's code changes, so the new ones come after any `unknown_buckets`. If one would
+        get the code of `unknown` or `null`, it raises and adds none. Any `counts` grow by those of
+        `data`. Other threads may go on looking keys up, outside compiled code.
 
         >>> Vocabulary(["b"]).extend(["c", "b", "a"], "value").tolist()
         ['b', 'a', 'c']
         """
         choice = Choice(sort_by, min_frequency, max_size)
         choice.check(len(self), "entries")
-        old, counts = self._real_entries(), self._counts
-        zeros = torch.zeros(row_count(old), dtype=torch.int64, device=old.device)
-        known = Tally(old, zeros if counts is None else counts)
-        grown = extended(known, count_keys(data, group).to(old.device), choice)
-        self._set_entries(grown.keys, None if counts is None else grown.counts, self.device)
+        seen = count_keys(data, group)
+        with self._lock:
+            table, buckets = self._real_table(), self.unknown_buckets
+            choice.check(table.size, "entries")
+            seen = seen.to(table.first.device)
+            rows = known_rows(seen, table)
+            new = chosen_keys(seen, rows >= 0, table.size, choice)
+            require_free_codes(
+                table.size + buckets, len(new.counts), unknown=self.unknown, null=self.null
+            )
+            grown = table.extended(new.keys, is_late=buckets > 0)
+            if self._counts is not None:
+                self._counts = add_counts(self._counts, table.size, rows, seen, new)
+            self._set_table(grown, self.device)
         return self
 
     @property
     def entries(self) -> Keys:
-        """The strings or integers, in the order of their codes. They must not be written to."""
-        if self._offsets is None:
-            return with_valid(self._data, self._valid)
-        return Strings(self._data, self._offsets, self._valid)
-
-    @property
-    def strings(self) -> Strings:
-        """`entries`, of a vocabulary of strings."""
-        entries = self.entries
-        if not isinstance(entries, Strings):
-            raise TypeError("a Vocabulary of integers has no strings: see its entries")
-        return entries
+        """A copy of the strings or integers, in the order of their codes."""
+        return map_tensors(self._table.keys(), torch.clone)
 
     @property
     def counts(self) -> Tensor | None:
-        """How often `fit` and `extend` saw each entry; None if it was not fitted.
+        """A copy of how often `fit` and `extend` saw each entry; None if it was not fitted.
 
         Assigning None drops them from the state.
 
         >>> Vocabulary.fit(torch.tensor([7, 10, 7])).counts
         tensor([2, 1])
         """
-        return self._counts
+        size = len(self)  # first, since `extend` makes room for counts before it adds their keys
+        return None if self._counts is None else self._counts[:size].clone()
 
     @counts.setter
     def counts(self, counts: Tensor | None) -> None:
-        require_counts(counts, len(self))
-        self._set_counts(counts)
+        with self._lock:
+            require_counts(counts, len(self))
+            device = self._real_table().first.device
+            self._counts = None if counts is None else counts.to(device, copy=True)
 
     @property
     def index(self) -> Tensor:
-        """The hash table, for `torch.ops.torch_ops.lookup` or `lookup_integers`."""
-        return self._index
+        """A copy of the hash table, with which the `lookup` operators find rows of `entries`."""
+        table = self._table
+        is_whole = len(table.segments) == 1
+        return table.segments[0].index.clone() if is_whole else build_index(table.keys())
 
     @property
     def device(self) -> torch.device:
         """The device of the entries and their index."""
-        return self._data.device
+        return self._table.first.device
 
     if TYPE_CHECKING:  # nn.Module's own is untyped
 
@@ -225,15 +203,10 @@ class Vocabulary(nn.Module):
         """
         if isinstance(column, (list, tuple)):
             column = moved(keys_from_list(column), self.device)
-        column = lookup.narrowed_lists(column)
-        queries, entries, index = self._request(column, "a Vocabulary's input")
-        if self.unknown_buckets == 0:
-            return with_leaf(column, lookup.find(queries, entries, index, self.unknown, self.null))
-        unseen = -2 if self.null == -1 else -1
-        codes = lookup.find(queries, entries, index, unseen, self.null)
-        is_unseen = codes == unseen
-        buckets = hashing.buckets_of(with_valid(queries, is_unseen), self.unknown_buckets)
-        return with_leaf(column, torch.where(is_unseen, buckets + row_count(entries), codes))
+        column, table = narrowed_lists(column), self._table
+        queries = queries_for(table, column, "a Vocabulary's input")
+        codes = codes_of(table, queries, self.unknown, self.null, self.unknown_buckets)
+        return with_leaf(column, codes)
 
     @overload
     def decode(self, codes: Tensor | Masked, *, check: bool = True) -> Strings | Masked: ...
@@ -247,22 +220,16 @@ class Vocabulary(nn.Module):
         >>> Vocabulary(["red", "green"]).decode(torch.tensor([1, -1]))
         Strings(['green', None])
         """
-        entries, leaf = self.entries, leaf_of(codes)
-        if self.unknown_buckets > 0 and lookup.is_integers(leaf) and leaf.dtype.is_signed:
-            codes = lookup.narrowed_lists(codes)
-            leaf = leaf_of(codes)
-            values, size = values_of(leaf, "decode").long(), row_count(entries)
-            is_bucket = (values >= size) & (values < size + self.unknown_buckets)
-            codes = with_leaf(codes, with_valid(values.masked_fill(is_bucket, -1), valid_of(leaf)))
-        return select.take(entries, codes, check)
+        table = self._table
+        return select.take(table.keys(), rows_of_codes(table, codes, self.unknown_buckets), check)
 
     def tolist(self) -> list[Any]:
         """The entries, in the order of their codes."""
-        return self._real_entries().tolist()
+        return to_python(self._real_table().keys())
 
     def __len__(self) -> int:
         """The number of entries, without any `unknown_buckets`."""
-        return self._data.shape[0] if self._offsets is None else self._offsets.shape[0] - 1
+        return self._table.size
 
     def __iter__(self) -> Iterator[Any]:
         """Each entry, in the order of their codes."""
@@ -275,96 +242,73 @@ class Vocabulary(nn.Module):
             query = moved(keys_from_list([key]), self.device)
         except (TypeError, ValueError):  # nothing that could be a key
             return False
-        entries = self.entries
-        if sort_of(query) != sort_of(entries):
-            return False
-        return bool(lookup.find(query, entries, self._index, -1, -1) >= 0)
+        table = self._table
+        return sort_of(query) == sort_of(table.first) and bool(table.rows(query, -1, -1) >= 0)
 
     def extra_repr(self) -> str:
         """What `repr` shows."""
         buckets = self.unknown_buckets
         unknown = f"unknown_buckets={buckets}" if buckets else f"unknown={self.unknown}"
-        return f"{len(self)} {sort_of(self.entries)}, {unknown}, null={self.null}"
+        return f"{len(self)} {sort_of(self._table.first)}, {unknown}, null={self.null}"
 
-    def _request(self, column: Any, name: str) -> tuple[Any, Any, Tensor | None]:
-        """What `lookup.find` needs for the keys of `column`. If empty, it takes either sort."""
-        entries = self.entries
-        if row_count(entries) == 0 and not is_untyped(leaf_of(column)):
-            queries = lookup.keys_of(column, name)
-            if sort_of(queries) != sort_of(entries):
-                return queries, no_keys_like(queries), None
-        return lookup.keys_of(column, name, entries), entries, self._index
+    def _set_table(self, table: Table, device: torch.device) -> None:
+        """Nothing could initialize entries afresh, so on the meta device they wait on the host."""
+        is_parked = device.type == "meta" and table.first.device.type != "meta"
+        self._parked = table.map_tensors(Tensor.cpu) if is_parked else None
+        self._table = table.map_tensors(lambda part: part.to(device))
 
-    def _set_entries(self, entries: Any, counts: Tensor | None, device: Device) -> None:
-        placed = entries if device is None else entries.to(device)
-        seed = secrets.randbits(63)
-        if isinstance(placed, Strings):
-            index = ops.build_index.default(
-                placed.data, placed.offsets, placed.valid, seed=seed, check=False
-            )
-        else:
-            index = ops.build_integer_index.default(*lookup.integer_parts(placed), seed=seed)
-        self._set_tensors(placed, index)
-        self._set_counts(counts)
-        # Nothing could initialize entries afresh, so `to_empty` must find them again.
-        is_parked = index.is_meta and entries.device.type != "meta"
-        self._parked = entries.cpu() if is_parked else None
+    def _real_table(self) -> Table:
+        """With the entries' values even while the module is on the meta device."""
+        if self.device.type != "meta":
+            return self._table
+        return self._parked or Table.of(Strings.from_list([], device="cpu"))
 
-    def _set_tensors(self, entries: Any, index: Tensor) -> None:
-        self._data, self._offsets, self._valid = parts_of(entries)
-        self._index = index
+    def _restore(self, state: State, device: Device) -> None:
+        """It keeps the state's entries, which nothing else may hold."""
+        target = state.entries.device if device is None else torch.device(device)
+        entries = state.entries if target.type == "meta" else state.entries.to(target)
+        table = Table.of(entries, state.late)
+        with self._lock:
+            self._set_table(table, target)
+            self.unknown, self.null = state.unknown, state.null
+            self.unknown_buckets, self.counts = state.unknown_buckets, state.counts
 
-    def _set_counts(self, counts: Tensor | None) -> None:
-        """They stay on the host while the module is on the meta device."""
-        device = "cpu" if self._data.is_meta else self.device
-        self._counts = None if counts is None else counts.to(device)
-
-    def _real_entries(self) -> Any:
-        """The entries, with their values even while the module is on the meta device."""
-        if not self._data.is_meta:
-            return self.entries
-        return Strings.from_list([], device="cpu") if self._parked is None else self._parked
+    def _snapshot(self, real: bool) -> State:
+        with self._lock:
+            table = self._real_table() if real else self._table
+            settings = self.unknown, self.null, self.unknown_buckets
+            return State(table.keys(), *settings, self.counts, table.late)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Vocabulary:
         # `fn` only shows where tensors go: a cast, or `to_empty`, would destroy the entries.
-        probe = fn(self._data.new_zeros(1, dtype=torch.uint8))
-        if self._data.is_meta != probe.is_meta:
-            self._set_entries(self._real_entries(), self._counts, probe.device)
-
-        def move(part: Tensor) -> Tensor:
-            part = part.to(probe.device)
-            return part.share_memory_() if not probe.is_meta and probe.is_shared() else part
-
-        self._set_tensors(map_tensors(self.entries, move), move(self._index))
-        self._set_counts(self._counts)
+        probe = fn(torch.zeros(1, dtype=torch.uint8, device=self.device))
+        with self._lock:
+            counts = self.counts
+            self._set_table(self._real_table(), probe.device)
+            self.counts = counts
+            if not probe.is_meta and probe.is_shared():
+                self._table = self._table.map_tensors(Tensor.share_memory_)
         return super()._apply(fn, recurse)
 
     # torch.distributed.checkpoint looks each key of a state up as an attribute.
     format, data, offsets, valid, codes = map(_StateEntry, KEYS)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {key: value for key, value in super().__getstate__().items() if key != "_index"}
-        dtype = getattr(self._data, "dtype", None)
-        if dtype in _WIDE_UNSIGNED:  # `pickle` writes a tensor of these, but cannot read it
-            state = {**_viewed(state, dtype, torch.uint8), "_unsigned": dtype}
-        return state
+        attributes = super().__getstate__() | pickled(self._snapshot(real=True), self.device)
+        return {key: value for key, value in attributes.items() if key not in ("_table", "_lock")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = {"_parked": None, "_counts": None, "unknown_buckets": 0, **state}
-        dtype = state.pop("_unsigned", None)
-        super().__setstate__(state if dtype is None else _viewed(state, torch.uint8, dtype))
+        attributes = dict(state)
         try:
-            require_codes(self.unknown, self.null, self.unknown_buckets)
-            entries = checked_entries(*parts_of(self._real_entries()))
-            require_counts(self._counts, row_count(entries))
-        except (AttributeError, TypeError, ValueError, RuntimeError) as error:
+            stored, device = unpickled(attributes)
+        except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise ValueError(f"cannot load the pickled Vocabulary: {error}") from None
-        self._set_entries(entries, self._counts, self.device)
+        super().__setstate__(attributes)
+        self._lock = threading.RLock()
+        self._restore(stored, device)
 
     def _state(self) -> dict[str, Tensor]:
-        return write_state(
-            State(self.entries, self.unknown, self.null, self.unknown_buckets, self._counts)
-        )
+        return write_state(self._snapshot(real=False))
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         destination.update({prefix + key: value for key, value in self._state().items()})
@@ -388,12 +332,8 @@ class Vocabulary(nn.Module):
         if len(absent) == len(KEYS):
             return
         try:
-            stored = read_state(state)
             assign = local_metadata.get("assign_to_params_buffers", False)
-            device = None if assign or self._data.is_meta else self.device
-            self._set_entries(stored.entries, stored.counts, device)
+            stays = not assign and self.device.type != "meta"
+            self._restore(read_state(state), self.device if stays else None)
         except (TypeError, ValueError, RuntimeError) as error:
             error_msgs.append(f"cannot load the Vocabulary {prefix.rstrip('.')!r}: {error}")
-        else:
-            self.unknown, self.null = stored.unknown, stored.null
-            self.unknown_buckets = stored.unknown_buckets

@@ -1,6 +1,6 @@
 """The stored formats of a `Vocabulary`, which docs/strings.md describes.
 
-Both have the same keys and dtypes, since torch.distributed.checkpoint and its like load only
+All have the same keys and dtypes, since torch.distributed.checkpoint and its like load only
 what the receiving module's own state names.
 """
 
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._algorithms.lookup import is_integers
+from .._algorithms.keys import is_integers
 from .._columns.checks import check_mask
 from .._columns.rows import compacted, row_count, valid_of, values_of, with_valid
 from .._columns.tensors import all_true, span
@@ -26,7 +26,8 @@ _KEY_TYPES = (
     *(None, torch.int8, torch.int16, torch.int32, torch.int64),
     *(torch.uint8, torch.uint16, torch.uint32, torch.uint64, torch.bool),
 )
-_SETTINGS = 5  # the entries of format 2's `codes` before any counts
+_FORMAT = 3
+_SETTINGS = 5  # the entries of `codes` before any counts
 
 
 class State(NamedTuple):
@@ -37,6 +38,8 @@ class State(NamedTuple):
     null: int
     unknown_buckets: int = 0
     counts: Tensor | None = None
+    late: int = 0
+    """How many of the last entries have their codes after the buckets."""
 
 
 def require_codes(unknown: Any, null: Any, unknown_buckets: Any) -> None:
@@ -62,8 +65,13 @@ def require_counts(counts: object, rows: int) -> None:
         raise ValueError(f"counts must not be negative, but one is {int(counts.min())}")
 
 
+def require_late(late: object, rows: int) -> None:
+    if not isinstance(late, int) or not 0 <= late <= rows:
+        raise ValueError(f"from 0 to {rows} entries can follow the buckets, but {late!r} do")
+
+
 def write_state(state: State) -> dict[str, Tensor]:
-    """In the lowest format that holds it. Copies, so that the index cannot fall out of step."""
+    """Copies, so that the index cannot fall out of step."""
     entries, counts = state.entries, state.counts
     device, valid = entries.device, valid_of(entries)
     if isinstance(entries, Strings):
@@ -72,12 +80,12 @@ def write_state(state: State) -> dict[str, Tensor]:
         key_type = _KEY_TYPES.index(entries.dtype)
         data = _copy(values_of(entries, "a Vocabulary")).view(torch.uint8)
         offsets = torch.zeros(0, dtype=torch.int64, device=device)
-    additions = [state.unknown_buckets, key_type, int(counts is not None)]
-    version = 2 if any(additions) else 1
-    settings = [state.unknown, state.null, *(additions if version == 2 else [])]
+    # In one number, so that a checkpoint in format 2 has the sizes of one in this format.
+    extras = 2 * state.late + int(counts is not None)
+    settings = [state.unknown, state.null, state.unknown_buckets, key_type, extras]
     codes = torch.tensor(settings, device=device)
     return {
-        "format": torch.tensor(version, device=device),
+        "format": torch.tensor(_FORMAT, device=device),
         "data": data,
         "offsets": offsets,
         "valid": all_true(row_count(entries), device) if valid is None else valid.clone(),
@@ -122,43 +130,49 @@ def _read_integers(state: Mapping[str, Any], dtype: torch.dtype) -> Any:
     return checked_entries(values, None, state["valid"])
 
 
-def _read_codes(codes: Tensor) -> tuple[int, int, int, torch.dtype | None, Tensor | None]:
-    """Of format 2: unknown, null, unknown_buckets, the type of the keys and their counts."""
+def _migrated_codes(state: Mapping[str, Any], version: int) -> Tensor:
+    """`codes` as the present format has them."""
+    if version == 1:  # strings, with no buckets and no counts
+        return torch.tensor([*_integers(state, "codes", (2,)), 0, 0, 0], device="cpu")
+    codes = state["codes"]
     if codes.dtype != torch.int64 or codes.dim() != 1 or len(codes) < _SETTINGS:
         raise ValueError(
-            f"it has format 2, so 'codes' must be 1-D int64 with at least {_SETTINGS} entries, but "
-            f"is {codes!r}"
+            f"it has format {version}, so 'codes' must be 1-D int64 with at least {_SETTINGS} "
+            f"entries, but is {codes!r}"
         )
-    unknown, null, buckets, key_type, is_counted = codes[:_SETTINGS].tolist()
-    if not 0 <= key_type < len(_KEY_TYPES):
-        raise ValueError(f"the key type must be from 0 to {len(_KEY_TYPES) - 1}, but is {key_type}")
-    if is_counted != 1 and (is_counted != 0 or len(codes) > _SETTINGS):
-        raise ValueError(f"'codes' must have a 1 before counts, or end with a 0, but is {codes!r}")
-    require_codes(unknown, null, buckets)
-    counts = codes[_SETTINGS:].clone() if is_counted else None
-    return unknown, null, buckets, _KEY_TYPES[key_type], counts
+    if version == 2 and codes[_SETTINGS - 1] > 1:  # it has no entry after the buckets
+        raise ValueError(
+            f"it has format 2, so 'codes' must have 0 or 1 as its fifth entry: {codes}"
+        )
+    return codes
 
 
 def read_state(state: Mapping[str, Any]) -> State:
     """Validates all of a stored state, and copies it."""
     version = _integers(state, "format", ())
-    if version not in (1, 2):
+    if not 1 <= version <= _FORMAT:
         raise ValueError(
-            f"it has format {version}, but this torch_ops reads formats 1 and 2; upgrade "
+            f"it has format {version}, but this torch_ops reads formats 1 to {_FORMAT}; upgrade "
             "torch_ops if a later release wrote it"
         )
     for key in KEYS:
         if not isinstance(state.get(key), Tensor):
             raise ValueError(f"{key!r} must be a tensor, but is {type(state.get(key)).__name__}")
-    if version == 1:
-        (unknown, null), buckets, dtype, counts = _integers(state, "codes", (2,)), 0, None, None
-    else:
-        unknown, null, buckets, dtype, counts = _read_codes(state["codes"])
+    codes = _migrated_codes(state, version)
+    unknown, null, buckets, key_type, extras = codes[:_SETTINGS].tolist()
+    late, is_counted = divmod(extras, 2)
+    require_codes(unknown, null, buckets)
+    if not 0 <= key_type < len(_KEY_TYPES):
+        raise ValueError(f"the key type must be from 0 to {len(_KEY_TYPES) - 1}, but is {key_type}")
+    if not is_counted and len(codes) > _SETTINGS:
+        raise ValueError(f"'codes' must have an odd number before counts, but is {codes!r}")
+    counts, dtype = codes[_SETTINGS:].clone() if is_counted else None, _KEY_TYPES[key_type]
     if dtype is None:
         entries = checked_entries(state["data"], state["offsets"], state["valid"])
     else:
         entries = _read_integers(state, dtype)
     require_counts(counts, row_count(entries))
+    require_late(late, row_count(entries))
     if state["valid"].all():
         entries = with_valid(entries, None)
-    return State(compacted(entries), unknown, null, buckets, counts)
+    return State(compacted(entries), unknown, null, buckets, counts, late)

@@ -192,4 +192,38 @@ TORCH_OPS_API TensorPair cartesian_index(at::TensorList offsets, bool check = tr
 TORCH_OPS_API TensorTriple cartesian_index_bounded(at::TensorList offsets, c10::SymInt capacity,
                                                    bool check = true);
 
+// Which of `size` items some list holds, and are valid.
+TORCH_OPS_API at::Tensor visible_items(const at::Tensor& offsets, c10::SymInt size,
+                                       const OptionalTensor& item_valid = {}, bool check = true);
+
+// `values`, in which each row that is not `visible` is a constant copy of the first that is, or
+// ones if none is. A function of all the rows then meets no value that could do harm.
+TORCH_OPS_API at::Tensor replace_hidden(const at::Tensor& values, const at::Tensor& visible);
+
+// (starts, stops) for `copy_ranges`, which drop the items of the lists that are not kept. One more
+// range before the lists, and one after, keep the unused rows of a buffer of `size`.
+TORCH_OPS_API TensorPair hide_lists(const at::Tensor& offsets, const at::Tensor& keep,
+                                    c10::SymInt size, bool check = true);
+
+// Whether `hide_lists` would drop any item, as a 0-d tensor.
+TORCH_OPS_API at::Tensor hides_items(const at::Tensor& offsets, const at::Tensor& keep,
+                                     bool check = true);
+
+// `offsets`, in which the lists that no list of `outer` holds are empty.
+TORCH_OPS_API at::Tensor trim_lists(const at::Tensor& offsets, const at::Tensor& outer,
+                                    bool check = true);
+
+// `index`, with -1 for each entry that is negative or missing. One of `rows` or more throws.
+TORCH_OPS_API at::Tensor checked_index(const at::Tensor& index, c10::SymInt rows,
+                                       const OptionalTensor& index_valid = {}, bool check = true);
+
+// Offsets from 0 of lists as long as these, and empty where `keep` is false.
+TORCH_OPS_API at::Tensor packed_offsets(const at::Tensor& offsets, const OptionalTensor& keep = {},
+                                        bool check = true);
+
+// The inner level of the nested product: for each of `size` items, a list as long as the list of
+// `other` in the item's row.
+TORCH_OPS_API at::Tensor product_offsets(const at::Tensor& offsets, const at::Tensor& other,
+                                         c10::SymInt size, bool check = true);
+
 }  // namespace torch_ops

@@ -78,16 +78,28 @@ TORCH_OPS_API at::Tensor broadcast(const at::Tensor& per_list, const at::Tensor&
 
 // `[bins]`: how many of the visible 1-D `values` lie in each bin, or the sum of their `weights`.
 // Bin i is `[edges[i], edges[i + 1])`, and the last holds its right edge too. Edges must not
-// decrease.
+// decrease. They are 1-D, or float64 `[bins + 1, 2]` with each edge as the sum of its row, which
+// can hold large integers beside floats. Numbers are compared exactly, whatever their dtypes.
 TORCH_OPS_API at::Tensor histogram(const at::Tensor& values, const OptionalTensor& offsets,
                                    const at::Tensor& edges, const OptionalTensor& item_valid = {},
                                    const OptionalTensor& weights = {}, bool check = true);
+
+// The bin of each of the `values`, or -1 for one that `histogram` does not count.
+TORCH_OPS_API at::Tensor bin_index(const at::Tensor& values, const OptionalTensor& offsets,
+                                   const at::Tensor& edges, const OptionalTensor& item_valid = {},
+                                   bool check = true);
 
 // `[bins + 1]`: the edges of equal bins between the two `ends`, or else from the least finite
 // visible item to the greatest. They are float32 for float32 values, and otherwise float64.
 TORCH_OPS_API at::Tensor equal_edges(const at::Tensor& values, const OptionalTensor& offsets,
                                      c10::SymInt bins, const OptionalTensor& item_valid = {},
                                      const OptionalTensor& ends = {}, bool check = true);
+
+// The same for int64 or uint64 values, as `[bins + 1, 2]`, so that no edge is rounded to float64.
+// The `ends` may be sums of rows too.
+TORCH_OPS_API at::Tensor exact_equal_edges(const at::Tensor& values, const OptionalTensor& offsets,
+                                           c10::SymInt bins, const OptionalTensor& item_valid = {},
+                                           const OptionalTensor& ends = {}, bool check = true);
 
 // Steps of a reduction along an outer axis.
 //

@@ -37,9 +37,12 @@ TORCH_OPS_API at::Tensor text_starts_with(const Strings& strings, const at::Tens
 TORCH_OPS_API at::Tensor text_ends_with(const Strings& strings, const at::Tensor& pattern,
                                         bool check = true);
 
-// (values, valid), of an integer or floating-point dtype. What does not parse gives 0 and false.
-TORCH_OPS_API TensorPair text_parse(const Strings& strings, at::ScalarType dtype,
-                                    bool check = true);
+// (values, valid), of an integer or floating-point dtype. A blank gives 0 and false. Other text
+// that is no number of the dtype throws, whatever `check` is; unless `strict`, it counts as blank.
+// If the strings lie in lists, pass their `offsets`: then an error names the list, and text outside
+// the lists is never one.
+TORCH_OPS_API TensorPair text_parse(const Strings& strings, at::ScalarType dtype, bool check = true,
+                                    bool strict = true, const OptionalTensor& offsets = {});
 
 // (data, offsets).
 TORCH_OPS_API TensorPair text_lower(const Strings& strings, bool check = true);

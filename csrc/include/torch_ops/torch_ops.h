@@ -1,6 +1,7 @@
 // Strings and ragged lists as PyTorch operators.
 #pragma once
 
+#include "torch_ops/fused.h"
 #include "torch_ops/hash.h"
 #include "torch_ops/integers.h"
 #include "torch_ops/lists.h"

@@ -26,7 +26,9 @@ class WideLane {
     constexpr int kStep = 8;
     int column = 0;
     for (; column + kStep <= width_; column += kStep) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
       for (int at = 0; at < kStep; ++at) {
         body(column + at);
       }

@@ -7,5 +7,6 @@ namespace torch_ops::cuda {
 template void segmented_reduce<reducers::FiniteEnds>(const ReduceInput&, const ReduceOutput&);
 template void for_each(int64_t, const EqualEdges<float>&);
 template void for_each(int64_t, const EqualEdges<double>&);
+template void for_each(int64_t, const ExactEqualEdges&);
 
 }  // namespace torch_ops::cuda

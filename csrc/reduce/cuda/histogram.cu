@@ -3,6 +3,7 @@
 
 #include "reduce/binning.h"
 #include "schedules/cuda/device.cuh"
+#include "schedules/cuda/for_each.cuh"
 
 namespace torch_ops::cuda {
 namespace {
@@ -15,13 +16,28 @@ constexpr int kItemsInFlight = 8;
 template <bool kWeighted>
 using Total = std::conditional_t<kWeighted, double, unsigned>;
 
-// A Value compares with this as it does with the edge itself.
+// A float compares with this as it does with the edge itself.
 template <class Value>
 __device__ __forceinline__ Value edge_for(double edge, bool is_last) {
   if constexpr (std::is_same_v<Value, float>) {
     return is_last ? __double2float_rd(edge) : __double2float_ru(edge);
   } else {
     return edge;
+  }
+}
+
+// The whole block takes part, and must synchronize before it reads them. Exact edges might not fit
+// into shared memory beside the totals, and stay where they are.
+template <class Value, class Weight>
+__device__ __forceinline__ auto stage_edges(const Binning<Value, Weight>& in, void* shared) {
+  if constexpr (std::is_integral_v<Value>) {
+    return in.edges;
+  } else {
+    auto* const edges = static_cast<Value*>(shared);
+    for (int at = threadIdx.x; at <= in.bins; at += blockDim.x) {
+      edges[at] = edge_for<Value>(in.edges[at], at == in.bins);
+    }
+    return edges;
   }
 }
 
@@ -52,25 +68,25 @@ __global__ void __launch_bounds__(kBlockThreads<kWeighted>)
   constexpr int kThreads = kBlockThreads<kWeighted>;
   extern __shared__ double shared[];
   auto* const totals = reinterpret_cast<Total<kWeighted>*>(shared);  // [bins, copies]
-  auto* const edges = reinterpret_cast<Value*>(totals + in.bins * copies);
   for (int at = threadIdx.x; at < in.bins * copies; at += kThreads) {
     totals[at] = 0;
   }
-  for (int at = threadIdx.x; at <= in.bins; at += kThreads) {
-    edges[at] = edge_for<Value>(in.edges[at], at == in.bins);
-  }
+  const auto* const edges = stage_edges(in, totals + in.bins * copies);
   __syncthreads();
 
-  const Bins<Value> bins(edges, in.bins);
+  using Item = decltype(comparable(Value{}));
+  const Item in_no_bin{NAN};
+  const Bins<Item> bins(edges, in.bins);
   const Range items = in.items_of(blockIdx.x);
   for (int64_t step = items.begin; step < items.end; step += kThreads * kItemsInFlight) {
     const int64_t first = step + threadIdx.x;
     const int left = lesser<int64_t>(items.end - first, kThreads * kItemsInFlight);
-    Value values[kItemsInFlight];
+    Item values[kItemsInFlight];
     Weight weights[kItemsInFlight]{};
 #pragma unroll
     for (int k = 0; k < kItemsInFlight; ++k) {
-      values[k] = k * kThreads < left ? __ldg(in.values + first + k * kThreads) : NAN;
+      values[k] =
+          k * kThreads < left ? comparable(__ldg(in.values + first + k * kThreads)) : in_no_bin;
       if (kWeighted && k * kThreads < left) {
         weights[k] = __ldg(in.weights + first + k * kThreads);
       }
@@ -78,7 +94,7 @@ __global__ void __launch_bounds__(kBlockThreads<kWeighted>)
     if (in.valid.exists()) {
 #pragma unroll
       for (int k = 0; k < kItemsInFlight; ++k) {
-        values[k] = k * kThreads < left && in.valid[first + k * kThreads] ? values[k] : NAN;
+        values[k] = k * kThreads < left && in.valid[first + k * kThreads] ? values[k] : in_no_bin;
       }
     }
 #pragma unroll
@@ -121,5 +137,13 @@ template void fill_bins(const Binning<float, float>&);
 template void fill_bins(const Binning<float, double>&);
 template void fill_bins(const Binning<double, float>&);
 template void fill_bins(const Binning<double, double>&);
+template void fill_bins(const Binning<int64_t, float>&);
+template void fill_bins(const Binning<int64_t, double>&);
+template void fill_bins(const Binning<uint64_t, float>&);
+template void fill_bins(const Binning<uint64_t, double>&);
+
+template void for_each(int64_t, const CopyExact&);
+template void for_each(int64_t, const RoundEdges&);
+template void for_each(int64_t, const FindBins&);
 
 }  // namespace torch_ops::cuda

@@ -14,7 +14,7 @@ void launch(void (*kernel)(Parameters...), dim3 grid, int threads, const Argumen
   check_launch();
 }
 
-// How many of a kernel's blocks fit on the device.
+// How many of a kernel's blocks fit on the multiprocessors of the current stream.
 template <class... Parameters>
 int64_t blocks_at_once(void (*kernel)(Parameters...), int threads) {
   int per_multiprocessor = 0;
@@ -22,7 +22,7 @@ int64_t blocks_at_once(void (*kernel)(Parameters...), int threads) {
   return per_multiprocessor * multiprocessors();
 }
 
-// For a kernel with a barrier across its grid, all of whose blocks must fit on the device at once.
+// For a kernel with a barrier across its grid, all of whose blocks must be resident at once.
 template <class... Parameters, class... Arguments>
 void launch_cooperatively(void (*kernel)(Parameters...), dim3 grid, int threads,
                           const Arguments&... arguments) {

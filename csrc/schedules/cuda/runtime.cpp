@@ -4,7 +4,20 @@
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAStream.h>
 
+#include "schedules/cuda/driver.h"
+
 namespace torch_ops::cuda {
+namespace {
+
+// Null if the stream has none. The query fails in a thread that has no context yet, and the runtime
+// gives such a thread the whole device.
+CUgreenCtx green_context_of(CUstream stream) {
+  static auto* const query = driver_function<decltype(cuStreamGetGreenCtx)>("cuStreamGetGreenCtx");
+  CUgreenCtx context = nullptr;
+  return query != nullptr && query(stream, &context) == CUDA_SUCCESS ? context : nullptr;
+}
+
+}  // namespace
 
 CUstream_st* current_stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
 
@@ -15,6 +28,15 @@ bool is_capturing() {
 }
 
 int multiprocessors() {
+  if (CUgreenCtx context = green_context_of(current_stream())) {
+    static auto* const query =
+        driver_function<decltype(cuGreenCtxGetDevResource)>("cuGreenCtxGetDevResource");
+    CUdevResource share{};
+    const CUresult error = query(context, &share, CU_DEV_RESOURCE_TYPE_SM);
+    TORCH_CHECK(error == CUDA_SUCCESS, "torch_ops: CUDA driver error ", static_cast<int>(error),
+                " on asking for a green context's multiprocessors");
+    return static_cast<int>(share.sm.smCount);
+  }
   int count = 0;
   check(
       cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, c10::cuda::current_device()));

@@ -11,6 +11,8 @@ namespace torch_ops::cuda {
 
 CUstream_st* current_stream();
 bool is_capturing();
+
+// Those that the current stream may use: under a green context, only a share of the device's.
 int multiprocessors();
 
 // Throws unless `error`, a cudaError_t, is cudaSuccess.

@@ -1,3 +1,4 @@
+#include "schedules/cuda/find_least.cuh"
 #include "schedules/cuda/for_each.cuh"
 #include "schedules/cuda/scan.cuh"
 #include "schedules/cuda/transform_items.cuh"
@@ -15,15 +16,14 @@ using namespace text;
 template void scan(int64_t, const WantedChunks&, const ScanOutput&);
 template void scan(int64_t, const StoredCounts&, const ScanOutput&);
 
-template void for_each(int64_t, const CountChunks<CountFields<AtSpaces>>&);
-template void for_each_part(int64_t, const CountStrings<CountFields<AtSpaces>, int64_t>&);
-template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteFields<AtSpaces>>&);
-template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteFields<AtSpaces>>&);
-
-template void for_each(int64_t, const CountChunks<CountFields<AtSeparator>>&);
-template void for_each_part(int64_t, const CountStrings<CountFields<AtSeparator>, int64_t>&);
-template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteFields<AtSeparator>>&);
-template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteFields<AtSeparator>>&);
+#define TORCH_OPS_INSTANTIATE_SPLITTER(Splitter)                                                \
+  template void for_each(int64_t, const CountChunks<CountFields<Splitter>>&);                   \
+  template void for_each_part(int64_t, const CountStrings<CountFields<Splitter>, int64_t>&);    \
+  template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteFields<Splitter>>&); \
+  template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteFields<Splitter>>&)
+TORCH_OPS_INSTANTIATE_SPLITTER(AtSpaces);
+TORCH_OPS_INSTANTIATE_SPLITTER(AtSeparator<ShortSearch>);
+TORCH_OPS_INSTANTIATE_SPLITTER(AtSeparator<LongSearch>);
 
 template void for_each(int64_t, const CountChunks<Stripped>&);
 template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteStripped>&);
@@ -34,12 +34,16 @@ template void for_each_part(int64_t, const CountStrings<CountCharacters, int64_t
 template void for_each_part(int64_t, const WriteParts<WholeStrings, WriteSliced>&);
 template void for_each_part(int64_t, const WriteParts<CountedChunks, WriteSliced>&);
 
-template void for_each(int64_t, const CountChunks<HasMatch>&);
-template void for_each_part(int64_t, const CountStrings<HasMatch, bool>&);
+template void for_each(int64_t, const WriteBorders&);
+template void for_each(int64_t, const CountChunks<HasMatch<ShortSearch>>&);
+template void for_each(int64_t, const CountChunks<HasMatch<LongSearch>>&);
+template void for_each_part(int64_t, const CountStrings<HasMatch<ShortSearch>, bool>&);
+template void for_each_part(int64_t, const CountStrings<HasMatch<LongSearch>, bool>&);
 template void for_each(int64_t, const HasAffix&);
 
 template void for_each(int64_t, const ParseStrings<IntegerParser>&);
 template void for_each(int64_t, const ParseStrings<FloatParser>&);
+template void find_least(int64_t, const FirstUnparsed&);
 
 template void for_each(int64_t, const CountChunks<Case<false>>&);
 template void for_each_part(int64_t, const CountStrings<Case<false>, int64_t>&);

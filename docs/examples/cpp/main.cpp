@@ -47,6 +47,11 @@ void run(at::Device device, const char* package) {
     torch::inductor::AOTIModelPackageLoader model(package);
     // Containers are flattened field by field, leaving out those that are None.
     print("model", model.run({words.data, words.bounds, offsets})[0]);
+    try {
+      model.run({words.data, words.bounds, offsets.to(at::kFloat)});
+    } catch (const std::exception& error) {  // A package checks its inputs.
+      std::cout << "refused: " << error.what() << '\n';
+    }
   }
 }
 

@@ -8,7 +8,7 @@ from typing import Any
 from torch.fx import Graph, Node, map_arg
 
 from ..._library import ops
-from .nodes import Before, aten, calls, calls_to, results, value
+from ..nodes import Before, aten, calls, calls_to, results, value
 
 # The places of their arguments that have an entry for each column of their first result.
 _COPIES = {

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import torch
 from torch.fx import Node
 
-from .nodes import LOAD, aten, calls, is_pointwise, is_view, prims, value
+from ..nodes import LOAD, aten, calls, is_pointwise, is_view, prims, value
 
 # About an instruction each.
 _CHEAP = {

@@ -9,8 +9,8 @@ from __future__ import annotations
 import torch
 from torch.fx import Graph, Node
 
+from ..nodes import Before, aten, is_ours, is_pointwise, value
 from .costs import is_costly_to_compute, is_on_cpu
-from .nodes import Before, aten, is_ours, is_pointwise, value
 
 
 def through_int16(add: Before, mask: Node) -> Node:

@@ -10,9 +10,7 @@ from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..._library import ops
-from .costs import feeds_costly_functions, is_costly_to_compute, is_on_cpu
-from .cpu_loops import through_int16
-from .nodes import (
+from ..nodes import (
     LOAD,
     Before,
     arguments,
@@ -27,9 +25,11 @@ from .nodes import (
     surely_same,
     value,
 )
+from .costs import feeds_costly_functions, is_costly_to_compute, is_on_cpu
+from .cpu_loops import through_int16
 
 # Those for which Inductor makes kernels on both devices.
-_DTYPES = (
+KERNEL_DTYPES = (
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
 )
@@ -92,7 +92,7 @@ def _is_fused_into(node: Node) -> bool:
 def _can_load_from(table: Node) -> bool:
     has_numbers = not any(surely_same(size, 0) for size in value(table).shape)
     # A fused load computes its element anew, for however many entries name it.
-    return has_numbers and value(table).dtype in _DTYPES and not is_costly_to_compute(table)
+    return has_numbers and value(table).dtype in KERNEL_DTYPES and not is_costly_to_compute(table)
 
 
 def _needs_scalar_loop(table: Node) -> bool:
@@ -106,12 +106,17 @@ def _load_pays(table: Node, gather: Node) -> bool:
     return _can_load_from(table) and not is_spoilt
 
 
+def items_between(add: Before, offsets: Node, size: Any) -> Node:
+    """Which of `size` items lie between the first offset and the last."""
+    items = add.iota(size)
+    start, stop = (add.cast(add(aten.select.int, offsets, 0, end), torch.int64) for end in (0, -1))
+    return add.both(add(aten.ge.Tensor, items, start), add(aten.lt.Tensor, items, stop))
+
+
 def _inline_one_list(node: Node) -> None:
     per_list, offsets, size, valid, _ = arguments(node).values()
     add = Before(node)
-    items = add.iota(size)
-    start, stop = (add(aten.select.int, offsets, 0, end) for end in (0, 1))
-    used = add.both(add(aten.ge.Tensor, items, start), add(aten.lt.Tensor, items, stop))
+    used = items_between(add, offsets, size)
     rows = add(aten.expand.default, per_list, [size, *add.sizes(per_list)[1:]])
     node.replace_all_uses_with(add.fill_where_not(add.both(used, valid), rows, 0))
 

@@ -7,7 +7,7 @@ from typing import Any
 from torch.fx import Graph, Node
 
 from ..._library import ops
-from .nodes import (
+from ..nodes import (
     Before,
     arguments,
     aten,
@@ -27,13 +27,26 @@ _TUPLE_INDICES = {
 }
 
 
-def is_bound(node: Any, offsets: Any, first: int) -> bool:
-    """Whether it is the starts of all the lists, or with `first` 1 their stops."""
-    if not calls(node, aten.slice.Tensor):
-        return False
-    given = arguments(node)
-    is_slice = given["self"] is offsets and (given["start"], given["step"]) == (first, 1)
-    return is_slice and surely_same(value(node).shape[0] + 1, value(offsets).shape[0])
+def hiding_copy(lists: Any) -> tuple[Any, dict[str, Any]]:
+    """For the offsets of lists that `hide_lists` left: its copy, and its own arguments."""
+    if not calls(lists, aten.slice.Tensor):
+        return None, {}
+    given = arguments(lists)
+    copy = source_of(given["self"], 1, ops.copy_ranges.capacity)
+    ranges = {} if copy is None else arguments(copy)
+    hiding = source_of(ranges.get("starts"), 0, ops.hide_lists.default)
+    if hiding is None or source_of(ranges["stops"], 1, hiding.target) is not hiding:
+        return None, {}
+    offsets, _, size, check = arguments(hiding).values()
+    size = value(size) if isinstance(size, Node) else size
+    is_whole = (ranges["start"], ranges["stop"], ranges["step"]) == (0, None, 1) and all(
+        surely_same(part.shape[0], size)
+        for part in (value(ranges["columns"][0]), value(copy)[0][0])
+    )
+    is_inner = (given["start"], given["step"]) == (1, 1)
+    has_all_lists = surely_same(value(lists).shape[0], value(offsets).shape[0])
+    is_plain = is_whole and is_inner and has_all_lists and not check
+    return (copy, arguments(hiding)) if is_plain else (None, {})
 
 
 def _maker_of(offsets: Any) -> Node | None:
@@ -50,13 +63,10 @@ def _recipe(maker: Node) -> Any:
 
 
 def equate_offsets(graph: Graph) -> None:
-    for node in calls_to(graph, ops.counts_to_offsets.default):
-        counts: Any = node.args[0]
-        if calls(counts, aten.sub.Tensor) and not counts.kwargs and not must_own_memory(node):
-            stops, starts = counts.args
-            offsets = starts.args[0] if calls(starts, aten.slice.Tensor) else None
-            if _maker_of(offsets) and is_bound(starts, offsets, 0) and is_bound(stops, offsets, 1):
-                node.replace_all_uses_with(offsets)  # type: ignore[arg-type]
+    for node in calls_to(graph, ops.packed_offsets.default):
+        offsets, keep, _ = arguments(node).values()
+        if _maker_of(offsets) and keep is None and not must_own_memory(node):
+            node.replace_all_uses_with(offsets)
     for node in calls_to(graph, ops.match_items.default):
         offsets, other, size, valid, _ = arguments(node).values()
         ours, theirs = _maker_of(offsets), _maker_of(other)

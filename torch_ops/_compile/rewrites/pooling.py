@@ -10,8 +10,7 @@ from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..._library import ops
-from .gathers import found_by, load, parents_of
-from .nodes import (
+from ..nodes import (
     Before,
     arguments,
     aten,
@@ -19,6 +18,7 @@ from .nodes import (
     calls_to,
     consumers,
     implies,
+    is_pointwise,
     replace_results,
     results,
     row_bytes,
@@ -26,6 +26,7 @@ from .nodes import (
     surely_same,
     value,
 )
+from .gathers import found_by, load, parents_of
 
 _MODES = {ops.sum.default: "sum", ops.mean.default: "mean", ops.max.default: "max"}
 _DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -108,12 +109,27 @@ def _pool(node: Node, rows: Node, weights: Node | None) -> None:
     node.replace_all_uses_with(result)
 
 
-def pool_instead_of_gathering(graph: Graph) -> None:
+def _is_computed(rows: Node) -> bool:
+    """Whether they are computed item by item, and only put in another order, as gradients are."""
+    table = (source_of(rows, 0, ops.take.default) or rows).all_input_nodes[0]
+    if _is_gathered(table):
+        return _is_computed(table)
+    return is_pointwise(table) and surely_same(value(table).shape[0], value(rows).shape[0])
+
+
+def pool_stored_tables(graph: Graph) -> None:
+    """A generated kernel may yet spare the others their trip through memory."""
+    pool_instead_of_gathering(graph, computed_too=False)
+
+
+def pool_instead_of_gathering(graph: Graph, computed_too: bool = True) -> None:
     for node in calls_to(graph, *_MODES):
         given = arguments(node)
         has_options = given["check"] or given["skip_nan"] or given.get("initial") is not None
         if has_options or given["offsets"] is None or value(given["values"]).dtype not in _DTYPES:
             continue
         rows, weights = _rows_and_weights(given["values"])
-        if rows is not None and not statically_known_true(row_bytes(rows) < _NARROWEST_ROW):
+        if rows is None or statically_known_true(row_bytes(rows) < _NARROWEST_ROW):
+            continue
+        if computed_too or not _is_computed(rows):
             _pool(node, rows, weights)

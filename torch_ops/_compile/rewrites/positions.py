@@ -12,8 +12,8 @@ import torch
 from torch.fx import Graph, Node
 
 from ..._library import ops
-from .nodes import Before, arguments, aten, calls, calls_to, counts_from_zero, implies, source_of
-from .offsets import TUPLES, is_bound
+from ..nodes import Before, arguments, aten, calls, calls_to, counts_from_zero, implies, source_of
+from .offsets import TUPLES, hiding_copy
 
 
 def _is_best_of_each(positions: Node, layout: Node, valid: Node | None) -> bool:
@@ -24,15 +24,6 @@ def _is_best_of_each(positions: Node, layout: Node, valid: Node | None) -> bool:
 
     is_best = calls(positions, ops.argmin.default, ops.argmax.default)
     return is_best and counts_from_zero(layout) and implies(valid, says_found)
-
-
-def _lists_copied(copy: Node) -> Node | None:
-    """The offsets, if `copy_ranges` takes a part of each of their lists in turn."""
-    starts, stops = arguments(copy)["starts"], arguments(copy)["stops"]
-    offsets = starts.args[0] if starts.args else None
-    choices = stops.args[1:] if calls(stops, aten.where.self) else [stops]
-    stays_within = all(is_bound(end, offsets, 1) or is_bound(end, offsets, 0) for end in choices)
-    return offsets if is_bound(starts, offsets, 0) and stays_within else None
 
 
 def _before_copy(node: Any, copy: Node) -> Node | None:
@@ -62,11 +53,11 @@ def _lists_indexed(positions: Any, layout: Any, valid: Node | None) -> Node | No
     kept = source_of(layout, 1, ops.drop_none.default)
     if kept is not None and source_of(positions, 0, kept.target) is kept:
         return _lists_indexed(*kept.args[:3])
-    if copy := source_of(layout, 1, ops.copy_ranges.default, ops.copy_ranges.capacity):
-        earlier, earlier_layout = _before_copy(positions, copy), _lists_copied(copy)
-        if earlier is not None and earlier_layout is not None:
-            return _lists_indexed(earlier, earlier_layout, _before_copy(valid, copy))
-    return None
+    copy, hiding = hiding_copy(layout)
+    earlier = None if copy is None else _before_copy(positions, copy)
+    if earlier is None:
+        return None
+    return _lists_indexed(earlier, hiding["offsets"], _before_copy(valid, copy))
 
 
 def trust_positions(graph: Graph) -> None:

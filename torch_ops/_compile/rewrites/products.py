@@ -8,7 +8,7 @@ import torch
 from torch.fx import Graph, Node
 
 from ..._library import ops
-from .nodes import (
+from ..nodes import (
     LOAD,
     Before,
     arguments,

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch.fx import Graph, Node
 
-from .nodes import (
+from ..nodes import (
     arguments,
     aten,
     calls,
@@ -46,7 +46,7 @@ def _key(node: Node) -> Any:
 
 
 def _changes_nothing(node: Node) -> bool:
-    """Such views carry the containers' marks, and would hide what made their tensor."""
+    """Such a view would hide what made its tensor."""
     if not calls(node, aten.view.default, aten.reshape.default, aten.alias.default):
         return False
     before, after = value(node.all_input_nodes[0]).shape, value(node).shape

@@ -1,0 +1,175 @@
+"""An exported program or an AOTInductor package is right or raises, with no option set."""
+
+import functools
+import io
+
+import pytest
+import torch
+from support import strided
+from torch.utils import _pytree as pytree
+
+from torch_ops import Masked, Ragged, Record, dynamic_shapes, pool
+
+ROWS = [
+    {"ids": [0, 2, 1], "a": 5.0, "b": 1.0},
+    {"ids": [], "a": 7.0, "b": 2.0},
+    {"ids": [1], "a": 9.0, "b": 4.0},
+]
+
+
+def reloaded(program):
+    file = io.BytesIO()
+    torch.export.save(program, file)
+    return torch.export.load(io.BytesIO(file.getvalue()))
+
+
+def packaged(program):
+    return torch._inductor.aoti_load_package(torch._inductor.aoti_compile_and_package(program))
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = torch.nn.Parameter(torch.tensor([[1.0, 2], [10, 20], [100, 200]]))
+
+    def forward(self, batch, *, gain):
+        ids = batch["ids"]
+        kept = ids.select(ids > 0, capacity=6)
+        slices = ids.num()[:2], ids.to_padded(3).view(-1)[1:].sum()
+        return pool(self.table, ids) * gain, batch["a"] - batch["b"], kept.num(), *slices
+
+
+@functools.cache
+def served(device):
+    """The model, its program and its package. The example has strides that a batch will not."""
+    model = Model().to(device)
+    batch = pytree.tree_map(strided, Record.from_list(ROWS, device=device))
+    gain = torch.ones(3, 2, device=device)
+    shapes = dynamic_shapes((batch, gain))
+    program = reloaded(torch.export.export(model, (batch,), {"gain": gain}, dynamic_shapes=shapes))
+    return model, program.module(), packaged(program)
+
+
+def batch_of(rows, device, **fields):
+    columns = {
+        "ids": Ragged.from_list([row["ids"] for row in rows], torch.int64, device=device),
+        **{name: torch.tensor([row[name] for row in rows], device=device) for name in "ab"},
+    }
+    return Record(columns | fields)
+
+
+def assert_right(batch, gain=None):
+    gain = torch.rand(batch.rows, 2, device=batch.device) if gain is None else gain
+    model, *others = served(batch.device.type)
+    for other in others:
+        torch.testing.assert_close(other(batch, gain=gain), model(batch, gain=gain))
+
+
+def test_every_size(device):
+    many = ROWS + [ROWS[1], {**ROWS[0], "ids": [0] * 40}] * 3000
+    for rows in (ROWS, ROWS[:2], ROWS[:1], ROWS[1:2], ROWS[2:], [], many):
+        assert_right(batch_of(rows, device))
+
+
+def test_narrow_offsets_strides_and_fields_in_any_order(device):
+    batch = batch_of(ROWS, device)
+    ids = batch["ids"]
+    assert_right(batch_of(ROWS, device, ids=Ragged(ids.content, ids.offsets.int())))
+    assert_right(pytree.tree_map(strided, batch), torch.rand(2, 3, device=device).T)
+    assert_right(batch[1:], torch.rand(2, device=device).expand(2, 2))
+    assert_right(batch[["ids", "b", "a"]])
+    assert_right(batch[["b", "a", "ids"]])
+
+
+def test_inputs_that_differ_from_the_example_are_refused_by_name(device):
+    _, program, package = served(device)
+    batch, gain = batch_of(ROWS, device), torch.ones(3, 2, device=device)
+    ids, a = batch["ids"], batch["a"]
+    with pytest.raises(TypeError, match=r"\['a'\] as torch.float32, but it is torch.int64"):
+        program(batch_of(ROWS, device, a=a.long()), gain=gain)
+    refused = {
+        r"args\[0\]\['a'\] as float32, but it is float64": {"a": a.double()},
+        r"\['ids'\].content as int64, but it is int32": {
+            "ids": Ragged(ids.content.int(), ids.offsets)
+        },
+        r"\['a'\] with 1 dimensions, but it has 0": {"a": a[0]},
+        r"\['a'\] on \w+, but it is on another device": {"a": a.to("meta")},
+        r"size\(0\) to be": {"b": a[:2]},
+        r"lack args\[0\]\['a'\] and have the extra .*\['a'\].valid": {"a": Masked(a, a > 6)},
+        r"have the extra args\[0\]\['c'\]": {"c": a},
+    }
+    for message, fields in refused.items():
+        with pytest.raises((RuntimeError, ValueError), match=message):
+            package(batch_of(ROWS, device, **fields), gain=gain)
+    with pytest.raises(RuntimeError, match=r"kwargs\['gain'\].size\(1\) to be 2, but it is 3"):
+        package(batch, gain=torch.ones(3, 3, device=device))
+    with pytest.raises(ValueError, match=r"lack args\[0\]\['b'\] and have the extra .*'c'"):
+        package(Record({"ids": ids, "a": a, "c": a}), gain=gain)
+    assert_right(batch)
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"), [([1] * 7, "needs room for 7 items"), ([0, 3], "torch_ops::pool.*range")]
+)
+def test_an_operators_error_comes_out(device, ids, message):
+    *_, package = served(device)
+    batch, gain = batch_of([{**ROWS[0], "ids": ids}], device), torch.ones(1, 2, device=device)
+    with pytest.raises((RuntimeError, IndexError), match=message):
+        package(batch, gain=gain)
+    with pytest.raises((RuntimeError, IndexError), match=message):
+        package.loader.run(pytree.tree_leaves((batch, gain)))  # as C++ calls it
+    assert_right(batch_of(ROWS, device))
+
+
+class Branching(torch.nn.Module):
+    """It calls no operator of the library, and writes to an input."""
+
+    def forward(self, x, total):
+        total += x.values.sum()
+        return x.values[:2] * (1 if x.rows % 2 else -1)
+
+
+def test_a_package_refuses_what_tracing_ruled_out_and_writes_to_no_copy(device):
+    def inputs(rows, total=None):
+        values = torch.ones(rows, device=device)
+        return Masked(values, values > 0), torch.zeros(2, device=device) if total is None else total
+
+    rows = {0: torch.export.Dim.DYNAMIC}
+    program = torch.export.export(Branching(), inputs(5), dynamic_shapes=([rows, rows], None))
+    package = packaged(reloaded(program))
+    x, total = inputs(10_001)
+    assert (package(x, total).tolist(), total.tolist()) == ([1, 1], [10_001, 10_001])
+    with pytest.raises(RuntimeError, match=r"values.size\(0\) to be at least \d, but it is 1"):
+        package(*inputs(1))
+    with pytest.raises(RuntimeError, match=r"sizes for which .*args\[0\].values.size\(0\)"):
+        package(*inputs(4))
+    with pytest.raises(RuntimeError, match=r"args\[1\].stride\(0\) to be 1, but it is 2"):
+        package(*inputs(3, strided(total)))
+
+
+class Product(torch.nn.Module):
+    def forward(self, a, b):
+        return (a * b).sum(axis=-1)
+
+
+class ProductOfParts(Product):
+    def forward(self, *parts):
+        return super().forward(Ragged(*parts[:2]), Ragged(*parts[2:]))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("model", [Product, ProductOfParts])
+def test_a_tensor_that_stands_twice_in_the_example_is_two_inputs(device, model, strict):
+    def inputs(*columns):
+        return columns if model is Product else tuple(pytree.tree_leaves(columns))
+
+    x, y, z = (
+        Ragged.from_list(lists, device=device)
+        for lists in ([[1, 2], [3]], [[10, 20], [30]], [[1], [2, 3]])
+    )
+    example = inputs(x, x)
+    shapes = dynamic_shapes(example) if model is Product else None
+    program = torch.export.export(model(), example, dynamic_shapes=shapes, strict=strict).module()
+    assert program(*inputs(x, y)).tolist() == [50, 90]
+    with pytest.raises(RuntimeError, match="lists must have the same length"):
+        program(*inputs(x, z))

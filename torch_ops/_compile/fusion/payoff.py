@@ -1,0 +1,47 @@
+"""Whether a generated kernel is faster than the operators and Inductor's kernels between them."""
+
+from __future__ import annotations
+
+import re
+
+import torch
+from torch.fx import Node
+
+from ..nodes import value as example
+from .formulas import LIBRARY_FUNCTIONS
+from .itemwise import lists_of
+from .program import Program, Value
+
+_FEWEST_COLUMNS_ON_CPU = 4
+_FEWEST_GATHERED_COLUMNS_ON_CPU = 16
+
+# In plain float32 operations.
+_WORTH_OF_A_PASS = 20
+_GATHER = 24
+_FUNCTIONS = {
+    **dict.fromkeys(LIBRARY_FUNCTIONS, 14),
+    **dict.fromkeys(("divided", "reciprocal", "root", "rsqrt", "exp", "decay"), 6),
+}
+
+
+def _cost(value: Value) -> int:
+    if value.kind != "formula":
+        return _GATHER if value.is_gather else 0
+    called = re.findall(r"(\w+)\(", str(value.detail))
+    functions = sum(_FUNCTIONS.get(name, 0) for name in called)
+    return functions * (4 if value.dtype == torch.float64 else 1) or 1
+
+
+def pays(program: Program, computed: set[Node]) -> bool:
+    """The CPU's code is vectorized along columns only, and the operators' across lists too.
+
+    On a GPU, lanes that have whole items wait for the longest of their lists, which Inductor's
+    kernels never do. So such a program may compute only so much for each pass that it saves.
+    """
+    if not example(program.offsets).is_cuda:
+        fewest = _FEWEST_GATHERED_COLUMNS_ON_CPU if program.gathers() else _FEWEST_COLUMNS_ON_CPU
+        return program.lanes.width >= fewest
+    inside = program.ordered([store.value for store in program.stores])
+    cost = sum(_cost(value) for value in inside if value.is_per_item)
+    passes_saved = sum(lists_of(call) is not None for call in computed)
+    return program.lanes.used > 1 or cost <= _WORTH_OF_A_PASS * passes_saved

@@ -1,0 +1,25 @@
+"""All that corrects torch's own behaviour.
+
+Each correction wraps one function of torch, and passes on every call that involves neither a
+container nor an operator of this library. None imports torch's compiler before torch itself does.
+"""
+
+from ..hook import after_import
+from . import codegen, exporting, inductor, packages, python_operators, structure
+
+
+def install() -> None:
+    after_import(
+        ("torch._dynamo.variables.builtin", python_operators.ask_containers),
+        ("torch._inductor.codecache", inductor.key_caches_by_library),
+        ("torch._inductor.compile_fx", inductor.add_rewrites),
+        ("torch._inductor.compile_fx", packages.notice_our_packages),
+        ("torch._inductor.codegen.cpp_wrapper_cpu", packages.add_checks),
+        ("torch._inductor.codegen.cpp_wrapper_cpu", codegen.declare_arrays_in_scope),
+        ("torch._inductor.fx_utils", codegen.allow_sparse_results),
+        ("torch._inductor.debug", packages.restore_guards),
+        ("torch._inductor.lowering", packages.guard_slices),
+        ("torch.export._trace", exporting.generalize_examples),
+        ("torch.export._unlift", structure.match_inputs_of_programs),
+        ("torch.export.pt2_archive._package", structure.match_inputs_of_packages),
+    )

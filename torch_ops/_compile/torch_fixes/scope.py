@@ -1,0 +1,61 @@
+"""How a correction attaches to torch, and what the corrections share."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from ..._columns.kind import Kind
+
+PACKAGE_TAG = "torch_ops"
+"""A key in the metadata of each package that takes containers or calls our operators."""
+
+
+def wraps(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Puts the decorated function in place of `owner.name`, which becomes its first argument."""
+
+    def replace(wrapper: Callable[..., Any]) -> None:
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def wrapped(*args: Any, **kwargs: Any) -> Any:
+            return wrapper(original, *args, **kwargs)
+
+        is_static = isinstance(inspect.getattr_static(owner, name), staticmethod)
+        setattr(owner, name, staticmethod(wrapped) if is_static else wrapped)
+
+    return replace
+
+
+def calls_our_operators(module: torch.nn.Module) -> bool:
+    """Whether a traced module does, in its own graph or in that of a branch or a checkpoint."""
+    return any(
+        node.op == "call_function" and str(node.target).startswith("torch_ops.")
+        for part in module.modules()
+        if isinstance(part, torch.fx.GraphModule)
+        for node in part.graph.nodes
+    )
+
+
+def sizes_may_be_0_or_1(allowed: bool) -> AbstractContextManager[None]:
+    from torch.fx.experimental import _config
+
+    return _config.patch(backed_size_oblivious=allowed)  # type: ignore[attr-defined]
+
+
+def _is_container(value: object) -> bool:
+    return isinstance(value, Kind)
+
+
+def holds_containers(tree: object) -> bool:
+    return any(map(_is_container, pytree.tree_leaves(tree, is_leaf=_is_container)))
+
+
+def describes_containers(serialized_spec: str) -> bool:
+    return '"type": "torch_ops.' in serialized_spec
