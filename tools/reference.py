@@ -9,7 +9,10 @@ import torch
 import torch_ops
 from torch_ops._methods.arithmetic import Arithmetic
 from torch_ops._methods.container import Container
+from torch_ops._methods.in_order import InOrder
 from torch_ops._methods.reducers import Reducers
+from torch_ops._methods.shapes import Shapes
+from torch_ops._methods.tables import Tables
 
 HEAD = """\
 # API reference
@@ -30,7 +33,10 @@ reducer's `width` returns `(result, needed)` under `check=False`: see
 SHARED = {
     "Every container": Container,
     "Arithmetic of Ragged and Masked": Arithmetic,
+    "Shapes of Ragged and Masked": Shapes,
     "Reducers of Ragged and Masked": Reducers,
+    "Order in Ragged and Masked": InOrder,
+    "Tables in Record and Ragged": Tables,
 }
 
 
@@ -85,7 +91,12 @@ def reference() -> str:
         parts.append(f"### `{heading_of(name, function)}`\n\n{text_of(function)}")
     for title, cls in (classes | SHARED).items():
         parts.append(f"## {title}")
-        if title in classes and title not in ("Empty", "Nulls", "Regular"):  # which nobody makes
+        if title in classes and title not in (
+            "Empty",
+            "Merged",
+            "Nulls",
+            "Regular",
+        ):  # which nobody makes
             parts.append(f"`{heading_of(title, cls)}`")
         parts += [text_of(cls), *members_of(cls)]
     return "\n\n".join(parts) + "\n"

@@ -1,4 +1,4 @@
-// Gradients, each of one result with respect to one of its inputs.
+// Gradients, each of one result with respect to some of its inputs.
 #pragma once
 
 #include <ATen/core/LegacyTypeDispatch.h>
@@ -23,28 +23,34 @@ struct Saved {
   const Tensor& operator[](size_t i) const { return tensors[i]; }
 };
 
-// Whether a formula is itself differentiated, or double backward raises.
-enum class Differentiable : uint8_t { kRepeatedly, kOnce };
-
-// A gradient, made of other operators so that it can be traced. Formulas live at namespace scope,
-// and a graph refers to one by its name, which must be unique: usually the operator's.
+// A gradient, made of other operators so that it can be traced, and differentiated in its turn: by
+// the saved tensors for second derivatives, and by `grad` for forward mode. Formulas live at
+// namespace scope, and a graph refers to one by its name, which must be unique: usually the
+// operator's.
 struct Formula {
   using Function = std::function<Tensor(const Tensor& grad, const Saved& saved)>;
+  // For several inputs whose gradients come from one computation.
+  using JointFunction = std::function<std::vector<Tensor>(const Tensor& grad, const Saved& saved)>;
 
-  Formula(const char* name, Function function,
-          Differentiable differentiable = Differentiable::kRepeatedly);
+  Formula(const char* name, Function function);
+  Formula(const char* name, JointFunction function);
   Formula(const Formula&) = delete;
   Formula& operator=(const Formula&) = delete;
 
   const char* const name;
-  const Function function;
-  const Differentiable differentiable;
+  const JointFunction function;
 };
 
+// In either mode of differentiation, at the current level of torch.func.
 bool needs_gradient(const Tensor& input);
 
-// Returns `result`, now also a function of `input`.
-Tensor attach_gradient(const Formula& formula, const Tensor& input, const Tensor& result,
+// Whether some level of torch.func is at work, and so may differentiate what is computed here.
+inline bool is_transformed() {
+  return c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::FuncTorchDynamicLayerFrontMode);
+}
+
+// Returns `result`, now also a function of the inputs.
+Tensor attach_gradient(const Formula& formula, at::TensorList inputs, const Tensor& result,
                        Saved saved);
 
 // `size` rows of zeros, but for row `index[i]`, which is `rows[i]`: the gradient of picking rows

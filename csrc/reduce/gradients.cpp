@@ -29,12 +29,23 @@ struct Context {
   bool skip_nan;
   double correction;
   Tensor positions{};  // across lists only: of each item, or -1 if it takes no part
+  Tensor counted{};    // only if the gradient is differentiated: the cells that take part
 
   bool is_across() const { return positions.defined(); }
 
+  // If not, a formula may take a shortcut that has the right value but not the right derivative.
+  bool is_differentiated() const { return counted.defined(); }
+
+  // The same values. No derivative passes through a skipped cell, where it could be NaN.
+  Tensor sealed(const Tensor& per_item) const {
+    return is_differentiated() && !c10::isIntegralType(per_item.scalar_type(), true)
+               ? at::where(counted, per_item, per_item.detach())
+               : per_item;
+  }
+
   Tensor spread(const Tensor& per_group) const {
-    return is_across() ? std::get<0>(take(per_group, positions, false))
-                       : broadcast(per_group, offsets, size, item_valid, false);
+    return sealed(is_across() ? std::get<0>(take(per_group, positions, false))
+                              : broadcast(per_group, offsets, size, item_valid, false));
   }
 
   // `along` is the function of that name.
@@ -52,11 +63,16 @@ struct Context {
     return std::get<0>((largest ? max : min)(items, offsets, item_valid, {}, skip_nan, false));
   }
 
-  // Zero at every cell that the forward pass skipped. It selects, so a NaN there cannot leak.
-  Tensor masked(const Tensor& per_item) const {
+  // False at every cell that the forward pass skipped.
+  Tensor takes_part(const Tensor& like) const {
     const Tensor every_group = offsets.new_ones_symint({groups}, at::kBool);
-    const Tensor present = as_column(spread(every_group), per_item);
-    return at::where(skip_nan ? present & ~values.isnan() : present, per_item, 0);
+    const Tensor present = as_column(spread(every_group), like);
+    return skip_nan ? present & ~values.isnan() : present;
+  }
+
+  // Zero at those cells. It selects, so a NaN there cannot leak.
+  Tensor masked(const Tensor& per_item) const {
+    return at::where(takes_part(per_item), per_item, 0);
   }
 
   // How many items each cell of `per_group` stands for.
@@ -102,7 +118,13 @@ Tensor of_prod(const Tensor& grad, const Context& in) {
   const Tensor factors = at::where(is_zero, 1, at_least_float32(in.values));
   const Tensor product = in.spread(in.reduce("prod", prod, factors, in.skip_nan));
   const Tensor zeros = in.spread(in.sums(is_zero));
-  const Tensor others = at::where(zeros == is_zero, product / factors, 0);
+  Tensor others = at::where(zeros == is_zero, product / factors, 0);
+  if (in.is_differentiated()) {  // one other zero is a factor whose own derivative is 1
+    const Tensor own_zero = at::where(is_zero, at_least_float32(in.values), 0);
+    const Tensor other_zero = in.spread(in.sums(own_zero)) - own_zero;
+    const Tensor has_one = zeros - is_zero.to(at::kLong) == 1;
+    others = others + at::where(has_one, product / factors, 0) * other_zero;
+  }
   return in.masked(in.spread(grad) * others.conj());
 }
 
@@ -121,9 +143,15 @@ Tensor means_of_any_magnitude(const Tensor& values, const Context& in) {
 Tensor scaled_deviations(const Tensor& scale, const Context& in) {
   const Tensor values = at_least_float32(in.values);
   const Tensor freedom = (in.counts(scale).to(scale.scalar_type()) - in.correction).clamp_min(0);
+  const Tensor deviations = values - in.spread(means_of_any_magnitude(values, in));
+  if (in.is_differentiated()) {  // a scale of zero must then stay a factor
+    const Tensor factors = in.spread(scale / at::where((scale == 0) & (freedom == 0), 1, freedom));
+    const Tensor skipped = ~in.counted | ((factors == 0) & ~deviations.isfinite());
+    return at::where(skipped, 0, deviations) * at::where(skipped, 0, factors);
+  }
   const Tensor factors = in.spread(at::where(scale == 0, 0, scale / freedom));
   const Tensor skipped = in.skip_nan ? (factors == 0) | values.isnan() : factors == 0;
-  return at::where(skipped, 0, (values - in.spread(means_of_any_magnitude(values, in))) * factors);
+  return at::where(skipped, 0, deviations * factors);
 }
 
 Tensor of_var(const Tensor& grad, const Context& in) {
@@ -131,6 +159,11 @@ Tensor of_var(const Tensor& grad, const Context& in) {
 }
 
 Tensor of_std(const Tensor& grad, const Context& in) {
+  if (in.is_differentiated()) {
+    const Tensor is_flat = (in.result == 0) | ((grad == 0) & ~in.result.isfinite());
+    const Tensor scale = at_least_float32(grad) / at::where(is_flat, 1, in.result);
+    return scaled_deviations(at::where(is_flat, 0, scale), in);
+  }
   const Tensor is_flat = (in.result == 0) | (grad == 0);
   return scaled_deviations(at::where(is_flat, 0, at_least_float32(grad) / in.result), in);
 }
@@ -142,7 +175,7 @@ Tensor of_logsumexp(const Tensor& grad, const Context& in) {
   if (in.skip_nan) {
     values = values.masked_fill(values.isnan(), -kInfinity);
   }
-  const Tensor peaks = in.spread(in.extremes(true, values));
+  const Tensor peaks = in.spread(in.extremes(true, values.detach()));
   Tensor shares;
   if (in.is_across()) {
     const Tensor weights = (values - peaks).exp();
@@ -159,11 +192,11 @@ template <bool kLargest>
 Tensor shared_by_extremes(const Tensor& grad, const Tensor& extremes, const Context& in) {
   TORCH_CHECK_NOT_IMPLEMENTED(!grad.is_complex(), "torch_ops::", kLargest ? "max" : "min",
                               ": complex values have no gradient");
-  if (!in.is_across()) {
+  if (!in.is_across() && !in.is_differentiated()) {
     return extreme_backward(grad, in.values, extremes, in.offsets, in.item_valid, kLargest,
                             in.skip_nan);
   }
-  const Tensor own_extremes = in.spread(extremes);
+  const Tensor own_extremes = in.spread(extremes.detach());
   const Tensor ties = in.values == own_extremes;
   const Tensor shares = in.spread(at_least_float32(grad) / in.sums(ties).clamp_min(1));
   return in.masked(at::where(own_extremes.isnan(), own_extremes, at::where(ties, shares, 0)));
@@ -190,7 +223,7 @@ Tensor of_cumsum(const Tensor& grad, const Context& in) {
   return cumsum(grad, in.offsets, in.item_valid, !kReverse, false);
 }
 
-// What a formula reads besides the gradient. One that reads any values refuses double backward.
+// What a formula reads besides the gradient.
 enum Traits : uint8_t { kLinear = 0, kUsesValues = 1, kUsesResult = 2, kPerItem = 4 };
 
 // The places of the saved options.
@@ -220,15 +253,19 @@ Tensor evaluate(Backward backward, int traits, Tensor grad, const Saved& saved) 
       in.result = in.result.defined() ? in.result.unsqueeze(0) : Tensor();
     }
   }
+  const bool is_linear = (traits & (kUsesValues | kUsesResult)) == 0;
+  if (!is_linear && (is_transformed() || needs_gradient(grad) || needs_gradient(in.values) ||
+                     needs_gradient(in.result))) {
+    in.counted = in.takes_part(in.values.defined() ? in.values : in.result);
+    in.values = in.values.defined() ? in.sealed(in.values) : Tensor();
+    grad = (traits & kPerItem) != 0 ? at::where(in.counted, grad, 0) : grad;
+  }
   return backward(grad, in);
 }
 
 struct Entry : Formula {
   Entry(const char* name, Backward backward, int traits)
-      : Formula(name, std::bind_front(evaluate, backward, traits),
-                (traits & (kUsesValues | kUsesResult)) != 0 ? Differentiable::kOnce
-                                                            : Differentiable::kRepeatedly),
-        traits(traits) {}
+      : Formula(name, Function(std::bind_front(evaluate, backward, traits))), traits(traits) {}
 
   int traits;
 };

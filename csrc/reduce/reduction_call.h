@@ -36,17 +36,4 @@ Tensor at_least_float32(const Tensor& tensor);
 // As `sum`: bool and integers give int64, except that uint64 stays.
 at::ScalarType total_dtype(at::ScalarType dtype);
 
-// Calls `body(Tag<T>{})` with the type in which to add a real total of 32 bits or more. Integers
-// are added as unsigned, which wraps.
-template <class Body>
-void visit_summed(at::ScalarType dtype, Body&& body) {
-  if (dtype == at::kFloat) {
-    body(Tag<float>{});
-  } else if (dtype == at::kDouble) {
-    body(Tag<double>{});
-  } else {
-    body(Tag<uint64_t>{});
-  }
-}
-
 }  // namespace torch_ops

@@ -220,6 +220,51 @@ TensorTriple topk_values_autograd(const Tensor& values, const Tensor& offsets, S
           new_offsets};
 }
 
+Tensor searchsorted_kernel(const Tensor& values, const Tensor& offsets, const Tensor& sorted,
+                           const Tensor& sorted_offsets, const OptionalTensor& sorted_valid,
+                           bool right, bool check_order, bool check) {
+  const OptionalTensor all_valid;
+  const SortCall call{values, offsets, all_valid, false, check};
+  const Arguments args = call.arguments("searchsorted");
+  args.rank("sorted", sorted, 1);
+  args.dtype("sorted", sorted, values.scalar_type());
+  args.same_lists("offsets", offsets, "sorted_offsets", sorted_offsets);
+  args.mask("sorted_valid", sorted_valid, sorted.sym_size(0), "sorted item");
+  Tensor places = args.empty(values.sym_sizes(), at::kLong);
+  if (args.is_meta()) {
+    return places;
+  }
+  const Launcher run(args);
+  const Lists lists = lists_view(offsets, values.size(0));
+  const Lists sorted_lists = lists_view(sorted_offsets, sorted.size(0));
+  const Tensor keys = sorted.to(call.sorted_dtype()).contiguous();
+  const MaskView is_present = mask_view(sorted_valid);
+  Readback readback(args, run, check || check_order);
+  if (check) {
+    readback.check_offsets("offsets", lists);
+    readback.check_offsets("sorted_offsets", sorted_lists);
+  }
+  int64_t* const unsorted = check_order ? readback.flag_slot() : nullptr;
+  call.visit_words([&]<class Word>(const Word* words, const Order<Word>& order) {
+    const Word* const sorted_words = rows_view<Word>(keys).data;
+    if (unsorted != nullptr) {
+      const Tensor flags = args.empty(sorted.sym_sizes(), at::kBool);
+      run.transform_items(sorted_lists, IsOutOfOrder<Word>{sorted_words, is_present, order},
+                          ItemOutput<bool>{data_of<bool>(flags), sorted_lists.items});
+      run.find_least(sorted_lists.items,
+                     FirstFlaggedList{sorted_lists, data_of<bool>(flags), unsorted});
+    }
+    const int64_t list = readback.wait();
+    args.require(unsorted == nullptr || list < 0,
+                 "each list must be sorted, with NaN and then missing items last, but list ", list,
+                 " is not");
+    run.transform_items(
+        lists, PlaceInSorted<Word>{words, sorted_lists, sorted_words, is_present, order, right},
+        index_output(places));
+  });
+  return places;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
@@ -239,6 +284,11 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   define<run_starts_kernel>(library,
                             "run_starts(Tensor values, Tensor offsets, Tensor? item_valid=None, *, "
                             "bool check=True) -> Tensor");
+  define<searchsorted_kernel>(
+      library,
+      "searchsorted(Tensor values, Tensor offsets, Tensor sorted, Tensor sorted_offsets, "
+      "Tensor? sorted_valid=None, *, bool right=False, bool check_order=False, bool check=True) -> "
+      "Tensor");
   define<isin_kernel>(library,
                       "isin_lists(Tensor values, Tensor offsets, Tensor members, "
                       "Tensor member_offsets, Tensor? member_valid=None, *, bool check=True) -> "
@@ -276,6 +326,13 @@ Tensor isin_lists(const Tensor& values, const Tensor& offsets, const Tensor& mem
                   const Tensor& member_offsets, const OptionalTensor& member_valid, bool check) {
   return dispatch<isin_kernel>("isin_lists", "", values, offsets, members, member_offsets,
                                member_valid, check);
+}
+
+Tensor searchsorted(const Tensor& values, const Tensor& offsets, const Tensor& sorted,
+                    const Tensor& sorted_offsets, const OptionalTensor& sorted_valid, bool right,
+                    bool check_order, bool check) {
+  return dispatch<searchsorted_kernel>("searchsorted", "", values, offsets, sorted, sorted_offsets,
+                                       sorted_valid, right, check_order, check);
 }
 
 Tensor sort_index(const Tensor& values, const Tensor& offsets, const OptionalTensor& item_valid,

@@ -27,18 +27,8 @@ from .levels import as_lists, depth_of, innermost, leaf_of, merged_levels, repla
 from .line_up import line_up
 from .lookup import find, matched
 from .missing import keep_items
-from .sort import unique_strings
-
-
-def _single_numbers(leaf: AnyColumn, operation: str) -> Tensor:
-    values = values_of(leaf, operation)
-    if values.dim() != 1 or values.is_complex():
-        raise TypeError(
-            f"{operation} needs strings or single real numbers, but the items are {values.dtype} "
-            f"of shape {tuple(values.shape[1:])}"
-        )
-    is_float8 = values.is_floating_point() and values.element_size() == 1  # which has no kernels
-    return values.detach().float() if is_float8 else values.detach()
+from .search import places_in
+from .sort import single_numbers, unique_strings
 
 
 def _common_floats(ours: Tensor, theirs: Tensor) -> torch.dtype | None:
@@ -50,10 +40,10 @@ def _keys(leaf: AnyColumn, operation: str) -> Tensor:
     """Numbers that are equal where the items are."""
     if isinstance(leaf, StringsKind):
         return unique_strings(leaf, leaf.rows)[2]
-    return _single_numbers(leaf, operation)
+    return single_numbers(leaf, operation, "strings or ")
 
 
-def unique(x: RaggedKind) -> AnyColumn:
+def unique(x: RaggedKind, return_counts: bool) -> AnyColumn | tuple[AnyColumn, AnyColumn]:
     x = narrowed(x)
     lists = innermost(x)
     keys, valid = _keys(lists.content, "unique"), valid_of(lists.content)
@@ -62,8 +52,14 @@ def unique(x: RaggedKind) -> AnyColumn:
     order = ops.sort_index.default(keys, lists.offsets, valid, check=False)
     starts = ops.run_starts.default(pick(keys, order), lists.offsets, check=False)
     is_first = starts.new_zeros(size + 1).scatter(0, order + 1, starts).narrow(0, 1, size)
-    kept, _ = keep_items(lists, with_valid(lists.content, None), both(is_first, valid), size)
-    return replace_at(x, x.depth, kept)
+    is_first = both(is_first, valid)
+    kept, _ = keep_items(lists, with_valid(lists.content, None), is_first, size)
+    result = replace_at(x, x.depth, kept)
+    if not return_counts:
+        return result
+    smaller, not_greater = places_in(keys, lists.offsets, valid, (False, True))
+    counts = torch.where(keys != keys, 1, not_greater - smaller)
+    return result, with_leaf(result, keep_items(lists, counts, is_first, size)[0].content)
 
 
 def run_lengths(x: RaggedKind) -> AnyColumn:
@@ -96,7 +92,10 @@ def _places(items: AnyColumn, values: AnyColumn) -> Tensor:
     if family_of(items) != family_of(values):
         raise TypeError(f"isin cannot look for {family_of(items)} among {family_of(values)}")
     if family_of(items) != "strings":
-        floats = _common_floats(_single_numbers(items, "isin"), _single_numbers(values, "isin"))
+        floats = _common_floats(
+            single_numbers(items, "isin", "strings or "),
+            single_numbers(values, "isin", "strings or "),
+        )
         items, values = _as_integers(items, floats), _as_integers(values, floats)
     return find(*matched(items, values), None, -1, -1)
 
@@ -104,7 +103,10 @@ def _places(items: AnyColumn, values: AnyColumn) -> Tensor:
 def _comparable(items: AnyColumn, values: AnyColumn) -> tuple[Tensor, Tensor, Tensor | None]:
     """Numbers of one dtype for both, equal where they are; and which of `values` count."""
     if all(family_of(x) == "numbers" and not is_untyped(x) for x in (items, values)):
-        ours, theirs = _single_numbers(items, "isin"), _single_numbers(values, "isin")
+        ours, theirs = (
+            single_numbers(items, "isin", "strings or "),
+            single_numbers(values, "isin", "strings or "),
+        )
         dtype = ours.dtype if ours.dtype == theirs.dtype else _common_floats(ours, theirs)
         if dtype is not None:
             return ours.to(dtype), theirs.to(dtype), valid_of(values)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch._C import _are_functorch_transforms_active
 
 from .._columns.kind import AnyColumn, Kind
 from .._columns.masked import NumbersKind, masked_if
@@ -23,6 +24,11 @@ from .operands import Operand, by_dimensions, numbers_of, settle_types
 Function = Callable[..., Tensor]
 
 _A_ROW_PER_ITEM = "map's function must return a tensor with a row per item"
+
+
+def _is_differentiated(values: Tensor) -> bool:
+    """Under `torch.func`, a tensor does not show what a transform further out does with it."""
+    return (values.requires_grad or _are_functorch_transforms_active()) and torch.is_grad_enabled()
 
 
 def _harmless(values: Tensor, visible: Tensor) -> Tensor:
@@ -143,23 +149,28 @@ def _pointwise_on_masked(function: Function, operands: Sequence[Operand], guard:
 
 
 def pointwise(
-    function: Function, operands: Sequence[Operand], *, divides: bool = False, bitwise: bool = False
+    function: Function,
+    operands: Sequence[Operand],
+    *,
+    guard: bool = False,
+    open_as: torch.dtype | None = None,
 ) -> AnyColumn:
     """`function` of the operands' items, which broadcast against each other.
 
-    If it `divides`, and whenever gradients flow, unused and missing items are first replaced: what
-    is stored there could divide by zero, or put NaN into a gradient.
+    Under `guard`, and whenever gradients flow, unused and missing items are first replaced: what is
+    stored there could divide by zero, be out of range, or put NaN into a gradient. Operands with no
+    type compute in `open_as`, unless another has one.
     """
-    guard, any_untyped, depth = divides, False, 0
+    any_untyped, depth = False, 0
     for operand in operands:
         leaf = leaf_of(operand)
         values = numbers_of(leaf)
         if isinstance(values, Tensor):
-            guard = guard or (values.requires_grad and torch.is_grad_enabled())
+            guard = guard or _is_differentiated(values)
             any_untyped = any_untyped or (values is not leaf and is_untyped(leaf))
             depth = depth if leaf is operand else max(depth, depth_of(operand))
     if any_untyped:
-        operands = settle_types(operands, torch.bool if bitwise else None)
+        operands = settle_types(operands, open_as)
     result = _pointwise_on_shared_lists(function, operands) if depth == 1 and not guard else None
     if depth == 0:
         result = _pointwise_on_masked(function, operands, guard)
@@ -251,4 +262,4 @@ def map_items(x: AnyColumn, function: Function, others: Sequence[Operand]) -> An
 def takes_gradient(x: AnyColumn) -> bool:
     leaf = leaf_of(x)
     values = leaf.values if isinstance(leaf, NumbersKind) else leaf
-    return isinstance(values, Tensor) and values.requires_grad and torch.is_grad_enabled()
+    return isinstance(values, Tensor) and _is_differentiated(values)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -63,6 +63,26 @@ def ragged_from_offsets(
 def ragged_from_counts(content: AnyColumn, counts: Tensor, valid: Tensor | None) -> RaggedKind:
     require_tensor("counts", counts)
     return ragged_from_offsets(content, ops.counts_to_offsets.default(counts), valid)
+
+
+def ragged_from_tensors(tensors: Sequence[Tensor | None]) -> RaggedKind:
+    present = [tensor for tensor in tensors if tensor is not None]
+    if len(present) == 0:
+        raise ValueError("from_tensors needs at least one tensor, to know the items' type")
+    for tensor in present:
+        require_tensor("each of from_tensors' entries", tensor)
+        if tensor.dim() == 0 or tensor.shape[1:] != present[0].shape[1:]:
+            raise ValueError(
+                "from_tensors needs tensors that differ only in their first size, but got the "
+                f"shapes {tuple(present[0].shape)} and {tuple(tensor.shape)}"
+            )
+    device = present[0].device
+    counts = [0 if tensor is None else tensor.shape[0] for tensor in tensors]
+    offsets = torch.tensor([0, *counts], device=device).cumsum(0)
+    if len(present) == len(tensors):
+        return RaggedKind._new(torch.cat(present), offsets)
+    valid = torch.tensor([tensor is not None for tensor in tensors], device=device)
+    return RaggedKind._new(torch.cat(present), offsets, valid)
 
 
 def record_from_fields(

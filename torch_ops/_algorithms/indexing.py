@@ -48,18 +48,21 @@ from .inner_axes import (
 )
 from .levels import as_lists, as_one_list, depth_of, kept_level, resolve_axis, trimmed
 from .line_up import content_or_missing
-from .select import as_index, chosen, require_one_dimension, rows_at, select_items
+from .select import as_index, cells_at, chosen, require_one_dimension, rows_at, select_items
 
 
 def index_tensor(table: Tensor, key: Key) -> AnyColumn:
-    """`table[key]`, where the key is a container or a tuple that starts with one."""
-    if isinstance(key, tuple):
-        if not isinstance(key[0], Kind) or not all(isinstance(k, (int, slice)) for k in key[1:]):
-            raise IndexError(
-                "a container must come first in a tensor's index, before only integers and slices"
-            )
-        table, key = table[(slice(None), *key[1:])], key[0]
-    return rows_at(table, key)
+    """`table[key]`, where the key is a container or a tuple that starts with columns."""
+    if not isinstance(key, tuple):
+        return rows_at(table, key)
+    columns = [part for part in key if has_rows(part)]
+    rest = key[len(columns) :]
+    if not all(isinstance(part, (int, slice)) for part in rest):
+        raise IndexError(
+            "containers must come first in a tensor's index, before only integers and slices"
+        )
+    table = table[(*_whole_slices(len(columns)), *rest)]
+    return rows_at(table, columns[0]) if len(columns) == 1 else cells_at(table, columns)
 
 
 def _slice_end(end: int | None, default: int, rows: int, lowest: int = 0) -> int:

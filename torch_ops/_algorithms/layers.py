@@ -12,7 +12,7 @@ from .._columns.kind import AnyColumn, Kind
 from .._columns.rows import item_mask, narrowed, values_of
 from .._library import ops
 from .dims import along_dense
-from .elementwise import map_items
+from .elementwise import map_items, on_items, pointwise
 from .levels import all_in_one_list, leaf_of
 from .operands import astype
 
@@ -51,6 +51,37 @@ def matmul(input: AnyColumn, other: AnyColumn) -> AnyColumn:
             "for one per list, use map"
         )
     return _on_vectors("matmul", input, 1, lambda v: v @ other)
+
+
+def addmm(
+    input: Tensor, mat1: AnyColumn, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> AnyColumn:
+    def product(v: Tensor) -> Tensor:
+        return torch.addmm(input, v, mat2, beta=beta, alpha=alpha)
+
+    if isinstance(input, Tensor) and input.dim() > 1:
+        raise ValueError(f"addmm adds one vector to all items, but got the shape {input.shape}")
+    return _on_vectors("addmm", mat1, 1, product, input, mat2)
+
+
+def quantized_linear(
+    function: Callable[..., Tensor], input: AnyColumn, *args: object, **kwargs: object
+) -> AnyColumn:
+    """It takes its scale from the range of all rows, which hidden ones must not widen."""
+    item_mask(leaf_of(input))
+    return on_items(lambda v: function(v, *args, **kwargs), [input], guard=True)
+
+
+def bucketize(input: AnyColumn, boundaries: Tensor, **options: bool) -> AnyColumn:
+    if not isinstance(boundaries, Tensor):
+        raise TypeError(
+            f"bucketize's boundaries must be a tensor, but are a {type(boundaries).__name__}"
+        )
+    return pointwise(lambda v: torch.bucketize(v.contiguous(), boundaries, **options), (input,))
+
+
+def one_hot(tensor: AnyColumn, num_classes: int = -1) -> AnyColumn:
+    return on_items(lambda v: functional.one_hot(v, num_classes), [tensor], guard=True)
 
 
 def layer_norm(

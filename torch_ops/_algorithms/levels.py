@@ -103,6 +103,11 @@ def as_one_list(x: AnyColumn) -> RaggedKind:
     return RaggedKind._new(with_valid(x, row_mask(x)), offsets)
 
 
+def last_lists(x: AnyColumn) -> RaggedKind:
+    """The innermost lists. The rows of a column that has none count as one list."""
+    return innermost(x) if isinstance(x, RaggedKind) else as_one_list(x)
+
+
 def merged_levels(x: RaggedKind) -> RaggedKind:
     """A list per row with the items of every level below it, with no copy and no mask."""
     offsets, content = x.offsets, x.content

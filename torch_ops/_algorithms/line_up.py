@@ -27,7 +27,7 @@ from .._columns.rows import (
 from .._columns.sizes import is_one, require_same_size, surely_equal
 from .._columns.tensors import arange, both
 from .._library import ops
-from .levels import trimmed
+from .levels import depth_of, trimmed
 
 Operand = TypeVar("Operand")
 """A column. Anything without rows, such as a number, comes through as it is."""
@@ -161,6 +161,18 @@ def _trimmed(lead: RaggedKind, operands: list[Any], outer_offsets: Tensor) -> li
         return x._picked(x.content, shared, x.valid) if is_shared else trimmed(x, outer_offsets)
 
     return [trim(x) if isinstance(x, RaggedKind) else x for x in operands]
+
+
+def beside(x: AnyColumn, other: Any, name: str) -> tuple[AnyColumn, Any]:
+    """`x`, whose lists stay as they are, and what `other` has at each of its items."""
+    if depth_of(other) > depth_of(x):
+        raise ValueError(
+            f"{name} can have {depth_of(x)} list levels here, but has {depth_of(other)}"
+        )
+    if depth_of(x) == 0 and has_rows(other) and not _serves_all_lists(other):
+        require_same_size(row_count(other), row_count(x), f"{name} must have one entry per row")
+    lined = line_up([x, other], meeting=keep_first, trim=True)
+    return lined.wrap(lined.contents[0]), lined.contents[1]
 
 
 def spread(lead: RaggedKind, per_list: AnyColumn) -> AnyColumn:

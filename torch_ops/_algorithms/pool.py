@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,9 +13,9 @@ from .._columns.checks import require_tensor
 from .._columns.kind import AnyColumn
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind, visible_items
-from .._columns.rows import item_mask, narrowed, row_count, valid_of, values_of
+from .._columns.rows import item_mask, narrowed, require_column, row_count, valid_of, values_of
 from .._columns.sizes import require_same_size
-from .._columns.tensors import align_left, both, per_cell
+from .._columns.tensors import align_left, arange, both, per_cell
 from .._columns.untyped import is_untyped
 from .._columns.windows import is_slice
 from .._library import ops
@@ -44,9 +45,11 @@ def _id_values(ids: AnyColumn) -> Tensor:
     return values.long() if values.dtype in _WIDENED or is_untyped(ids) else values
 
 
-def _flat_mask(x: AnyColumn) -> Tensor | None:
+def _flat_mask(x: AnyColumn, ids: Tensor) -> Tensor | None:
     valid = valid_of(x)
-    return None if valid is None else per_cell(valid, values_of(x, "pool")).flatten()
+    if valid is not None and valid.dim() > ids.dim():
+        raise ValueError("the weights of an id must be missing as a whole: call fill_none first")
+    return None if valid is None else per_cell(valid, ids).flatten()
 
 
 def _regular_bags(ids: AnyColumn, weights: AnyColumn | None) -> _Bags:
@@ -57,22 +60,21 @@ def _regular_bags(ids: AnyColumn, weights: AnyColumn | None) -> _Bags:
     width = 1 if values.dim() == 1 else values.shape[1]
     offsets = torch.arange(values.shape[0] + 1, device=values.device) * width
     if weights is None:
-        return _Bags(values.flatten(), offsets, None, _flat_mask(ids))
+        return _Bags(values.flatten(), offsets, None, _flat_mask(ids, values))
     scales = values_of(weights, "pooling with weights")
-    if scales.dim() != values.dim():
+    if scales.dim() < values.dim():
         raise ValueError(f"weights must be {values.dim()}-D like ids, but are {scales.dim()}-D")
-    for size, expected in zip(scales.shape, values.shape, strict=True):
+    for size, expected in zip(scales.shape, values.shape, strict=False):
         require_same_size(size, expected, "weights must have the shape of ids")
-    valid = both(_flat_mask(ids), _flat_mask(weights))
-    return _Bags(values.flatten(), offsets, scales.flatten(), valid)
+    valid = both(_flat_mask(ids, values), _flat_mask(weights, values))
+    return _Bags(values.flatten(), offsets, scales.flatten(0, values.dim() - 1), valid)
 
 
 def _lined_up(ids: RaggedKind, weights: AnyColumn) -> tuple[RaggedKind, AnyColumn]:
     """The ids, without the bags that have no weights, and a weight for each row of their leaf."""
     if not isinstance(weights, RaggedKind):
         scales = values_of(weights, "pooling with weights")
-        if scales.dim() != 1:
-            raise ValueError(f"weights must be lists or 1-D, but have shape {tuple(scales.shape)}")
+        require_column("weights", scales)
         message = "weights must be lists like ids, or have one entry per row of their content"
         require_same_size(scales.shape[0], row_count(leaf_of(ids)), message)
         weights = with_leaf(ids, weights)
@@ -103,23 +105,48 @@ def _bags(table: Tensor, ids: AnyColumn, weights: AnyColumn | None) -> _Bags:
     return _Bags(bags.ids, bags.offsets, bags.weights.to(table.dtype), bags.valid, bags.outer)
 
 
+def _pool_by_head(table: Tensor, bags: _Bags, weights: Tensor, mode: str, check: bool) -> Tensor:
+    """Each head of a row counts as a row of its own, and each head has its own copy of the bags."""
+    heads, rows = weights.shape[1:], table.shape[0]
+    if heads != table.shape[1 : weights.dim()]:
+        raise ValueError(
+            "the weights of an id must be one number, or have the leading dimensions of a row of "
+            f"the table, {tuple(table.shape[1:])}, but have the shape {tuple(heads)}"
+        )
+    count, size = math.prod(heads), bags.ids.shape[0]
+    present = ops.visible_items.default(bags.offsets, size, bags.valid, check=False)
+    ids = ops.checked_index.default(bags.ids, rows, present, check=check)
+    head = arange(count, ids).unsqueeze(1)
+    # Between two copies lies one more bag, of the unused ids. Negative ids stay negative.
+    offsets = torch.cat(((bags.offsets + head * size).flatten(), ids.new_full((1,), count * size)))
+    pooled = ops.pool.default(
+        table.flatten(0, len(heads)),
+        (ids * count + head).flatten(),
+        offsets,
+        mode,
+        weights.flatten(1).t().flatten(),
+        check=False,
+    )
+    lists = bags.offsets.shape[0] - 1
+    by_head = pooled.unflatten(0, (count, lists + 1)).narrow(1, 0, lists)
+    return by_head.transpose(0, 1).contiguous().view(lists, *table.shape[1:])
+
+
+def _pooled(table: Tensor, bags: _Bags, mode: str, sparse: bool, check: bool) -> AnyColumn:
+    ids, offsets, weights, valid, _ = bags
+    if weights is None or weights.dim() == 1:
+        options = {"sparse": sparse, "check": check}
+        return bags.placed(ops.pool.default(table, ids, offsets, mode, weights, valid, **options))
+    if sparse:
+        raise ValueError("pool gives a sparse gradient only with one weight for each id")
+    return bags.placed(_pool_by_head(table, bags, weights, mode, check))
+
+
 def pool(
     table: Tensor, ids: AnyColumn, mode: str, weights: AnyColumn | None, sparse: bool, check: bool
 ) -> AnyColumn:
     check_table(table, sparse)
-    bags = _bags(table, ids, weights)
-    return bags.placed(
-        ops.pool.default(
-            table,
-            bags.ids,
-            bags.offsets,
-            mode,
-            bags.weights,
-            bags.valid,
-            sparse=sparse,
-            check=check,
-        )
-    )
+    return _pooled(table, _bags(table, ids, weights), mode, sparse, check)
 
 
 def _per_table(name: str, entries: object, count: int) -> Sequence[Any]:
@@ -158,6 +185,8 @@ def pool_many(
     if count == 0:
         return []
     features = [_bags(*feature) for feature in zip(tables, ids, weights, strict=True)]
+    if any([bags.weights is not None and bags.weights.dim() > 1 for bags in features]):  # noqa: C419
+        return [_pooled(*pair, mode, sparse, check) for pair in zip(tables, features, strict=True)]
     results = ops.pool_many.default(
         list(tables),
         [bags.ids for bags in features],

@@ -56,9 +56,11 @@ def quantile(
     x: AnyColumn, q: float | Sequence[float] | Tensor, axis: int | None, keepdims: bool
 ) -> AnyColumn:
     x, shares = narrowed(x), _shares(q, x.device)
-    if axis is None:
+    if axis is None or (not isinstance(x, RaggedKind) and resolve_axis(x, axis) == 0):
         if keepdims:
-            raise ValueError("quantile keeps only the last axis, but axis is None")
+            raise ValueError(
+                "quantile keeps only the last axis of lists, but reduces all items here"
+            )
         return map_tensors(_quantiles(all_in_one_list(x), shares), lambda part: part[0])
     if not isinstance(x, RaggedKind) or resolve_axis(x, axis) != x.depth:
         raise ValueError(f"quantile works along the last axis or all of them, but axis is {axis}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -11,7 +13,9 @@ from .._columns.ragged import RaggedKind, visible_items
 from .._columns.rows import (
     family_of,
     hide,
+    item_mask,
     map_tensors,
+    masked_by,
     narrowed,
     nesting,
     require_column,
@@ -24,11 +28,11 @@ from .._columns.rows import (
     with_valid,
 )
 from .._columns.sizes import Bounded, bounded, require_same_size
-from .._columns.tensors import align_left, both, per_cell
+from .._columns.tensors import align_left, both, per_cell, pick
 from .._columns.untyped import UntypedKind
 from .._library import ops
 from .distributed_tables import require_whole
-from .levels import as_lists, as_one_list, depth_of, innermost, leaf_of, with_leaf
+from .levels import as_lists, as_one_list, depth_of, in_lists_of_one, innermost, leaf_of, with_leaf
 from .line_up import line_up, meet, meet_in_first
 from .missing import keep_items
 from .operands import astype
@@ -80,6 +84,46 @@ def take(table: AnyColumn, index: AnyColumn, check: bool) -> AnyColumn:
         checked = ops.checked_index.default(codes.flatten(), table.rows, present, check=check)
         codes = checked if codes.dim() == 1 else checked.view(codes.shape)
     return with_leaf(index, take_rows(table, codes, missing=True))
+
+
+def take_within(x: AnyColumn, positions: AnyColumn, axis: int, check: bool) -> AnyColumn:
+    """`take` in each list along `axis`, at a list of positions or at one."""
+    require_column("take's index", positions)
+    if depth_of(positions) > axis:
+        raise ValueError(
+            f"take's index can have {axis} list levels here, but has {depth_of(positions)}"
+        )
+    outer = line_up([x, as_index(positions)], axis - 1, meeting=meet_in_first, trim=True)
+    lists, chooser = as_lists(outer.contents[0]), outer.contents[1]
+    require_same_size(row_count(chooser), lists.rows, "take's index must have an entry per list")
+    if isinstance(chooser, RaggedKind):
+        wanted = as_lists(hide(chooser, lists.valid))
+    else:
+        used = visible_items(outer.levels[-1], lists.valid) if outer.levels else lists.valid
+        wanted = in_lists_of_one(masked_by(chooser, used))
+    places = values_of(wanted.content, "take's index")
+    present = both(item_mask(wanted.content), places >= 0)
+    index = ops.locate_items.default(lists.offsets, places, wanted.offsets, present, check=check)
+    items = take_rows(lists.content, index, missing=True)
+    return outer.wrap(wanted._holding(items) if isinstance(chooser, RaggedKind) else items)
+
+
+def cells_at(table: Tensor, keys: Sequence[AnyColumn]) -> AnyColumn:
+    """`table[i, j]`, where the keys line up as the operands of `+` do."""
+    if table.dim() < len(keys):
+        raise IndexError(f"a {table.dim()}-D tensor cannot take {len(keys)} indices")
+    lined = line_up([as_index(key) for key in keys], trim=True)
+    present = visible_items(lined.levels[-1]) if lined.levels else None
+    valid, cell = None, None
+    for key in lined.contents:
+        valid = both(valid, item_mask(key))
+    for size, key in zip(table.shape, lined.contents, strict=False):
+        positions = values_of(key, "an index")
+        require_one_dimension(positions)
+        row = ops.locate_rows.default(positions, size, both(present, valid))
+        cell = row if cell is None else cell * size + row  # which stays negative for -1
+    assert cell is not None
+    return lined.wrap(masked_if(pick(table.flatten(0, len(keys) - 1), cell), valid))
 
 
 def rows_at(table: Tensor, key: AnyColumn) -> AnyColumn:

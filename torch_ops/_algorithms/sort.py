@@ -15,7 +15,7 @@ from .._columns.strings import StringsKind
 from .._columns.tensors import pick
 from .._library import ops
 from .dims import along_dense
-from .levels import depth_of, innermost, replace_at, with_leaf
+from .levels import depth_of, last_lists, replace_at, with_leaf
 
 
 def unique_strings(
@@ -37,25 +37,37 @@ def argsort_strings(x: StringsKind) -> Tensor:
     return ops.argsort_strings.view(x.data, x.starts, x.stops, x.valid, check=False)
 
 
-def _sort_keys(leaf: AnyColumn) -> Tensor:
+def single_numbers(leaf: AnyColumn, operation: str, also: str = "") -> Tensor:
+    values = values_of(leaf, operation)
+    if values.dim() != 1 or values.is_complex():
+        raise TypeError(
+            f"{operation} needs {also}single real numbers, but the items are {values.dtype} "
+            f"of shape {tuple(values.shape[1:])}"
+        )
+    is_float8 = values.is_floating_point() and values.element_size() == 1  # which has no kernels
+    return values.detach().float() if is_float8 else values.detach()
+
+
+def sort_keys(leaf: AnyColumn, operation: str = "sort") -> Tensor:
+    """Numbers in the order of the items."""
     if not isinstance(leaf, StringsKind):
-        return values_of(leaf, "sort")
+        return values_of(leaf, operation)
     strings, _, inverse, _ = unique_strings(leaf, leaf.rows)
     return pick(torch.argsort(argsort_strings(strings)), inverse)
 
 
-def _lists_to_sort(x: AnyColumn, name: str, dim: int) -> tuple[RaggedKind, RaggedKind]:
+def _lists_to_sort(x: AnyColumn, name: str, dim: int) -> tuple[AnyColumn, RaggedKind]:
     """`x` narrowed, and its innermost lists."""
-    if not isinstance(x, RaggedKind) or dim != x.depth:
+    if dim != depth_of(x):
         raise ValueError(
             f"{name} works along the last axis only, or along a dense dimension, but got {dim}"
         )
     x = narrowed(x)
-    return x, innermost(x)
+    return x, last_lists(x)
 
 
 def _order(operator: Callable[..., Any], lists: RaggedKind, descending: bool) -> Any:
-    keys, valid = _sort_keys(lists.content), valid_of(lists.content)
+    keys, valid = sort_keys(lists.content), valid_of(lists.content)
     return operator(keys, lists.offsets, valid, descending=descending, check=False)
 
 
@@ -98,9 +110,11 @@ def topk(x: AnyColumn, k: int, dim: int, largest: bool) -> tuple[AnyColumn, AnyC
     if isinstance(leaf, Tensor):
         items, positions, offsets = ops.topk_values.default(leaf, lists.offsets, k, **options)
     else:
-        arguments = (_sort_keys(leaf), lists.offsets, k, valid_of(leaf))
+        arguments = (sort_keys(leaf), lists.offsets, k, valid_of(leaf))
         index, positions, offsets = ops.topk.default(*arguments, **options)
         items = take_rows(leaf, index)
+    if not isinstance(x, RaggedKind):
+        return items, positions
     values, positions = (
         replace_at(x, x.depth, RaggedKind._new(content, offsets, lists.valid))
         for content in (items, positions)

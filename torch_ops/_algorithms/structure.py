@@ -1,35 +1,25 @@
-"""Counting, flattening, padding, compacting and joining lists."""
+"""Counting, flattening, padding and compacting lists."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from .._columns.kind import AnyColumn, Move
-from .._columns.ragged import RaggedKind, copy_ranges, join_ranges, visible_content, visible_items
-from .._columns.record import RecordKind
+from .._columns.kind import AnyColumn
+from .._columns.ragged import RaggedKind, copy_ranges, visible_content, visible_items
 from .._columns.rows import (
     compacted,
     dimensions,
-    family_of,
-    from_row_parts,
-    is_column,
     item_mask,
-    join_rows,
     narrowed,
     row_count,
-    row_parts,
     take_rows,
-    typed_like,
     valid_of,
     with_valid,
 )
-from .._columns.sizes import Bounded, bounded, require_same_size, sized
+from .._columns.sizes import Bounded, bounded
 from .._columns.strings import StringsKind
-from .._columns.tensors import arange, pick, span
-from .._columns.untyped import UntypedKind, is_untyped
+from .._columns.tensors import arange, span
 from .._library import ops
 from .dims import resolve_dim
 from .elementwise import on_items
@@ -37,17 +27,13 @@ from .levels import (
     as_lists,
     as_one_list,
     column_at,
-    common_axis,
-    depth_of,
     leaf_of,
     lengths,
     lists_at,
     merged_levels,
     replace_at,
     resolve_axis,
-    with_leaf,
 )
-from .line_up import line_up
 from .missing import drop_items, drop_none
 
 
@@ -164,56 +150,3 @@ def pad_none(
         return bounded(*_padded_lists(x, target, axis, clip, capacity), capacity, check)
     rows, needed = _padded_lists(as_one_list(x), target, 1, clip, capacity)
     return bounded(column_at(rows, 1), needed, capacity, check)
-
-
-def _deepen_untyped(columns: Sequence[AnyColumn]) -> list[AnyColumn]:
-    """An untyped column may stand for lists, which it must be before an axis can name them."""
-    deepest = columns[0]
-    for x in columns:
-        deepest = x if depth_of(x) > depth_of(deepest) else deepest
-    return [
-        with_leaf(x, typed_like(leaf_of(x), column_at(deepest, depth_of(x))))
-        if depth_of(x) < depth_of(deepest) and is_untyped(leaf_of(x))
-        else x
-        for x in columns
-    ]
-
-
-def _flat_type(x: AnyColumn) -> object:
-    """Equal for columns whose row parts pair up and point into no buffer; else None."""
-    if isinstance(x, RecordKind):
-        fields = [(name, _flat_type(column)) for name, column in x.columns.items()]
-        return None if any(own is None for _, own in fields) else (fields, x.valid is None)
-    if family_of(x) != "numbers" or isinstance(x, UntypedKind):
-        return None
-    return [(part.dtype, tuple(part.shape[1:])) for part in row_parts(x)]
-
-
-def _join_lists(lists: Sequence[RaggedKind]) -> RaggedKind:
-    types = [_flat_type(x.content) for x in lists]
-    if len(lists) == 2 and types[0] is not None and types[0] == types[1]:
-        a, b = lists  # in one pass, straight from both
-        arguments = (row_parts(a.content), a.offsets, row_parts(b.content), b.offsets)
-        room = row_count(a.content) + row_count(b.content)
-        parts, offsets, _ = sized(ops.concatenate_lists, arguments, room)
-        return RaggedKind._new(from_row_parts(a.content, iter(parts), Move(distinct=True)), offsets)
-    content, offsets = join_ranges(lists, [x.starts for x in lists], [x.stops for x in lists])
-    return RaggedKind._new(content, pick(offsets, arange(lists[0].rows + 1, offsets) * len(lists)))
-
-
-def concatenate(columns: Sequence[AnyColumn], axis: int) -> AnyColumn:
-    columns = [narrowed(x, len(columns)) for x in columns]
-    for x in columns:
-        if not is_column(x):
-            raise TypeError(
-                f"only tensors and containers can be concatenated, but got {type(x).__name__}"
-            )
-    columns = _deepen_untyped(columns) if axis != 0 and len(columns) > 0 else columns
-    axis = common_axis(columns, axis, 0)
-    if axis == 0:
-        return join_rows(columns)
-    outer = line_up(columns, axis - 1, trim=True)
-    lists = [as_lists(x) for x in outer.contents]
-    for x in lists:
-        require_same_size(x.rows, lists[0].rows, "columns must have as many rows")
-    return outer.wrap(_join_lists(lists))

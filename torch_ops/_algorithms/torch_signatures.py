@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,12 +10,14 @@ import torch
 from torch import Tensor
 
 from .._columns.kind import AnyColumn, Kind
-from .._columns.rows import is_column, item_mask
+from .._columns.ragged import RaggedKind
+from .._columns.rows import is_column, item_mask, values_of
 from .._columns.sizes import Bounded
 from .._columns.tensors import flipped
-from . import inner_axes, scans, structure
+from . import dense_dims, indexing, inner_axes, neighbours, scans, search, structure
 from . import quantile as quantiles
 from . import sort as sorting
+from .concatenate import concatenate
 from .dims import Dims, along_dense, resolve_dim, resolve_dims
 from .elementwise import map_items, pointwise
 from .levels import depth_of, leaf_of
@@ -92,6 +95,52 @@ def scan(name: str) -> Callable[..., AnyColumn]:
     return call
 
 
+def running_extreme(name: str) -> Callable[..., ValuesAndIndices]:
+    def call(input: AnyColumn, dim: int) -> ValuesAndIndices:
+        own = resolve_dim(input, dim)
+        values = scans.scan(input, name, own)
+        return ValuesAndIndices(values, scans.running_positions(input, values, name, own))
+
+    return call
+
+
+def roll(input: AnyColumn, shifts: int | Sequence[int], dims: Dims = None) -> AnyColumn:
+    if dims is None:
+        raise TypeError("torch.roll with no dims would mix the lists: name one, or call x.roll(n)")
+    steps, named = dense_dims.as_sizes([shifts]), dense_dims.as_sizes([dims])
+    if len(steps) != len(named):
+        raise ValueError(f"roll needs a shift for each dim, but got {shifts} and {dims}")
+    for n, dim in zip(steps, named, strict=True):
+        if (own := resolve_dim(input, dim)) > depth_of(input):
+            input = along_dense("roll", input, own, lambda v, at, n=n: v.roll(n, at))  # type: ignore[misc]
+        else:
+            input = neighbours.shift(input, n, own, wrap=True)
+    return input
+
+
+def diff(input: AnyColumn, n: int = 1, dim: int = -1) -> AnyColumn:
+    """torch's, which takes differences `n` times, and each time leaves out the first."""
+    own = resolve_dim(input, dim)
+    if own > depth_of(input):
+        return along_dense("diff", input, own, lambda values, at: values.diff(n, at))
+    if not isinstance(input, RaggedKind) or own != input.depth:
+        raise ValueError(
+            f"diff works along the innermost lists or a dense dimension, but got {dim}"
+        )
+    for _ in range(n):
+        differences = pointwise(torch.sub, (input, neighbours.shift(input, 1, own, wrap=True)))
+        input = indexing.slice_lists(differences, inner_axes.Bounds(1, None, 1), own)  # type: ignore[arg-type, assignment]
+    return input
+
+
+def searchsorted(
+    sorted_sequence: AnyColumn, input: Operand, *, right: bool = False, side: str | None = None
+) -> AnyColumn:
+    if isinstance(sorted_sequence, Tensor) and sorted_sequence.dim() != 1:
+        raise ValueError("searchsorted of a container needs lists, or one 1-D tensor, to search")
+    return search.searchsorted(sorted_sequence, input, side or ("right" if right else "left"), True)
+
+
 def argsort(
     input: AnyColumn, dim: int = -1, descending: bool = False, stable: bool = True
 ) -> AnyColumn:
@@ -131,13 +180,22 @@ def flip(input: AnyColumn, dims: int | Sequence[int]) -> AnyColumn:
     return input
 
 
+def flatten(input: AnyColumn, start_dim: int = 0, end_dim: int = -1) -> Bounded[AnyColumn]:
+    if isinstance(input, RaggedKind):
+        return structure.flatten_dims(input, start_dim, end_dim, None, True)
+    shape, first = values_of(input, "flatten").shape, resolve_dim(input, start_dim)
+    last = resolve_dim(input, end_dim)
+    joined = (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :])
+    return dense_dims.reshape("flatten", input, joined)
+
+
 def cat(tensors: Sequence[AnyColumn], dim: int = 0) -> AnyColumn:
     """Along a dense dimension, a tensor has a row per list."""
     lists = leader(tensors)
     lead = next(x for x in tensors if isinstance(x, Kind)) if lists is None else lists
     level = resolve_dim(lead, dim)
     if level <= depth_of(lead):
-        return structure.concatenate(tensors, level)
+        return concatenate(tensors, level)
     for x in tensors:
         item_mask(leaf_of(x))
     return map_items(lead, lambda _, *parts: torch.cat(parts, level - depth_of(lead)), tensors)

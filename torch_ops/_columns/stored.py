@@ -1,4 +1,4 @@
-"""Columns that come out of a pickle: bringing old ones up to date, and checking them."""
+"""Columns that are put together field by field, as by a pickle, and their checks."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_flatten, tree_leaves
 
 from .kind import Kind
 from .masked import MaskedKind
@@ -28,6 +28,24 @@ _FIXED = {ROWS: 4, ITEMS: 2}
 
 def state_of(column: Any) -> State:
     return {field.name: getattr(column, field.name) for field in dataclasses.fields(column)}
+
+
+def _is_cast(old: object, new: object) -> bool:
+    if not isinstance(old, Tensor) or not isinstance(new, Tensor) or old is new:
+        return old is new
+    are_floats = old.is_floating_point() and new.is_floating_point()
+    return are_floats and old.dtype != new.dtype and old.shape == new.shape
+
+
+def assign_cast(column: Kind, name: str, value: object) -> None:
+    """The only assignment that a column allows: of a field with its floats in another dtype.
+
+    That is how Lightning gives its copy of a batch the model's precision.
+    """
+    (olds, before), (news, after) = tree_flatten(vars(column).get(name)), tree_flatten(value)
+    if name not in vars(column) or before != after or not all(map(_is_cast, olds, news)):
+        raise dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}")
+    vars(column)[name] = value
 
 
 def _marks_of(part: object) -> int:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch._C._functorch import is_functorch_wrapped_tensor
 from torch.compiler import is_compiling
 
 from .._library import ops
@@ -40,8 +41,8 @@ class Window(NamedTuple):
 
 
 def can_read(tensor: Tensor) -> bool:
-    """Whether it has data to look at: not while tracing, or while a CUDA graph is captured."""
-    if is_compiling() or type(tensor) is not Tensor:
+    """Whether it has data to look at: not when traced, transformed or captured in a CUDA graph."""
+    if is_compiling() or type(tensor) is not Tensor or is_functorch_wrapped_tensor(tensor):
         return False
     return tensor.is_cpu or (tensor.is_cuda and not torch.cuda.is_current_stream_capturing())
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor
-from torch.export import ShapesCollection
+from torch.export import ExportedProgram, ShapesCollection
 from torch.utils import _pytree as pytree
 
 _T = TypeVar("_T")
@@ -46,3 +46,21 @@ def dynamic_shapes(inputs: object) -> ShapesCollection:
     for tensor in _sized_tensors(inputs):
         shapes[tensor] = {0: torch.export.Dim.DYNAMIC}
     return shapes
+
+
+def export(
+    model: torch.nn.Module,
+    inputs: tuple[object, ...] | object,
+    kwargs: dict[str, object] | None = None,
+) -> ExportedProgram:
+    """`torch.export.export` with all row and item counts open, so for batches of any size.
+
+    `inputs` are the model's arguments, or its only one.
+
+    >>> program = export(torch.nn.ReLU(), Ragged.from_list([[1.0, -2.0], [3.0]]))
+    >>> program.module()(Ragged.from_list([[-7.0]])).tolist()
+    [[0.0]]
+    """
+    args = inputs if type(inputs) is tuple else (inputs,)
+    shapes = dynamic_shapes((args, kwargs))
+    return torch.export.export(model, args, kwargs, dynamic_shapes=shapes)  # type: ignore[arg-type]

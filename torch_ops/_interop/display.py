@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from .._algorithms.levels import leaf_of
+from .._algorithms.dense_dims import shape_of
+from .._algorithms.levels import depth_of, leaf_of
 from .._columns.masked import MaskedKind, NumbersKind
-from .._columns.rows import entry_at, row_count
+from .._columns.record import RecordKind
+from .._columns.rows import dimensions, entry_at, family_of, row_count
 
 _SHOWN_ROWS = 6
 _SHOWN_BYTES = 40
@@ -34,13 +36,25 @@ def _has_data(part: object) -> bool:
     return part is None or (type(part) in (Tensor, torch.nn.Parameter) and not part.is_meta)  # type: ignore[attr-defined]
 
 
+def _type_of(x: Any) -> str:
+    """As `from_list` takes it."""
+    leaf = leaf_of(x)
+    if isinstance(leaf, RecordKind):
+        return f"{{{', '.join(f'{name!r}: {_type_of(y)}' for name, y in leaf.columns.items())}}}"
+    return str(leaf.dtype) if isinstance(leaf, (Tensor, NumbersKind)) else "str"
+
+
 def describe(x: Any) -> str:
+    """As in NumPy, the shape is left out where the rows show it."""
     name, leaf = type(x).__name__, leaf_of(x)
     if not all(map(_has_data, pytree.tree_leaves(x))):
         return f"{name}({', '.join(f'{key}={part!r}' for key, part in vars(x).items())})"
     parts = [_preview(x)]
-    if isinstance(leaf, (Tensor, NumbersKind)):
-        parts.append(f"dtype={leaf.dtype}")
+    is_cut = "...]" in parts[0]
+    if is_cut or (depth_of(x) > 0 and family_of(leaf) == "numbers" and dimensions(leaf) > 1):
+        parts.append(f"shape={tuple(x.shape) if isinstance(x, NumbersKind) else shape_of(x)}")
+    if family_of(leaf) != "strings" or (is_cut and leaf is not x):
+        parts.append(f"dtype={_type_of(x)}")
     if x.device.type != "cpu":
         parts.append(f"device='{x.device}'")
     return f"{name}({', '.join(parts)})"

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
-from .._columns.rows import entry_at, with_valid
-from .._columns.untyped import EmptyKind
+from .._algorithms.dense import to_regular
+from .._algorithms.levels import leaf_of
+from .._columns.kind import AnyColumn
+from .._columns.ragged import RaggedKind
+from .._columns.rows import valid_of, values_of, with_valid
 from .buffers import host_array, shared_tensor
 from .optional import is_blank
 from .python_lists import column_from_list
@@ -34,10 +36,14 @@ def from_numpy(array: np.ndarray) -> Any:
     )
 
 
-def rows_as_array(x: Any, dtype: Any) -> np.ndarray:
-    """What NumPy makes of a sequence, for a container that it does not take for one."""
-    entries = (entry_at(x, row) for row in range(x.rows))
-    rows: list[Any] = [row.values if isinstance(row, EmptyKind) else row for row in entries]
-    if all(isinstance(row, Tensor) and row.shape == rows[0].shape for row in rows):
-        return np.array([host_array(row) for row in rows], dtype)
-    return np.fromiter(rows, object, len(rows))
+def to_numpy(x: AnyColumn, dtype: Any) -> np.ndarray:
+    """A copy of the numbers, if they fill an array."""
+    values_of(leaf_of(x), "a NumPy array")
+    try:
+        dense = to_regular(x, 1) if isinstance(x, RaggedKind) else x
+    except RuntimeError as error:
+        raise ValueError(f"for a NumPy array, call to_padded or flatten first: {error}") from None
+    valid = valid_of(dense)
+    if valid is not None and not valid.all():
+        raise ValueError("a NumPy array cannot hold missing numbers: call fill_none or drop_none")
+    return np.array(host_array(values_of(dense, "a NumPy array")), dtype)

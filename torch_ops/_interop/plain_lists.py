@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import torch
 
-from .._columns.ragged import RaggedKind, visible_content
-from .._columns.rows import family_of, valid_of, validate, with_valid
+from .._columns.ragged import RaggedKind, visible_items
+from .._columns.rows import family_of, item_mask, valid_of, validate, with_valid
+from .._columns.sizes import size_from
+
+_NOTHING_MISSING = "these lists must have nothing missing; see drop_none and fill_none"
 
 
 def without_masks(x: object, name: str) -> RaggedKind:
@@ -19,8 +22,13 @@ def without_masks(x: object, name: str) -> RaggedKind:
     validate(x)
     if x.valid is None and valid_of(x.content) is None:
         return x
-    if torch.compiler.is_compiling():  # where no mask can be looked at
-        raise TypeError(rule)
-    if any(mask is not None and not mask.all() for mask in (x.valid, valid_of(visible_content(x)))):
+    hidden = x.offsets.new_zeros((), dtype=torch.int64)
+    if x.valid is not None:
+        hidden = hidden + (~x.valid).sum()
+    if (valid := item_mask(x.content)) is not None:
+        hidden = hidden + visible_items(x, ~valid).sum()
+    if torch.compiler.is_compiling():
+        torch._check(size_from(hidden) < 1, lambda: _NOTHING_MISSING)
+    elif hidden > 0:
         raise TypeError(rule)
     return RaggedKind._new(with_valid(x.content, None), x.offsets)

@@ -94,9 +94,7 @@ def _refuse_gradients(items: Iterable[Any]) -> None:
         if isinstance(item, (list, tuple)):
             _refuse_gradients(item)
         elif isinstance(item, Tensor) and item.requires_grad and torch.is_grad_enabled():
-            raise ValueError(
-                "a Python list loses gradients: use from_counts or collate for tensors"
-            )
+            raise ValueError("a Python list loses gradients: use Ragged.from_tensors or collate")
 
 
 def _tensor(items: Sequence[Any], types: set[type], dtype: Any) -> Tensor:

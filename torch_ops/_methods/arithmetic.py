@@ -83,11 +83,11 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
 
     def floor_divide(self, other: Operand) -> Self:
         """`self // other`."""
-        return pointwise(operator.floordiv, (self, as_operand(other)), divides=True)
+        return pointwise(operator.floordiv, (self, as_operand(other)), guard=True)
 
     def remainder(self, other: Operand) -> Self:
         """`self % other`."""
-        return pointwise(operator.mod, (self, as_operand(other)), divides=True)
+        return pointwise(operator.mod, (self, as_operand(other)), guard=True)
 
     def pow(self, other: Operand) -> Self:
         """`self ** other`."""
@@ -103,15 +103,23 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
 
     def bitwise_and(self, other: Operand) -> Self:
         """`self & other`."""
-        return pointwise(operator.and_, (self, as_operand(other)), bitwise=True)
+        return pointwise(operator.and_, (self, as_operand(other)), open_as=torch.bool)
 
     def bitwise_or(self, other: Operand) -> Self:
         """`self | other`."""
-        return pointwise(operator.or_, (self, as_operand(other)), bitwise=True)
+        return pointwise(operator.or_, (self, as_operand(other)), open_as=torch.bool)
 
     def bitwise_xor(self, other: Operand) -> Self:
         """`self ^ other`."""
-        return pointwise(operator.xor, (self, as_operand(other)), bitwise=True)
+        return pointwise(operator.xor, (self, as_operand(other)), open_as=torch.bool)
+
+    def bitwise_left_shift(self, other: Operand) -> Self:
+        """`self << other`."""
+        return pointwise(operator.lshift, (self, as_operand(other)), open_as=torch.int64)
+
+    def bitwise_right_shift(self, other: Operand) -> Self:
+        """`self >> other`."""
+        return pointwise(operator.rshift, (self, as_operand(other)), open_as=torch.int64)
 
     def eq(self, other: Operand | str | bytes) -> Self:
         """`self == other`, of numbers or of strings."""
@@ -155,7 +163,7 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
 
     def bitwise_not(self) -> Self:
         """`~self`."""
-        return pointwise(torch.bitwise_not, (self,), bitwise=True)
+        return pointwise(torch.bitwise_not, (self,), open_as=torch.bool)
 
     def neg(self) -> Self:
         """`-self`."""
@@ -176,6 +184,8 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
     __and__ = bitwise_and
     __or__ = bitwise_or
     __xor__ = bitwise_xor
+    __lshift__ = bitwise_left_shift
+    __rshift__ = bitwise_right_shift
     __eq__ = eq  # type: ignore[assignment]
     __ne__ = ne  # type: ignore[assignment]
     __lt__ = lt
@@ -204,11 +214,11 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
 
     def __rfloordiv__(self, other: Operand) -> Self:
         """`other // self`."""
-        return pointwise(operator.floordiv, (as_operand(other), self), divides=True)
+        return pointwise(operator.floordiv, (as_operand(other), self), guard=True)
 
     def __rmod__(self, other: Operand) -> Self:
         """`other % self`."""
-        return pointwise(operator.mod, (as_operand(other), self), divides=True)
+        return pointwise(operator.mod, (as_operand(other), self), guard=True)
 
     def __rpow__(self, other: Operand) -> Self:
         """`other ** self`."""
@@ -216,12 +226,20 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
 
     def __rand__(self, other: Operand) -> Self:
         """`other & self`."""
-        return pointwise(operator.and_, (as_operand(other), self), bitwise=True)
+        return pointwise(operator.and_, (as_operand(other), self), open_as=torch.bool)
 
     def __ror__(self, other: Operand) -> Self:
         """`other | self`."""
-        return pointwise(operator.or_, (as_operand(other), self), bitwise=True)
+        return pointwise(operator.or_, (as_operand(other), self), open_as=torch.bool)
 
     def __rxor__(self, other: Operand) -> Self:
         """`other ^ self`."""
-        return pointwise(operator.xor, (as_operand(other), self), bitwise=True)
+        return pointwise(operator.xor, (as_operand(other), self), open_as=torch.bool)
+
+    def __rlshift__(self, other: Operand) -> Self:
+        """`other << self`."""
+        return pointwise(operator.lshift, (as_operand(other), self), open_as=torch.int64)
+
+    def __rrshift__(self, other: Operand) -> Self:
+        """`other >> self`."""
+        return pointwise(operator.rshift, (as_operand(other), self), open_as=torch.int64)

@@ -25,11 +25,24 @@ class Container(Kind):
     __array_ufunc__ = None
 
     def to(
-        self, device: torch.device | str | int | torch.dtype, *, non_blocking: bool = False
+        self,
+        device: torch.device | str | int | torch.dtype | Tensor | None = None,
+        dtype: torch.dtype | None = None,
+        *,
+        non_blocking: bool = False,
     ) -> Self:
-        """The same column on `device`. Given a dtype, as a tensor can be, it is `astype`."""
-        if isinstance(device, torch.dtype):
-            return astype(self, device)
+        """The same column on `device`, with its numbers in `dtype`.
+
+        As for a tensor, the first argument may be a dtype, or a tensor that has both.
+        """
+        if isinstance(device, Tensor):
+            dtype, device = device.dtype, device.device
+        elif isinstance(device, torch.dtype):
+            device, dtype = None, device
+        if dtype is not None:
+            return astype(self, dtype).to(device, non_blocking=non_blocking)  # type: ignore[union-attr]
+        if device is None:
+            return self
         target = torch.device(device)
         if target == self.device:
             return self
@@ -125,5 +138,5 @@ class Container(Kind):
         stored.restore(self, state)
 
     def __repr__(self) -> str:
-        """The first few rows."""
+        """The first few rows, their type, and their shape unless the rows show it."""
         return display.describe(self)

@@ -7,8 +7,12 @@ from typing import Literal, TypeAlias, overload
 
 from torch import Tensor
 
-from .._algorithms import combine, hashing, lookup, select, structure
+from .._algorithms import attention as attending
+from .._algorithms import combine, hashing, lookup, regroup, select
+from .._algorithms import concatenate as joining
+from .._algorithms import where as choosing
 from .._algorithms.fields import zip_columns
+from .._algorithms.levels import resolve_axis
 from .masked import Masked
 from .nested import Column, Ragged, Record
 from .strings import Strings
@@ -18,7 +22,7 @@ Keys: TypeAlias = Strings | Tensor | Masked
 
 
 @overload
-def take(table: Column, index: Ragged, *, check: bool = True) -> Ragged: ...
+def take(table: Column, index: Ragged, *, axis: int = 0, check: bool = True) -> Ragged: ...
 @overload
 def take(table: Tensor | Masked, index: Tensor | Masked, *, check: bool = True) -> Masked: ...
 @overload
@@ -29,19 +33,49 @@ def take(table: Ragged, index: Tensor | Masked, *, check: bool = True) -> Ragged
 def take(table: Record, index: Tensor | Masked, *, check: bool = True) -> Record: ...
 @overload
 def take(
-    table: Column, index: Column, *, check: bool = True
+    table: Column, index: Column, *, axis: int = 0, check: bool = True
 ) -> Masked | Strings | Ragged | Record: ...
-def take(table: Column, index: Column, *, check: bool = True) -> Masked | Strings | Ragged | Record:
+def take(
+    table: Column, index: Column, *, axis: int = 0, check: bool = True
+) -> Masked | Strings | Ragged | Record:
     """The rows of `table` at `index`, in its structure. A negative entry gives a missing item.
 
     An entry beyond the table raises IndexError; with `check=False` it gives a missing item too, and
     nothing is read back. It sees only the table, and so not an embedding's `padding_idx`: make
     those entries negative.
 
+    With an `axis` above 0, it takes within each list along that axis: `index` has a list of
+    positions for each list, or one position.
+
     >>> take(torch.tensor([10, 20]), Ragged.from_list([[1, -1], [0]])).tolist()
     [[20, None], [10]]
     """
+    if axis != 0 and (level := resolve_axis(table, axis)) > 0:
+        return select.take_within(table, index, level, check)
     return select.take(table, index, check)
+
+
+_Branch: TypeAlias = Column | complex | str | bytes
+
+
+@overload
+def where(condition: Ragged, chosen: _Branch, otherwise: _Branch) -> Ragged: ...
+@overload
+def where(
+    condition: Tensor | Masked, chosen: Strings | str | bytes, otherwise: Strings | str | bytes
+) -> Strings: ...
+@overload
+def where(condition: Column, chosen: _Branch, otherwise: _Branch) -> Column: ...
+def where(condition: Column, chosen: _Branch, otherwise: _Branch) -> Column:
+    """As `torch.where`, but the branches may also be `Strings` or single strings.
+
+    The result is missing where the condition is, or the branch that it chooses.
+
+    >>> names = Strings.from_list(["ann", "", None])
+    >>> where(names == "", "unknown", names)
+    Strings(['ann', 'unknown', None])
+    """
+    return choosing.where(condition, chosen, otherwise)
 
 
 @overload
@@ -52,16 +86,22 @@ def concatenate(columns: Sequence[Strings], axis: int = 0) -> Strings: ...
 def concatenate(columns: Sequence[Record], axis: int = 0) -> Record: ...
 @overload
 def concatenate(columns: Sequence[Column], axis: int = 0) -> Column: ...
-def concatenate(columns: Sequence[Column], axis: int = 0) -> Column:
+@overload
+def concatenate(columns: Sequence[Column | float | str | bytes], axis: int) -> Ragged: ...
+def concatenate(columns: Sequence[Column | float | str | bytes], axis: int = 0) -> Column:
     """Joins columns along rows, or within the lists along `axis`, where a missing list is empty.
 
-    No size is read back, so the result has room for the whole buffers of the columns.
+    Within the innermost lists, a number or a string adds one item to every list, and a column with
+    a row per list adds that row. No size is read back, so the result has room for the whole buffers
+    of the columns.
 
     >>> x = Ragged.from_list([[1, 2], [3]])
     >>> concatenate([x, x * 10], axis=1).tolist()
     [[1, 2, 10, 20], [3, 30]]
+    >>> concatenate([101, x, x.num()], axis=1).tolist()
+    [[101, 1, 2, 2], [101, 3, 1]]
     """
-    return structure.concatenate(columns, axis)
+    return joining.concatenate(columns, axis)
 
 
 @overload
@@ -214,3 +254,32 @@ def cross(columns: Sequence[Keys | Ragged], buckets: int, *, seed: int = 0) -> T
     [[957, 856], []]
     """
     return hashing.cross(columns, buckets, seed)
+
+
+def attention(
+    q: Ragged, k: Ragged, v: Ragged, *, causal: bool = False, scale: float | None = None
+) -> Ragged:
+    """Scaled dot-product attention of each list's queries to the keys of that list, unpadded.
+
+    The items are `[heads, width]`, or `[width]` for one head. `k` and `v` may have other lengths
+    than `q`, and fewer heads, which groups of queries then share. With `causal`, a query sees the
+    keys up to its own place, and the lists must be equally long. Missing keys are skipped, and a
+    query with no key gets zeros. The lengths are read back.
+
+    >>> x = Ragged.from_counts(torch.tensor([[[1.0]], [[3.0]], [[5.0]]]), torch.tensor([2, 0, 1]))
+    >>> attention(x * 0, x, x).tolist()
+    [[[[2.0]], [[2.0]]], [], [[[5.0]]]]
+    """
+    return attending.attention(q, k, v, causal, scale)
+
+
+def pack(lists: Ragged, length: int) -> Ragged:
+    """Packs of `length` items, each a list of the lists in it. Only the last pack may be short.
+
+    The lists stay in order, and one is cut where a pack is full. Those with no items are left out.
+    No item is copied, and two sizes are read back.
+
+    >>> pack(Ragged.from_list([[1, 2, 3], [4], [5, 6]]), 2).tolist()
+    [[[1, 2]], [[3], [4]], [[5, 6]]]
+    """
+    return regroup.pack(lists, length)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, Literal, TypeAlias, overload
@@ -11,13 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._algorithms import distinct, factories, indexing, missing, select
+from .._algorithms import distinct, factories, indexing, missing, select, torch_signatures
+from .._algorithms.derivatives import only_number
 from .._columns.masked import MaskedKind
 from .._interop import constants, numpy_arrays, python_lists
 from .._interop.host import Device
 from .arithmetic import Arithmetic
 from .container import Container
+from .in_order import InOrder
 from .reducers import Reducers
+from .shapes import Shapes
 from .singletons import Singletons
 
 
@@ -26,6 +29,8 @@ class Masked(
     Reducers[Tensor, "Masked"],
     Arithmetic["complex | Tensor | Masked"],
     Singletons[Any],
+    Shapes,
+    InOrder["Tensor | Masked", "Masked"],
     Container,
     MaskedKind,
 ):
@@ -66,8 +71,49 @@ class Masked(
         return indexing.getitem(self, python_lists.as_key(key, self))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        """The rows, as objects. For numbers, use `fill_none`."""
-        return numpy_arrays.rows_as_array(self, dtype)
+        """The numbers. It raises if any is missing: see `fill_none`."""
+        return numpy_arrays.to_numpy(self, dtype)
+
+    def item(self) -> int | float | bool:
+        """The number of a column with no dimensions. It raises if that is missing.
+
+        `float`, `int`, `bool` and `format` take such a column too.
+
+        >>> best = Ragged.from_list([[1.0, 4.0], []]).max()
+        >>> best.item(), f"{best:.2f}", bool(best > 3)
+        (4.0, '4.00', True)
+        """
+        return only_number(self, "item").item()
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+        inputs: Sequence[Tensor] | None = None,
+    ) -> None:
+        """A tensor's `backward`, for a column with no dimensions. It raises if that is missing."""
+        only_number(self, "backward").backward(gradient, retain_graph, create_graph, inputs)
+
+    def __float__(self) -> float:
+        """`item`, as a float."""
+        return float(only_number(self, "float").item())
+
+    def __int__(self) -> int:
+        """`item`, as an integer."""
+        return int(only_number(self, "int").item())
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        """Whether `item` is not zero. For a column with rows, that is ambiguous, and raises."""
+        return bool(only_number(self, "a truth value, which is otherwise ambiguous,").item())
+
+    def __format__(self, spec: str) -> str:
+        """`item` in that format, or with none the `repr`."""
+        return format(self.item(), spec) if spec else repr(self)
+
+    def flatten(self, start_dim: int = 0, end_dim: int = -1) -> Masked:
+        """The dimensions from `start_dim` to `end_dim` as one."""
+        return torch_signatures.flatten(self, start_dim, end_dim)
 
     @overload
     def select(

@@ -13,28 +13,31 @@ from torch import Tensor
 
 from .._algorithms import (
     dense,
+    dense_dims,
     distinct,
     factories,
     fields,
     groups,
     indexing,
     missing,
-    quantile,
     structure,
     torch_protocol,
 )
-from .._algorithms.dims import dim_or_axis
 from .._algorithms.levels import leaf_of
 from .._columns.record import RecordKind, field_of
 from .._columns.rows import family_of, values_of
 from .._interop import constants, nested_tensors, numpy_arrays, python_lists
+from .._interop.collate import ChosenRows
 from .._interop.host import Device
 from .arithmetic import Arithmetic
+from .in_order import InOrder
 from .masked import Masked, Rows
 from .reducers import Reducers
 from .selectable import Selectable
+from .shapes import Shapes
 from .singletons import Singletons
 from .strings import Strings
+from .tables import Tables
 from .within_lists import WithinLists
 
 Side: TypeAlias = Literal["left", "right"]
@@ -47,6 +50,9 @@ class Ragged(
     Arithmetic["complex | Column"],
     Singletons["Ragged"],
     Selectable["Tensor | Masked | Ragged"],
+    Shapes,
+    InOrder["Tensor | Masked | Ragged", "Masked | Ragged"],
+    Tables["Ragged"],
     WithinLists,
 ):
     """Lists of varying length. List i is `content[offsets[i]:offsets[i + 1]]`.
@@ -144,12 +150,27 @@ class Ragged(
 
         Data that may have no items cannot show its own type: give `dtype` (`str` for strings, a
         dict by field for records) and the least `depth`. Otherwise it takes the type that it meets.
+        Each dimension of a tensor becomes a list level: for lists of vectors, use `from_tensors`.
 
         >>> Ragged.from_list([[{"tag": "a", "score": 1}], []])["score"].tolist()
         [[1], []]
         """
         column = python_lists.column_from_list(list(lists), dtype, max(depth, 1))
         return python_lists.placed(column, device)
+
+    @staticmethod
+    def from_tensors(tensors: Sequence[Tensor | None]) -> Ragged:
+        """A list for each tensor, whose rows are its items. Gradients flow, and None is missing.
+
+        >>> Ragged.from_tensors([torch.ones(3, 8), torch.ones(1, 8)]).shape
+        (2, None, 8)
+        """
+        return factories.ragged_from_tensors(tensors)
+
+    @property
+    def shape(self) -> dense_dims.Shape:
+        """The row count, None for each list level, and the sizes of an item."""
+        return dense_dims.shape_of(self)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -203,8 +224,8 @@ class Ragged(
         return indexing.getitem(self, python_lists.as_key(key, self))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        """The rows as NumPy stacks them if they are equally long tensors, and else as objects."""
-        return numpy_arrays.rows_as_array(self, dtype)
+        """The numbers. It raises unless the lists are equally long and nothing is missing."""
+        return numpy_arrays.to_numpy(self, dtype)
 
     @overload
     def num(self, axis: Literal[0]) -> int: ...
@@ -256,26 +277,6 @@ class Ragged(
         ([[True, False], [True, None]], [[False, True], [True, None]])
         """
         return distinct.isin(self, constants.as_values(values, self))
-
-    def quantile(
-        self,
-        q: float | Sequence[float] | Tensor,
-        axis: int | None = -1,
-        *,
-        keepdims: bool = False,
-        dim: int | None = None,
-        keepdim: bool = False,
-    ) -> Masked | Ragged:
-        """The quantile of each innermost list, or for `axis=None` of all items: missing for none.
-
-        It interpolates linearly, and NaN propagates. Several `q` give a last dense dimension.
-
-        >>> Ragged.from_list([[4, None, 1, 2], []]).quantile([0.5, 0.75]).tolist()
-        [[2.0, 3.0], None]
-        """
-        if dim is not None:
-            axis = dim_or_axis(self, "quantile", dim, None if axis == -1 else axis)
-        return quantile.quantile(self, q, axis, keepdims or keepdim)
 
     def firsts(self, axis: int = 1) -> Masked | Strings | Ragged | Record:
         """The first item of each list along `axis`; missing for an empty one.
@@ -405,7 +406,7 @@ class Ragged(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Record(Selectable[Tensor | Masked], Singletons[Ragged], RecordKind):
+class Record(Selectable[Tensor | Masked], Singletons[Ragged], Tables[Ragged], RecordKind):
     """Named `columns` with equally many rows. Whatever moves rows moves all the fields.
 
     `valid` says which records are present; a field of a missing record is missing. `role` tells
@@ -414,7 +415,7 @@ class Record(Selectable[Tensor | Masked], Singletons[Ragged], RecordKind):
 
     >>> events = Record.from_list([{"run": 1, "jets": [40.0]}, {"run": 2, "jets": []}])
     >>> events[events["jets"].num() > 0]
-    Record([{'run': 1, 'jets': [40]}])
+    Record([{'run': 1, 'jets': [40]}], dtype={'run': torch.int64, 'jets': torch.float32})
     """
 
     @staticmethod
@@ -461,6 +462,14 @@ class Record(Selectable[Tensor | Masked], Singletons[Ragged], RecordKind):
             return field_of(self, key)
         return indexing.getitem(self, python_lists.as_key(key, self))
 
+    def __getitems__(self, rows: Sequence[int]) -> Sequence[dict[str, Any] | None]:
+        """The samples of one batch of a `DataLoader`, which `collate` takes in one gather."""
+        return ChosenRows.of(self, rows)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        """Raises, and names the fields: NumPy takes the numbers of one of them."""
+        self._numbers("a NumPy array")
+
     def __contains__(self, name: object) -> bool:
         """Whether there is a field of that name."""
         return name in self.columns
@@ -493,6 +502,7 @@ class Record(Selectable[Tensor | Masked], Singletons[Ragged], RecordKind):
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _refuse_arithmetic
     __pow__ = __and__ = __or__ = __xor__ = __neg__ = __abs__ = __invert__ = _refuse_arithmetic
     __rpow__ = __rand__ = __ror__ = __rxor__ = _refuse_arithmetic
+    __lshift__ = __rshift__ = __rlshift__ = __rrshift__ = _refuse_arithmetic
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_arithmetic
     __hash__ = object.__hash__
 

@@ -52,7 +52,8 @@ def pool(
     nothing is read back.
 
     `weights` scale the rows first, in the table's dtype. They are lists like `ids`, or a tensor
-    with an entry for each row of their content. `sparse` gives the table a sparse gradient.
+    with an entry for each row of their content. An entry may have the leading dimensions of a row,
+    as a weight per head. `sparse` gives the table a sparse gradient.
     Lists of tables and of ids give a list of results, which share their kernel launches.
 
     >>> table = torch.tensor([[1.0], [2.0], [4.0]])

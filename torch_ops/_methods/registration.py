@@ -11,10 +11,11 @@ from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
 from .._columns.regular import RegularKind
-from .._columns.stored import state_of
+from .._columns.stored import assign_cast, state_of
 from .._columns.strings import StringsKind
 from .._columns.untyped import EmptyKind, NullsKind
 from .masked import Masked
+from .merged import Merged
 from .nested import Ragged, Record
 from .regular import Regular
 from .strings import Strings, Unique
@@ -69,11 +70,14 @@ def register() -> None:
     }
     for cls, kind in kinds.items():
         kind._new = cls
+        cls.__setattr__ = assign_cast  # a frozen dataclass may not define its own
         publish(cls)
     for cls in (Masked, Nulls, Empty, Strings, Ragged):
         torch.export.register_dataclass(cls, serialized_type_name=f"torch_ops.{cls.__name__}")
     _register_with_context(Record, "role")
     _register_with_context(Regular, "_fixed_axes")
+    torch.export.register_dataclass(Merged, serialized_type_name="torch_ops.Merged")
+    publish(Merged)
     publish(Unique)
     pytree._register_namedtuple(Unique, serialized_type_name="torch_ops.Unique")
-    torch.serialization.add_safe_globals([*kinds, Unique])
+    torch.serialization.add_safe_globals([*kinds, Merged, Unique])

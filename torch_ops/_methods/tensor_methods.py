@@ -53,6 +53,14 @@ class TensorMethods(Kind, Generic[Operand]):
         bounds = [None if bound is None else as_operand(bound) for bound in (min, max)]
         return pointwise(torch.clamp, (self, *bounds))
 
+    def clamp_min(self, min: Operand) -> Self:
+        """`clamp(min=min)`."""
+        return self.clamp(min=min)
+
+    def clamp_max(self, max: Operand) -> Self:
+        """`clamp(max=max)`."""
+        return self.clamp(max=max)
+
     def masked_fill(self, mask: Operand, value: Operand) -> Self:
         """`torch.where(mask, value, self)`."""
         return where(as_operand(mask), as_operand(value), self)

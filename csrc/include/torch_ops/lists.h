@@ -151,6 +151,19 @@ TORCH_OPS_API at::Tensor isin_lists(const at::Tensor& values, const at::Tensor& 
                                     const at::Tensor& members, const at::Tensor& member_offsets,
                                     const OptionalTensor& member_valid = {}, bool check = true);
 
+// For each of the 1-D `values`, how many of the `sorted` items in the corresponding list are less,
+// or with `right` not greater; -1 for one in no list. They have one dtype, and the order is that of
+// `sort`. `check_order` throws for a list that is not in it, at the price of a read-back.
+TORCH_OPS_API at::Tensor searchsorted(const at::Tensor& values, const at::Tensor& offsets,
+                                      const at::Tensor& sorted, const at::Tensor& sorted_offsets,
+                                      const OptionalTensor& sorted_valid = {}, bool right = false,
+                                      bool check_order = false, bool check = true);
+
+// Each item moved `n` places on in its list, with zeros in the places that are left. With `wrap`,
+// those that leave at one end come back at the other.
+TORCH_OPS_API at::Tensor shift(const at::Tensor& values, const at::Tensor& offsets, c10::SymInt n,
+                               bool wrap = false, bool check = true);
+
 // List i holds each column's rows from starts[i] to stops[i], sliced as in Python by
 // `[start:stop][::step]`. `disjoint` promises that no row is copied twice, which spares the
 // gradient a sort.

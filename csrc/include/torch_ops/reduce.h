@@ -71,6 +71,24 @@ TORCH_OPS_API at::Tensor cumsum(const at::Tensor& values, const OptionalTensor& 
                                 const OptionalTensor& item_valid = {}, bool reverse = false,
                                 bool check = true);
 
+// Further running values, also with zeros for missing and unused items. With `exclusive`, an item
+// gets the result of those before it.
+TORCH_OPS_API at::Tensor cummax(const at::Tensor& values, const OptionalTensor& offsets,
+                                const OptionalTensor& item_valid = {}, bool reverse = false,
+                                bool check = true);
+TORCH_OPS_API at::Tensor cummin(const at::Tensor& values, const OptionalTensor& offsets,
+                                const OptionalTensor& item_valid = {}, bool reverse = false,
+                                bool check = true);
+TORCH_OPS_API at::Tensor cumprod(const at::Tensor& values, const OptionalTensor& offsets,
+                                 const OptionalTensor& item_valid = {}, bool reverse = false,
+                                 bool exclusive = false, bool check = true);
+// `y[i] = values[i] + decay[i] * y[i - 1]`, in which a decay of 0 forgets even NaN. `decay` has the
+// shape of `values`, and may be an expanded view.
+TORCH_OPS_API at::Tensor decayed_sum(const at::Tensor& values, const at::Tensor& decay,
+                                     const OptionalTensor& offsets,
+                                     const OptionalTensor& item_valid = {}, bool reverse = false,
+                                     bool exclusive = false, bool check = true);
+
 // `[size, *]`: each list's row of `per_list` at its items, and zeros at missing and unused ones.
 TORCH_OPS_API at::Tensor broadcast(const at::Tensor& per_list, const at::Tensor& offsets,
                                    c10::SymInt size, const OptionalTensor& item_valid = {},

@@ -43,6 +43,15 @@ int multiprocessors() {
   return count;
 }
 
+int compute_capability() {
+  int major = 0;
+  int minor = 0;
+  const c10::DeviceIndex device = c10::cuda::current_device();
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
+  check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device));
+  return 10 * major + minor;
+}
+
 void check(int error) {
   if (error == cudaSuccess) {
     return;

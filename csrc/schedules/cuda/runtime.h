@@ -15,6 +15,9 @@ bool is_capturing();
 // Those that the current stream may use: under a green context, only a share of the device's.
 int multiprocessors();
 
+// Such as 90 for 9.0.
+int compute_capability();
+
 // Throws unless `error`, a cudaError_t, is cudaSuccess.
 void check(int error);
 void check_launch();

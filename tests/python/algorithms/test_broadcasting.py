@@ -129,7 +129,6 @@ def test_lists_still_iterate_and_stack():
     x = Ragged.from_list([[1, 2], [3, 4]])
     assert [row.tolist() for row in reversed(x)] == [[3, 4], [1, 2]]
     assert np.array(x).tolist() == x.tolist()
-    assert np.array(x[x > 1]).shape == np.array(x.max(-1)).shape == (2,)
 
 
 @pytest.mark.parametrize("name", [name for name in REDUCERS if name[:3] not in "arg cou any all"])

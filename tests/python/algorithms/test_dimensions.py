@@ -186,7 +186,7 @@ def test_the_first_of_a_pair_is_refused_in_compiled_code_too(v):
     assert v.max(axis=1)[0].tolist() == v.amax(1)[0].tolist() == [3, 4]
 
 
-@pytest.mark.parametrize("function", [torch.cummax, torch.roll])
+@pytest.mark.parametrize("function", [torch.logcumsumexp, torch.kthvalue])
 def test_no_refusal_advises_what_would_mix_lists(function):
     with pytest.raises(TypeError, match="to_padded") as error:
         function(Ragged.from_list([[5, 1], [2, 3]]), 1)

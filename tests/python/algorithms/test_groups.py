@@ -1,14 +1,12 @@
-"""Lists from an unsorted index and back, and the examples of graphs and attention."""
+"""Lists from an unsorted index and back, and the example of graphs."""
 
 import adl
-import attention
 import graph
 import numpy as np
 import pytest
 import torch
 from support import Rewriting, compile_counting, ragged, random_lists, tensor
 from support.memory import NewBytes
-from torch import nn
 from torch.testing import assert_close
 
 from torch_ops import Masked, Ragged, Record, Vocabulary, mark_dynamic, pool
@@ -119,22 +117,6 @@ def test_the_graph_layer_matches_index_add(device):
             inputs = [batch[0], *layer.parameters()]
             assert_same_with_gradients(function(*batch), layer.with_index_add(*batch), inputs)
     assert counter.frame_count == 1
-
-
-@pytest.mark.parametrize("counts", [[3, 1, 5], [2, 0, 4, 0]], ids=str)
-def test_attention_within_lists_matches_padded_attention(device, counts):
-    layer = attention.SelfAttention(16, 2).to(device)
-    padded_layer = nn.MultiheadAttention(16, 2, batch_first=True).to(device)
-    padded_layer.in_proj_weight, padded_layer.in_proj_bias = layer.project.parameters()
-    padded_layer.out_proj = layer.merge
-    values = torch.randn(12, 16, device=device, requires_grad=True)
-    tokens = Ragged.from_counts(values, tensor([2, *counts], device))[1:]
-    padded, is_padding = tokens.to_padded(side="left"), tokens.padding_mask(side="left")
-    mixed, _ = padded_layer(*[padded] * 3, key_padding_mask=is_padding, need_weights=False)
-    expected = Ragged.from_padded(mixed, tokens.num(), side="left")
-    actual = layer(tokens)
-    assert actual.num().tolist() == counts
-    assert_same_with_gradients(actual.flatten(), expected.flatten(), [values, *layer.parameters()])
 
 
 def test_the_adl_queries_end_in_plots(device, real_data, tmp_path):

@@ -85,8 +85,8 @@ def test_tensors_named_forms_and_map(device):
     assert (~(x > 2)).tolist() == (x > 2).logical_not().tolist() == [[True, None], None, [False]]
     assert (np.float32(2) * x).dtype == torch.float32
     assert (x.astype(torch.int8) / 2).dtype == torch.float32
-    with pytest.raises(TypeError, match="cummax does not take a container.*to_padded"):
-        torch.cummax(x, 0)
+    with pytest.raises(TypeError, match="logcumsumexp does not take a container.*to_padded"):
+        torch.logcumsumexp(x, 1)
     with pytest.raises(RuntimeError, match="a row per item"):
         x.map(lambda v: v[:1])
 

@@ -171,8 +171,8 @@ def test_rows_and_repr(device):
     x = Ragged.from_list([[0.5, None], None, list(range(9))], device=device)
     assert (len(x), x[0].tolist(), x[1], x[-1, 8].tolist()) == (3, [0.5, None], None, 8)
     assert [row is None for row in x] == [False, True, False]
-    assert (
-        repr(x.cpu()) == "Ragged([[0.5, None], None, [0, 1, 2, 3, 4, 5, ...]], dtype=torch.float32)"
+    assert repr(x.cpu()) == (
+        "Ragged([[0.5, None], None, [0, 1, 2, 3, 4, 5, ...]], shape=(3, None), dtype=torch.float32)"
     )
     assert repr(Strings.from_list(["a", None, b"\xff"])) == "Strings(['a', None, b'\\xff'])"
     assert repr(x.cpu().max()) == "Masked(8, dtype=torch.float32)"

@@ -15,6 +15,7 @@ from torch_ops._methods.tensor_methods import TensorMethods
 WITH_ARGUMENTS = {
     **dict.fromkeys(("maximum", "minimum", "atan2", "hypot"), (torch.tensor(0.75),)),
     "clamp": (0, 1),
+    **dict.fromkeys(("clamp_min", "clamp_max"), (1,)),
     "masked_fill": (torch.tensor(False), 3),
     "nan_to_num": (7, 8),
 }

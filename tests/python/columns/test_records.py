@@ -46,7 +46,7 @@ def test_fields(device, jets):
     assert jets["pt"].offsets is jets["tag"].offsets is jets.offsets
     assert (jets[0][0]["tag"], jets[0][2], jets.count(-1).tolist()) == ("b", None, [2, None, 0, 1])
     assert ("pt" in jets.content, "mass" in jets.content) == (True, False)
-    assert repr(jets[["pt"]][3:].cpu()) == "Ragged([[{'pt': 40}]])"
+    assert repr(jets[["pt"]][3:].cpu()) == "Ragged([[{'pt': 40}]], dtype={'pt': torch.float32})"
 
 
 def test_a_field_of_a_missing_record_is_missing(device):

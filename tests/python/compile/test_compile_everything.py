@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from support import ROOT, assert_same, compile_counting, public, tensor
+from support.tokenizing import SMALLEST, from_json
 
 import torch_ops
 from torch_ops import Masked, Ragged, Record, Strings, Vocabulary, text
@@ -17,6 +18,7 @@ EAGER_ONLY = {
     "`tolist`": ["tolist"],
     "`repr`": ["__repr__", "extra_repr"],
     "iteration": ["__iter__", "__reversed__", "__contains__", "__array__", "__bool__"],
+    "`backward`": ["backward", "requires_grad_", "grad", "__format__", "__float__", "__int__"],
     "Arrow": ["to_arrow", "from_arrow", "align_categoricals"],
     "Awkward": ["to_awkward", "from_awkward"],
     "TorchRec": ["to_torchrec", "from_torchrec"],
@@ -24,8 +26,10 @@ EAGER_ONLY = {
     "`collate`": ["collate"],
     "`pin_memory`": ["pin_memory"],
     "`Vocabulary.fit`": ["fit"],
+    "`save`": ["save", "from_file", "from_pretrained"],
+    "`DataLoader`": ["__getitems__"],
     "`extend`": ["extend"],
-    "`mark_dynamic`": ["mark_dynamic", "dynamic_shapes", "has_cuda", "cmake_prefix_path"],
+    "`mark_dynamic`": ["mark_dynamic", "dynamic_shapes", "export", "has_cuda", "cmake_prefix_path"],
 }
 
 
@@ -42,6 +46,7 @@ def sample(device, copies=1):
         Strings=Strings.from_list(words, device=device),
         Record=Record.from_list(records * copies, device=device),
         Vocabulary=Vocabulary.fit(["a", "c"]).to(device),
+        Tokenizer=from_json(SMALLEST, split_special_tokens=True).to(device),
         plain=lists([[1.0, 2.0], [3.0], [], [4.0, 5.0, 6.0], [7.0]]),
         tags=lists([["a", "?"], [None], [], None, ["c"]]),
         jets=lists([[{"pt": 2.0, "tag": "b"}, None], [], None, [{"pt": 1.0, "tag": "c"}] * 3, []]),
@@ -107,6 +112,11 @@ OPERATORS = {
     **{f"__r{name}__": binary(getattr(operator, name), reflected=True) for name in ARITHMETIC},
     **{f"__{name}__": binary(function, True) for name, function in BITWISE.items()},
     **{f"__r{name}__": binary(function, True, True) for name, function in BITWISE.items()},
+    **{
+        f"__{side}{name}__": binary(getattr(operator, name), True, side == "r")
+        for side in ("", "r")
+        for name in ("lshift", "rshift")
+    },
     "__neg__": lambda x, s: -x,
     "__invert__": lambda x, s: ~x.gt(2),
     "__abs__": lambda x, s: abs(x),
@@ -116,6 +126,10 @@ NAMED_FORMS = {
     **{name: named(name) for name in ("pow", *COMPARISONS)},
     **{f"logical_{name}": named(f"logical_{name}", number=False) for name in BITWISE},
     **{f"bitwise_{name}": named(f"bitwise_{name}", integers=True) for name in BITWISE},
+    **{
+        f"bitwise_{way}_shift": named(f"bitwise_{way}_shift", integers=True)
+        for way in ("left", "right")
+    },
     **{name: call(name) for name in ("neg", "abs", "logical_not")},
     "bitwise_not": lambda x, s: x.gt(2).bitwise_not(),
     "astype": call("astype", torch.float64),
@@ -139,10 +153,45 @@ TENSOR_METHODS = {
     **{name: named(name, number=False) for name in ("maximum", "minimum", "atan2", "hypot")},
     "dim": lambda x, s: s.per_row * x.dim(),
     "clamp": lambda x, s: (x.clamp(1, 2), x.clamp(max=s.per_row)),
+    **{name: call(name, 2) for name in ("clamp_min", "clamp_max")},
     "masked_fill": lambda x, s: x.masked_fill(x.gt(2), 0),
     "matmul": lambda x, s: x[..., None].matmul(s.per_row[None]),
     "__matmul__": lambda x, s: x[..., None] @ s.per_row[:1],
     "isin": lambda x, s: (x.isin(s.per_row), x.isin([1, 6]), s.tags.isin(["a", "c"])),
+}
+
+
+def on_vectors(name, *arguments):
+    return lambda x, s: getattr(torch.stack([x, x * 2], -1), name)(*arguments)
+
+
+SHAPES = {
+    **{name: call(name) for name in ("clone", "contiguous")},
+    **{name: on_vectors(name, -1) for name in ("unsqueeze", "squeeze", "unbind")},
+    **{name: on_vectors(name, 2, -1) for name in ("chunk", "split", "norm", "repeat_interleave")},
+    **{name: on_vectors(name, -1, -1) for name in ("transpose", "movedim")},
+    **{name: lambda x, s, f=name: getattr(x, f)(*x.shape, 1) for name in ("view", "reshape")},
+    **{name: lambda x, s, f=name: getattr(x, f)(x) for name in ("view_as", "expand_as")},
+    "unflatten": on_vectors("unflatten", -1, (1, 2)),
+    "narrow": on_vectors("narrow", -1, 1, 1),
+    "expand": lambda x, s: x.unsqueeze(-1).expand(*x.shape, 2),
+    "repeat": lambda x, s: x.unsqueeze(-1).repeat(*[1] * x.ndim, 2),
+    "permute": lambda x, s: x.permute(list(range(x.ndim))),
+    "gather": lambda x, s: x.unsqueeze(-1).gather(-1, x.unsqueeze(-1).long() * 0),
+    "type_as": lambda x, s: x.type_as(s.rows),
+    **dict.fromkeys(
+        ("ndim", "size", "shape", "is_floating_point", "requires_grad"),
+        lambda x, s: s.per_row * x.size(0) * x.ndim * x.is_floating_point() + x.requires_grad,
+    ),
+}
+IN_ORDER = {
+    **{name: call(name) for name in ("softmax", "log_softmax", "sort", "argsort", "flip", "rank")},
+    **{name: call(name) for name in ("cummax", "cummin", "cumprod", "diff", "fill_forward")},
+    **{name: call(name, 2) for name in ("topk", "shift", "roll")},
+    "cumsum": lambda x, s: (x.cumsum(), x.cumsum(decay=0.5), x.cumsum(decay=x.diff())),
+    "quantile": lambda x, s: (x.quantile(0.3), x.quantile([0.1, 0.5], None)),
+    "rolling": lambda x, s: (x.rolling("max", 2), x.rolling("mean", 2, by=x.cummax())),
+    "searchsorted": lambda x, s: (x.sort().searchsorted(2), x.sort().searchsorted(x, "right")),
 }
 REDUCERS = """
     sum prod mean var std logsumexp min max amin amax ptp argmin argmax count count_nonzero any all
@@ -155,11 +204,14 @@ def reducer(name, *axes):
 
 LISTS = {
     **{name: attribute(name) for name in ("starts", "stops")},
-    **{name: call(name) for name in ("softmax", "cumsum", "sort", "argsort", "local_index")},
+    **{name: call(name) for name in ("local_index", "run_lengths", "parents")},
     **{name: call(name) for name in ("num", "firsts", "flatten", "to_padded")},
-    **{name: call(name, 2) for name in ("topk", "pad_none", "combinations", "argcombinations")},
-    **{name: call(name) for name in ("log_softmax", "unique", "run_lengths", "flip", "parents")},
-    "quantile": lambda x, s: (x.quantile(0.3), x.quantile([0.1, 0.5], None)),
+    **{name: call(name, 2) for name in ("windows", "pad_none", "combinations", "argcombinations")},
+    "unique": lambda x, s: (x.unique(), s.tags.unique(return_counts=True)),
+    "split_where": lambda x, s: x.split_where(x > 3),
+    "sort_by": lambda x, s: s.jets.sort_by(["tag", "pt"], True),
+    "group_by": lambda x, s: s.jets.group_by(["tag", "pt"]),
+    "from_tensors": lambda x, s: Ragged.from_tensors([s.per_row, None, s.per_row[1:]]),
     "slice": lambda x, s: (x.slice(x.argmax(-1)), x.slice(stop=s.per_row.long(), step=2)),
     "padding_mask": lambda x, s: (x.padding_mask(), x.to_padded(2, side="left")),
     "from_index": lambda x, s: Ragged.from_index(x, s.flags.long(), x.rows),
@@ -206,6 +258,8 @@ GROUPS = {
         LISTS,
         {"__getitem__": whole_programs},
         TENSOR_METHODS,
+        SHAPES,
+        IN_ORDER,
     ],
     "Masked": [
         CONTAINER
@@ -217,6 +271,9 @@ GROUPS = {
         OPERATORS,
         NAMED_FORMS,
         TENSOR_METHODS,
+        SHAPES
+        | {"flatten": on_vectors("flatten"), "item": lambda x, s: s.rows * x.argmax().item()},
+        IN_ORDER,
     ],
     "Strings": [
         CONTAINER,
@@ -226,6 +283,7 @@ GROUPS = {
             **{name: call(name, "a") for name in ("eq", "ne", "fill_none")},
             "__eq__": lambda x, s: (x == "a", x == x[s.flags.long()]),
             "__ne__": lambda x, s: x != "a",
+            "isin": call("isin", ["a", "c"]),
             "from_offsets": lambda x, s: Strings.from_offsets(x.data, x.offsets, s.flags),
             "from_ranges": lambda x, s: Strings.from_ranges(x.data, x.starts, x.stops),
         },
@@ -238,6 +296,7 @@ GROUPS = {
             "with_field": lambda x, s: x.with_field("c", s.Ragged),
             "fill_none": call("fill_none", {"a": 0}),
             "singletons": call("singletons"),
+            **{name: call(name, "a") for name in ("sort_by", "group_by")},
             "from_fields": lambda x, s: Record.from_fields({"x": s.Ragged, "y": x}, s.flags),
         },
     ],
@@ -252,8 +311,23 @@ GROUPS = {
             "__len__": CONTAINER["__len__"],
         }
     ],
+    "Tokenizer": [
+        {
+            "forward": lambda x, s: (x(s.Strings, s.Strings, max_length=1), x(s.tags, capacity=9)),
+            "encode": lambda x, s: x.encode(s.Strings),
+            "decode": lambda x, s: x.decode(s.codes),
+            "pad_id": lambda x, s: s.rows + (x.pad_id or 1),
+            "device": CONTAINER["device"],
+            "__len__": CONTAINER["__len__"],
+        }
+    ],
     "text": [
         {
+            "normalize": lambda x, s: text.normalize(s.tags, "NFKC"),
+            "strip_accents": lambda x, s: text.strip_accents(s.Strings, capacity=9),
+            "replace": lambda x, s: text.replace(s.tags, "a", "é"),
+            "concat": lambda x, s: text.concat([s.Strings, ": ", s.tags]),
+            "char_ngrams": lambda x, s: text.char_ngrams(s.Strings, 1),
             "split": lambda x, s: (text.split(s.Strings), text.split(s.tags, "b", 1, capacity=9)),
             "strip": lambda x, s: (text.strip(s.Strings), text.strip(s.tags, "")),
             "slice": lambda x, s: text.slice(s.Strings, -1),
@@ -274,13 +348,20 @@ GROUPS = {
     "": [
         {
             "take": lambda x, s: [
-                torch_ops.take(t, s.codes) for t in (s.per_row, s.Record, s.tags)
+                *(torch_ops.take(t, s.codes) for t in (s.per_row, s.Record, s.tags)),
+                torch_ops.take(s.plain, s.plain.num() - 1, axis=1),
             ],
             "pool": lambda x, s: (
                 torch_ops.pool(s.per_row, s.codes, "max", s.codes.compact() * 0.5),
                 torch_ops.pool([s.per_row, s.per_row], [s.codes, s.rows], "mean"),
             ),
-            "concatenate": lambda x, s: [torch_ops.concatenate([t, t]) for t in (s.Record, s.tags)],
+            "concatenate": lambda x, s: (
+                [torch_ops.concatenate([t, t]) for t in (s.Record, s.tags)],
+                torch_ops.concatenate([7, s.Ragged, s.Masked], axis=1),
+            ),
+            "where": lambda x, s: torch_ops.where(s.flags, s.Strings, "none"),
+            "pack": lambda x, s: torch_ops.pack(s.tags, 2),
+            "attention": lambda x, s: torch_ops.attention(*[s.Ragged[..., None]] * 3, causal=True),
             "zip_fields": lambda x, s: torch_ops.zip_fields(
                 {"x": s.Ragged, "y": s.Ragged.compact(), "word": s.Strings}
             ),
@@ -289,6 +370,9 @@ GROUPS = {
                 torch_ops.histogram(s.Ragged, 3, weights=s.per_row),
                 torch_ops.histogram(s.Masked, [0, 2.5, 9]),
                 torch_ops.histogram(s.per_row, 2, (0.5, 3)),
+                torch_ops.histogram(
+                    (s.Ragged, s.per_row), 2, weights=s.Ragged[..., None], flow=True
+                ),
             ),
             "argcartesian": lambda x, s: torch_ops.argcartesian([s.Ragged, s.tags]),
             "index_in": lambda x, s: (

@@ -8,7 +8,7 @@ from support import INF, NAN, offsets_of, ops, tensor
 from support.dtypes import DTYPES
 from support.lengths import SHAPES
 from support.model import POSITIONS, REDUCERS, WITHOUT_SKIP_NAN
-from support.samples import DIFFERENTIABLE_ONCE, LINEAR
+from support.samples import LINEAR, NOT_LINEAR
 from torch.testing import assert_close
 
 _rng = random.Random(6)
@@ -19,7 +19,7 @@ LENGTHS = {
     **{f"up to {n}": [*_rng.choices(range(n + 1), k=300), 50] for n in (2, 8, 16)},
     "many bands": [int(_rng.random() ** -1.2) % 60_000 for _ in range(30_000)],
 }
-DIFFERENTIABLE = [name for name in REDUCERS if name in LINEAR + DIFFERENTIABLE_ONCE]
+DIFFERENTIABLE = [name for name in REDUCERS if name in LINEAR + NOT_LINEAR]
 
 
 def by_sorting(values, offsets, width, name, valid=None, *initial, **options):

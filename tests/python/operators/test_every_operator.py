@@ -5,7 +5,7 @@ import torch
 from support import ROOT, compile_counting, misaligned, ops, strided
 from support.samples import SAMPLES, Inputs, observe, overload, reads_back, takes_check
 from torch.testing import assert_close
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_map_only
 
 every_operator = pytest.mark.parametrize("name", SAMPLES)
 
@@ -98,10 +98,40 @@ def test_layout_changes_no_bit(device, name, layout):
         assert_close(actual, expected, rtol=0, atol=0, equal_nan=True, check_dtype=False)
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in SAMPLES if "_into" not in name and name != "sparse_pool"]
+)
+def test_vmap_gives_what_each_sample_gives(device, name):
+    """First over the floats, which most operators take in one call, and then over all tensors."""
+    arguments, call = sample(name, device, columns=(2,)), observe(name)
+    for only_floats in (True, False):
+        leaves, structure = tree_flatten(arguments)
+        chosen = [
+            place
+            for place, leaf in enumerate(leaves)
+            if isinstance(leaf, torch.Tensor)
+            and (not only_floats or (leaf.is_floating_point() and leaf.dim() > 0))
+        ]
+
+        def of_chosen(*parts, chosen=chosen, leaves=leaves, structure=structure):
+            given = dict(zip(chosen, parts, strict=True))
+            return call(*structure.unflatten([given.get(*pair) for pair in enumerate(leaves)]))
+
+        if chosen:
+            pairs = [
+                (x, x / 2 if x.is_floating_point() else x) for x in map(leaves.__getitem__, chosen)
+            ]
+            expected = [of_chosen(*parts) for parts in zip(*pairs, strict=True)]
+            actual = torch.vmap(of_chosen, -1)(*[torch.stack(pair, -1) for pair in pairs])
+            assert_equal(actual, tree_map(lambda *parts: torch.stack(parts), *expected), 1e-9)
+
+
 @every_operator
 def test_meta_gives_the_shapes_and_dtypes(name):
     arguments = sample(name, "cpu", columns=(2,))
     if torch.Tag.cudagraph_unsafe in overload(name).tags and name not in (
+        "attention",
+        "attention_backward",
         "sparse_pool",
         "text_parse.strict",
     ):
@@ -169,4 +199,6 @@ def test_synchronizes_at_most_once(name, capfd):
         finally:
             torch.cuda.set_sync_debug_mode("default")
         count = capfd.readouterr().err.count("called a synchronizing")
-        assert count == (1 if check or reads_back(name) else 0)
+        # A tokenizer must learn how much room to work in, for each of a pair, and then its size.
+        waits = {"tokenize": 3}.get(name, 1)
+        assert count == (waits if check or reads_back(name) else 0)

@@ -85,6 +85,8 @@ LONG_LISTS = {
     "cumsum": lambda *lists: [
         ops.cumsum(*lists, reverse=way, check=False) for way in (False, True)
     ],
+    "decayed_sum": lambda values, *lists: ops.decayed_sum(values, values, *lists, check=False),
+    "shift": lambda values, offsets, _: ops.shift(values, offsets, -7, wrap=True, check=False),
     "reduce_across": lambda values, offsets, valid: ops.reduce_across(
         values, offsets, 9000, "argmax", valid, check=False
     ),

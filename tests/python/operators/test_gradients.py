@@ -3,7 +3,7 @@ import contextlib
 import pytest
 import torch
 from support import INF, NAN, assert_same, offsets_of, ops, ragged, random_lists, tensor
-from support.samples import DIFFERENTIABLE_ONCE, LINEAR, SAMPLES, Inputs, overload
+from support.samples import LINEAR, NOT_LINEAR, SAMPLES, Inputs, overload
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import gradcheck, gradgradcheck
 from torch.utils._pytree import tree_flatten, tree_leaves
@@ -33,23 +33,18 @@ def as_function(name, device, columns=(), rows=6):
 
 
 @pytest.mark.parametrize("columns", [(), (2,)], ids=str)
-@pytest.mark.parametrize("name", LINEAR + DIFFERENTIABLE_ONCE)
-def test_gradcheck(device, name, columns):
-    assert gradcheck(*as_function(name, device, columns))
+@pytest.mark.parametrize("name", LINEAR + NOT_LINEAR)
+def test_gradcheck_in_both_modes_and_under_vmap(device, name, columns):
+    function, inputs = as_function(name, device, columns)
+    assert gradcheck(function, inputs, check_forward_ad=True)
+    expected = torch.autograd.functional.jacobian(function, *inputs)
+    for transform in (torch.func.jacrev, torch.func.jacfwd):
+        torch.testing.assert_close(transform(function)(inputs[0].detach()), expected)
 
 
-@pytest.mark.parametrize("name", LINEAR)
-def test_linear_operators_have_double_backward(device, name):
-    assert gradgradcheck(*as_function(name, device))
-
-
-@pytest.mark.parametrize("name", DIFFERENTIABLE_ONCE)
-def test_the_others_refuse_it(device, name):
-    formula = "max" if name == "reduce_across" else name
-    function, (values,) = as_function(name, device)
-    (grad,) = torch.autograd.grad(function(values).sum(), values, create_graph=True)
-    with pytest.raises(NotImplementedError, match=f"{formula}: double backward is not supported"):
-        (grad.sum() + values.sum()).backward()
+@pytest.mark.parametrize("name", LINEAR + NOT_LINEAR)
+def test_second_derivatives(device, name):
+    assert gradgradcheck(*as_function(name, device), check_fwd_over_rev=True)
 
 
 @pytest.mark.parametrize("name", [*SKIPS_NAN, "softmax", "cumsum"])
@@ -61,7 +56,12 @@ def test_without_offsets(device, name):
 @pytest.mark.parametrize("name", ["sum", "prod", "mean", "var", "std", "cumsum"])
 def test_complex(device, name):
     values = torch.randn(6, dtype=torch.complex128, device=device, requires_grad=True)
-    assert gradcheck(lambda v: getattr(ops, name)(v, tensor([1, 3, 6], device)), (values,))
+
+    def function(values):
+        return getattr(ops, name)(values, tensor([1, 3, 6], device))
+
+    assert gradcheck(function, (values,), check_forward_ad=True)
+    assert gradgradcheck(function, (values,))
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def gradients_of(calls):
         yield values.grad
 
 
-@pytest.mark.parametrize("name", LINEAR + DIFFERENTIABLE_ONCE)
+@pytest.mark.parametrize("name", [*LINEAR, *NOT_LINEAR, "attention"])
 def test_compiled_autograd_serves_any_size_with_one_graph(device, name):
     calls = [as_function(name, device, rows=rows) for rows in (7, 12, 40)]
     calls = [(function, values) for function, (values,) in calls]
@@ -264,20 +264,6 @@ def test_what_cannot_be_differentiated_says_so(device):
         ops.to_padded(values.detach(), offsets, 3, values.sum())
     with pytest.raises(NotImplementedError, match="complex values have no gradient"):
         ops.max(values * 1j, offsets)[0].abs().sum().backward()
-    with pytest.raises(RuntimeError, match="functorch transforms"):
-        torch.func.grad(lambda v: ops.sum(v, offsets).sum())(values)
-    with (
-        torch.autograd.forward_ad.dual_level(),
-        pytest.raises(RuntimeError, match="jvp is not implemented"),
-    ):
-        ops.sum(torch.autograd.forward_ad.make_dual(values.detach(), values.detach()), offsets)
-
-
-def test_vmap_loops_over_the_batch(device):
-    batch, offsets = torch.randn(3, 5, device=device), offsets_of([2, 3], device)
-    assert torch.equal(
-        torch.vmap(lambda v: ops.max(v, offsets)[0])(batch), ops.max(batch.T, offsets)[0].T
-    )
 
 
 def test_changing_a_saved_input_is_caught(device):

@@ -29,7 +29,7 @@ except ImportError as error:
 def test_a_fresh_process_without_the_optional_packages(device):
     assert run_python("-c", SMOKE_TEST, device).splitlines() == [
         "[2.0, None]",
-        "this conversion needs pyarrow: pip install pyarrow",
+        "this function needs pyarrow: pip install pyarrow",
     ]
 
 

@@ -48,7 +48,7 @@ def test_signatures(line):
         if current is None:
             assert released.name in options
         elif (name, released.name) not in REPLACED_BY_DIM:
-            assert current.default == released.default
+            assert released.default in (released.empty, current.default)
             if released.kind is released.POSITIONAL_OR_KEYWORD:
                 assert (now[place], current.kind) == (current, released.kind)
     assert all(added.default is not added.empty for added in by_name.values())

@@ -552,3 +552,122 @@ def through_padding(rng, m):
         return Ragged.from_padded(padded, x.num(), side=side)
 
     return there_and_back, filled
+
+
+@step
+def shift(rng, m):
+    axis, n = rng.randint(0, m.depth), rng.choice((1, -1, 2))
+
+    def shifted(entry):
+        return [entry[i - n] if 0 <= i - n < len(entry) else None for i in range(len(entry))]
+
+    def rolled(entry):
+        return [entry[(i - n) % len(entry)] for i in range(len(entry))]
+
+    if rng.random() < 0.3:
+        return lambda x: x.roll(n, axis), m.then(at(axis, rolled, m.lists))
+    return lambda x: x.shift(n, axis=axis), m.then(at(axis, shifted, m.lists))
+
+
+@step
+def fill_forward(rng, m):
+    def filled(entry):
+        return list(itertools.accumulate(entry, lambda a, b: a if b is None else b))
+
+    return lambda x: x.fill_forward(), within(m, filled)
+
+
+@numeric
+def running(rng, m):
+    ours, function = rng.choice(
+        (
+            (lambda x: x.cummax(), lambda a, b: b if b >= a or b != b else a),
+            (lambda x: x.cumprod(), lambda a, b: a * b),
+            (lambda x: x.cumsum(decay=x.cos()), lambda a, b: b + b.cos() * a),
+        )
+    )
+    return ours, within(m, of_present(lambda items: itertools.accumulate(items, function)))
+
+
+@numeric
+def rolling(rng, m):
+    name = rng.choice(("sum", "mean"))
+
+    def reduced(entry):
+        return [REDUCERS[name](present(entry[max(i - 1, 0) : i + 1])) for i in range(len(entry))]
+
+    if rng.random() < 0.5:
+        return lambda x: x.rolling(name, 2, by=x.local_index()), within(m, reduced)
+    return lambda x: x.rolling(name, 2), within(m, reduced)
+
+
+@numeric
+def rank(rng, m):
+    def ranks(entry):
+        flags = sides(entry)
+        return each(lambda a: number(sum(bool(b < a) for b in present(flags))), flags)
+
+    return lambda x: x.gt(CUT).rank().double(), within(m, ranks)
+
+
+@step
+def cut_into_lists(rng, m):
+    if m.depth + (m.field_depth or 0) > 2:
+        return None
+    pairs = at(m.depth, lambda entry: [entry[i : i + 2] for i in range(0, len(entry), 2)], m.lists)
+    if rng.random() < 0.5:
+        return lambda x: x.split_where(x.local_index() % 2 == 0), m.then(pairs, 1)
+
+    def overlapping(entry):
+        return [entry[i : i + 2] for i in range(max(len(entry) - 1, min(len(entry), 1)))]
+
+    return lambda x: x.windows(2), m.then(at(m.depth, overlapping, m.lists), 1)
+
+
+@step
+def pack(rng, m):
+    items = [(row, item) for row, entry in enumerate(m.lists) for item in entry or ()]
+    packs = [
+        [
+            [item for _, item in run]
+            for _, run in itertools.groupby(items[i : i + 3], lambda p: p[0])
+        ]
+        for i in range(0, len(items), 3)
+    ]
+    return None if m.depth > 2 else (lambda x: torch_ops.pack(x, 3), m.then(packs, 1))
+
+
+@step
+def take_within(rng, m):
+    axis = rng.randint(1, m.depth)
+    earlier = at(axis, lambda entry: [None, *entry][: len(entry)], m.lists)
+    return lambda x: torch_ops.take(x, x.local_index(axis) - 1, axis=axis), m.then(earlier)
+
+
+@step
+def sort_by(rng, m):
+    if m.field_depth is None:
+        return None
+
+    def backwards(entry):
+        return present(entry)[::-1] + [None] * (len(entry) - len(present(entry)))
+
+    def by_place(x):
+        return x.with_field("place", x.local_index()).sort_by("place", True)[["a", "tag"]]
+
+    return by_place, within(m, backwards)
+
+
+@numeric
+def through_dense_dimensions(rng, m):
+    def ours(x):
+        a, b = torch.stack([x, x * 2], -1).view(*x.shape, 1, 2).transpose(-1, -2).chunk(2, -2)
+        return (a * b).squeeze(-1).norm(1, -1)
+
+    return ours, within(m, lambda entry: each(lambda v: 2 * v * v, entry))
+
+
+@numeric
+def loss(rng, m):
+    expected = within(m, lambda entry: each(lambda v: (v - v.sin()) ** 2, entry))
+    return lambda x: torch.nn.functional.mse_loss(x, x.sin(), reduction="none"), expected

@@ -6,7 +6,7 @@ import torch
 
 import torch_ops
 
-CLASSES = ("Masked", "Strings", "Ragged", "Record", "Vocabulary")
+CLASSES = ("Masked", "Strings", "Ragged", "Record", "Vocabulary", "Tokenizer")
 _PROTOCOLS = (
     "__init_subclass__",
     "__init__",

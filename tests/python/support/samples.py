@@ -5,7 +5,9 @@ import random
 import torch
 
 from support import offsets_of, ops, tensor
+from support.tokenizing import smallest_tokenizer
 from torch_ops import Strings
+from torch_ops._algorithms.normalization import LOWER, NFD
 
 
 class Inputs:
@@ -55,12 +57,28 @@ class Inputs:
         starts = self.range(self.items) % 7
         return self.pattern("3141592653589"), starts, starts + self.range(self.items) % 5
 
+    def tokenizer(self):
+        tokenizer = smallest_tokenizer()
+        return tokenizer.table.to(self.offsets.device, copy=True), tokenizer.settings.tolist()
+
     def pattern(self, text):
         return tensor(list(text.encode()), self.offsets.device, torch.uint8)
 
     def two_sets_of_lists(self):
         others = self.values.detach().neg().requires_grad_(self.values.requires_grad)
         return [self.values, self.valid], self.offsets, [others, ~self.valid], self.other_offsets
+
+    def attending(self):
+        """Two heads of queries, and one of keys and of values."""
+        heads = self.keys[:, None, None] * self.range(6).view(2, 3).cos()
+        heads = heads.detach().requires_grad_(self.keys.requires_grad)
+        keys, values = heads.detach().flip(0).split(1, 1)
+        return heads, keys.clone(), values.clone(), self.offsets, self.other_offsets, self.valid
+
+    def attended(self):
+        q, *rest = self.attending()
+        out, logsumexp = ops.attention(q.detach(), *rest)
+        return out.cos(), q.detach(), *rest[:2], out, logsumexp, *rest[2:]
 
     def buffer(self, size):
         return torch.full((size,), 77, device=self.offsets.device)
@@ -79,7 +97,8 @@ def twice(*tensors):
 
 
 LIST_OPERATORS = (
-    "sum prod logsumexp min max ptp argmin argmax count count_nonzero any all softmax cumsum"
+    "sum prod logsumexp min max ptp argmin argmax count count_nonzero any all softmax cumsum "
+    "cumprod cummax cummin"
 )
 
 SAMPLES = {
@@ -88,6 +107,15 @@ SAMPLES = {
     **dict.fromkeys(
         ("mean", "var", "std"),
         lambda s: (s.values, s.range(s.items // 3, 3), s.range(s.items) % 3 > 0),
+    ),
+    "decayed_sum": lambda s: (s.values, s.values.detach().flip(0).cos(), s.offsets, s.valid),
+    "shift": lambda s: (s.values, s.offsets, 2),
+    "searchsorted": lambda s: (
+        s.keys.detach().round(),
+        s.offsets,
+        s.keys.detach().sort().values.round(),
+        s.other_offsets,
+        s.range(s.items) < s.items - 5,
     ),
     "broadcast": lambda s: (s.per_list, s.offsets, s.items, s.valid),
     "extreme_backward": lambda s: (
@@ -119,6 +147,8 @@ SAMPLES = {
         [None, s.keys.detach()],
         [None, s.valid],
     ),
+    "attention": lambda s: s.attending(),
+    "attention_backward": lambda s: s.attended(),
     "dot_rows": lambda s: (s.per_list, s.index, s.values, s.index.flip(0) + 2),
     "sparse_pool": lambda s: (s.per_list.detach(), s.index, s.index.flip(0), 5, s.keys.detach()),
     "sum_across": lambda s: (s.values, s.offsets, 3, s.valid),
@@ -254,6 +284,19 @@ SAMPLES = {
         ("text_contains", "text_starts_with", "text_ends_with"),
         lambda s: (*s.text(), s.pattern("12"), s.valid),
     ),
+    "text_contains_any": lambda s: (*s.text(), *s.digits(), s.valid, s.valid),
+    "text_normalize": lambda s: (*s.text(), NFD | LOWER, None, s.valid),
+    "text_normalize.capacity": lambda s: (*s.text(), NFD, None, 9 * s.items, s.valid),
+    "text_char_ngrams": lambda s: (*s.text(), 3, s.valid),
+    "text_char_ngrams.capacity": lambda s: (*s.text(), 3, 9 * s.items, s.valid),
+    "tokenize": lambda s: (
+        *(*s.text(), *s.tokenizer(), [0, 0, -1, 0, -2, 1], s.valid, *s.digits(), None),
+        *(50, False, True),
+    ),
+    "tokenize.capacity": lambda s: (
+        *(*s.text(), *s.tokenizer(), [-1, 0, 0, 0], 900 + 30 * s.items, s.valid),
+        *(None, None, None, None, None, False),
+    ),
     "text_parse": lambda s: (*s.text(), "float32", s.valid),
     "text_parse.strict": lambda s: (*s.digits(), "float32", s.offsets, s.valid),
     "text_join": lambda s: (*s.text(), s.offsets, s.pattern(", "), s.valid),
@@ -262,7 +305,7 @@ SAMPLES = {
     "text_ngrams.capacity": lambda s: (*s.text(), s.offsets, 2, s.pattern(", "), 9 * s.items),
 }
 
-DIFFERENTIABLE_ONCE = [
+NOT_LINEAR = [
     "prod",
     "var",
     "std",
@@ -272,6 +315,9 @@ DIFFERENTIABLE_ONCE = [
     "ptp",
     "softmax",
     "reduce_across",
+    "cumprod",
+    "cummax",
+    "cummin",
 ]
 LINEAR = [
     "sum",
@@ -279,6 +325,8 @@ LINEAR = [
     "weighted_sum",
     "mean",
     "cumsum",
+    "decayed_sum",
+    "shift",
     "broadcast",
     "take",
     "pool",

@@ -5,12 +5,24 @@ container nor an operator of this library. None imports torch's compiler before 
 """
 
 from ..hook import after_import
-from . import codegen, exporting, inductor, packages, python_operators, structure
+from . import (
+    codegen,
+    exporting,
+    inductor,
+    package_structure,
+    packages,
+    python_operators,
+    structure,
+    torch_calls,
+)
 
 
 def install() -> None:
     after_import(
         ("torch._dynamo.variables.builtin", python_operators.ask_containers),
+        ("torch._dynamo.variables.torch_function", torch_calls.pass_through_higher_order_operators),
+        ("torch._dynamo.variables.torch_function", torch_calls.look_into_tuples),
+        ("torch._dynamo.variables.user_defined", torch_calls.ask_containers_for_cross_entropy),
         ("torch._inductor.codecache", inductor.key_caches_by_library),
         ("torch._inductor.compile_fx", inductor.add_rewrites),
         ("torch._inductor.compile_fx", packages.notice_our_packages),
@@ -18,6 +30,7 @@ def install() -> None:
         ("torch._inductor.codegen.cpp_wrapper_cpu", codegen.declare_arrays_in_scope),
         ("torch._inductor.fx_utils", codegen.allow_sparse_results),
         ("torch._inductor.debug", packages.restore_guards),
+        ("torch._inductor.debug", package_structure.name_inputs_and_outputs),
         ("torch._inductor.lowering", packages.guard_slices),
         ("torch.export._trace", exporting.generalize_examples),
         ("torch.export._unlift", structure.match_inputs_of_programs),

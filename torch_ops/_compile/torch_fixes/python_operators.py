@@ -12,8 +12,9 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
-from ..._columns.kind import Kind
-from .scope import wraps
+import torch
+
+from .scope import container_class, wraps
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()  # noqa: SIM905
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -34,13 +35,6 @@ def _call_method(owner: object, name: str, *others: object) -> object:
     return getattr(owner, name)(*others)
 
 
-def _container_class(variable: Any) -> type | None:
-    from torch._dynamo.variables import UserDefinedObjectVariable
-
-    is_object = isinstance(variable, UserDefinedObjectVariable)
-    return variable.python_type() if is_object and isinstance(variable.value, Kind) else None
-
-
 def _defers_to_containers(variable: Any, function: Any) -> bool:
     """Whether Python would pass over this left operand, and ask the container on the right."""
     from torch._dynamo.variables import ConstantVariable, NumpyNdarrayVariable, SymNodeVariable
@@ -58,7 +52,7 @@ def _defers_to_containers(variable: Any, function: Any) -> bool:
 def _attempts(function: Any, operands: Sequence[Any]) -> list[tuple[Any, str, Sequence[Any]]]:
     """The method calls that Python would try, each as an owner, a name and its arguments."""
     in_place, forward, reflected = (f"__{name}__" for name in _METHODS[function])
-    left, right = _container_class(operands[0]), _container_class(operands[-1])
+    left, right = container_class(operands[0]), container_class(operands[-1])
     if left is None and (right is None or not _defers_to_containers(operands[0], function)):
         return []
     order = [(left, forward, operands), (right, reflected, operands[::-1])]
@@ -73,13 +67,38 @@ def _attempts(function: Any, operands: Sequence[Any]) -> list[tuple[Any, str, Se
     ]
 
 
+def _index_tensor(table: Any, key: Any, container: Any) -> object:
+    return container.__torch_function__(torch.Tensor.__getitem__, (), (table, key))
+
+
+def _with_containers_in_index(fallback: Callable[..., Any]) -> Callable[..., Any]:
+    """Dynamo does not look into the tuple of `tensor[i, j]`."""
+
+    def handler(tx: Any, operands: Sequence[Any], options: dict[str, Any]) -> Any:
+        from torch._dynamo.variables import VariableTracker
+
+        containers = [key for key in operands[1].items if container_class(key)]
+        if not (operands[0].is_tensor() and containers):
+            return fallback(tx, operands, options)
+        index = VariableTracker.build(tx, _index_tensor)
+        return index.call_function(tx, [*operands, containers[0]], {})
+
+    return handler
+
+
 def ask_containers(builtin: ModuleType) -> None:
     # Dynamo has already bound `call_function` for the comparisons, but looks this up on each call.
     @wraps(builtin.BuiltinVariable, "_make_handler")
     def _(original: Callable[..., Any], function: Any, types: list[type], named: bool) -> Any:
-        from torch._dynamo.variables import UserDefinedObjectVariable, VariableTracker
+        from torch._dynamo.variables import (
+            TupleVariable,
+            UserDefinedObjectVariable,
+            VariableTracker,
+        )
 
         fallback = original(function, types, named)
+        if function is operator.getitem and len(types) == 2 and types[1] is TupleVariable:
+            return _with_containers_in_index(fallback)
         has_object = any(issubclass(cls, UserDefinedObjectVariable) for cls in types)
         if function not in _METHODS or named or len(types) > 2 or not has_object:
             return fallback

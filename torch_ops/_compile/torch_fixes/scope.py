@@ -12,6 +12,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from ..._columns.kind import Kind
+from ..._columns.merged import MergedLists
 
 PACKAGE_TAG = "torch_ops"
 """A key in the metadata of each package that takes containers or calls our operators."""
@@ -47,6 +48,15 @@ def sizes_may_be_0_or_1(allowed: bool) -> AbstractContextManager[None]:
     from torch.fx.experimental import _config
 
     return _config.patch(backed_size_oblivious=allowed)  # type: ignore[attr-defined]
+
+
+def container_class(variable: Any) -> type | None:
+    """The class of the container that a variable of Dynamo's stands for, if it does."""
+    from torch._dynamo.variables import UserDefinedObjectVariable
+
+    is_object = isinstance(variable, UserDefinedObjectVariable)
+    is_ours = is_object and isinstance(variable.value, (Kind, MergedLists))
+    return variable.python_type() if is_ours else None
 
 
 def _is_container(value: object) -> bool:

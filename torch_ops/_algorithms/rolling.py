@@ -1,0 +1,139 @@
+"""Reducers over a window that ends at each item, at a cost that does not grow with the window.
+
+The lists are cut into blocks so that a window lies in at most two. It is then a running value from
+the start of its last block, joined with one from the end of the block before. Nothing is
+subtracted, so neither NaN nor a rounding error outlives its windows.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._columns.kind import AnyColumn
+from .._columns.ragged import RaggedKind
+from .._columns.rows import (
+    item_mask,
+    masked_by,
+    narrowed,
+    require_column,
+    row_count,
+    values_of,
+    with_valid,
+)
+from .._columns.tensors import align_left, both, fill_where_not, pick
+from .._library import ops
+from .levels import as_lists, depth_of, last_lists, with_leaf
+from .line_up import beside
+from .neighbours import has_neighbour
+from .regroup import as_size, even_blocks, split_lists
+from .sort import single_numbers
+
+_REDUCERS = ("sum", "mean", "min", "max", "count")
+_JOINS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "sum": torch.add,
+    "min": torch.minimum,
+    "max": torch.maximum,
+}
+
+
+class _Windows(NamedTuple):
+    blocks: Tensor
+    at_start: Callable[[Tensor], Tensor]
+    """For each item, the entry of its window's first item."""
+    spans_two: Tensor
+
+    def reduce(self, name: str, values: Tensor) -> Tensor:
+        running = getattr(ops, "cum" + name).default
+        own = running(values, self.blocks, check=False)
+        earlier = self.at_start(running(values, self.blocks, reverse=True, check=False))
+        return fill_where_not(self.spans_two, _JOINS[name](own, earlier), own)
+
+
+def _by_count(lists: RaggedKind, size: int) -> _Windows:
+    def at_start(per_item: Tensor) -> Tensor:
+        return ops.shift.default(per_item, lists.offsets, size - 1, check=False)
+
+    blocks, _ = even_blocks(lists, size)
+    return _Windows(blocks, at_start, at_start(has_neighbour(blocks, row_count(lists.content), 1)))
+
+
+def _by_time(lists: RaggedKind, size: float, by: AnyColumn) -> _Windows:
+    times, valid, offsets = single_numbers(by, "rolling's by"), item_mask(by), lists.offsets
+    if times.is_floating_point():
+        times, lowest = times.double(), -math.inf
+    else:
+        times, lowest, size = times.long(), -(2**63), min(math.ceil(size), 2**63 - 1)
+    if valid is not None:  # a missing time is the latest before it, which keeps the order
+        filled = torch.where(valid, times, lowest)
+        times = torch.where(valid, times, ops.cummax.default(filled, offsets, check=False))
+    earliest = times - size if times.is_floating_point() else times.clamp_min(lowest + size) - size
+    try:
+        first = ops.searchsorted.default(
+            earliest, offsets, times, offsets, right=True, check_order=True, check=False
+        )
+    except RuntimeError as error:
+        if "must be sorted" not in str(error):
+            raise
+        raise ValueError(f"rolling's by must not fall within a list: {error}") from None
+    first = first + ops.broadcast.default(lists.starts, offsets, times.shape[0], check=False)
+    periods = times // size
+    changes = periods != ops.shift.default(periods, offsets, 1, check=False)
+    blocks = as_lists(split_lists(lists, changes, None)[0].content).offsets
+    return _Windows(blocks, lambda per_item: pick(per_item, first), pick(periods, first) < periods)
+
+
+def _identity(name: str, dtype: torch.dtype) -> float:
+    if name not in ("min", "max"):
+        return 0
+    if dtype.is_floating_point:
+        return math.inf if name == "min" else -math.inf
+    return torch.iinfo(dtype).max if name == "min" else torch.iinfo(dtype).min
+
+
+def _reduced(name: str, leaf: AnyColumn, valid: Tensor | None, windows: _Windows) -> AnyColumn:
+    def counts() -> Tensor:
+        every = windows.spans_two.new_ones(()).expand(row_count(leaf))
+        return windows.reduce("sum", every if valid is None else valid)
+
+    if name == "count":
+        return counts()
+    values = values_of(leaf, f"a rolling {name}")
+    is_inexact = values.is_floating_point() or values.is_complex()
+    whole = torch.float64 if name == "mean" else torch.int64
+    wide = values.to(torch.promote_types(values.dtype, torch.float32) if is_inexact else whole)
+    wide = wide if valid is None else fill_where_not(valid, wide, _identity(name, wide.dtype))
+    if name in ("min", "max"):
+        found = None if valid is None else counts() > 0
+        return with_valid(windows.reduce(name, wide).to(values.dtype), found)
+    result = windows.reduce("sum", wide)
+    if name == "mean":  # NaN for no items, with no NaN in the gradient
+        count = align_left(counts(), result.dim())
+        result = torch.where(count > 0, result / count.clamp_min(1), torch.nan)
+    return result.to(values.dtype) if is_inexact else result
+
+
+def rolling(x: AnyColumn, name: str, size: float, by: AnyColumn | None) -> AnyColumn:
+    if name not in _REDUCERS:
+        raise ValueError(f"rolling's reducer must be one of {_REDUCERS}, but is {name!r}")
+    if by is None:
+        x = narrowed(x)
+        lists = last_lists(x)
+        windows = _by_count(lists, as_size(size, "rolling's size"))  # type: ignore[arg-type]
+        return with_leaf(x, _reduced(name, lists.content, item_mask(lists.content), windows))
+    require_column("rolling's by", by)
+    if depth_of(by) != depth_of(x):
+        raise ValueError(
+            f"rolling's by must have a time for each item, in {depth_of(x)} list levels"
+        )
+    if not 0 < size < math.inf:
+        raise ValueError(f"rolling's size must be positive and finite, but is {size}")
+    x, by = beside(x, by, "rolling's by")
+    lists = last_lists(x)
+    valid = both(item_mask(lists.content), item_mask(by))
+    result = _reduced(name, lists.content, valid, _by_time(lists, size, by))
+    return with_leaf(x, masked_by(result, item_mask(by)))
