@@ -1,4 +1,4 @@
-"""Writes the headers in csrc/text/tables. Give it the path of libutf8proc.so.
+"""Writes unicode.h and powers_of_ten.h in csrc/text/tables. Give it the path of libutf8proc.so.
 
 Case mappings come from utf8proc, which is where pyarrow takes them from, and spaces from Python's
 `str.isspace`. To move to another Unicode version, change the constant below and docs/text.md.
@@ -20,9 +20,9 @@ PAGE = 64  # code points
 POWERS = range(-342, 309)  # beyond these, any 19 digits give 0 or infinity
 
 
-def header(summary: str, *functions: str) -> str:
+def header(summary: str, *functions: str, tool: str = "text_tables") -> str:
     return (
-        f"// {summary}\n// Written by tools/text_tables.py.\n#pragma once\n\n"
+        f"// {summary}\n// Written by tools/{tool}.py.\n#pragma once\n\n"
         '#include "core/host_device.h"\n\n// clang-format off\nnamespace torch_ops::text {\n\n'
         + "\n".join(functions)
         + "\n}  // namespace torch_ops::text\n// clang-format on\n"

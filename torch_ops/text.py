@@ -6,32 +6,41 @@ not UTF-8 counts as one.
 
 from __future__ import annotations
 
-from typing import Literal, TypeVar, overload
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, TypeVar, overload
 
 import torch
 from torch import Tensor
 
+from ._algorithms import normalization as _steps
 from ._algorithms import text as _text
 from ._methods.masked import Masked
 from ._methods.nested import Ragged
 from ._methods.strings import Strings
 
 __all__ = [
+    "char_ngrams",
+    "concat",
     "contains",
     "ends_with",
     "join",
     "length",
     "lower",
     "ngrams",
+    "normalize",
     "parse",
+    "replace",
     "slice",
     "split",
     "starts_with",
     "strip",
+    "strip_accents",
     "upper",
 ]
 
 _Text = TypeVar("_Text", Strings, Ragged)
+_Form: TypeAlias = Literal["NFC", "NFD", "NFKC", "NFKD"]
+_Patterns: TypeAlias = str | bytes | Sequence[str | bytes] | Strings
 
 
 @overload
@@ -133,16 +142,97 @@ def upper(
 
 
 @overload
-def contains(x: Strings, s: str | bytes) -> Tensor | Masked: ...
+def normalize(
+    x: _Text, form: _Form, *, capacity: int, check: Literal[False]
+) -> tuple[_Text, Tensor]: ...
 @overload
-def contains(x: Ragged, s: str | bytes) -> Ragged: ...
-def contains(x: Strings | Ragged, s: str | bytes) -> Tensor | Masked | Ragged:
-    """Whether `s` occurs in each string. It is taken literally.
+def normalize(
+    x: _Text, form: _Form, *, capacity: int | None = None, check: bool = True
+) -> _Text: ...
+def normalize(
+    x: _Text, form: _Form, *, capacity: int | None = None, check: bool = True
+) -> _Text | tuple[_Text, Tensor]:
+    """Each string in one of Unicode's four normal forms. A `capacity` counts bytes.
+
+    >>> text.normalize(Strings.from_list(["ﬁn ²"]), "NFKC")
+    Strings(['fin 2'])
+    """
+    if form not in _steps.FORMS:
+        raise ValueError(f"form of text.normalize must be NFC, NFD, NFKC or NFKD, but is {form!r}")
+    return _text.normalize(x, "normalize", _steps.FORMS[form], capacity, check)
+
+
+@overload
+def strip_accents(x: _Text, *, capacity: int, check: Literal[False]) -> tuple[_Text, Tensor]: ...
+@overload
+def strip_accents(x: _Text, *, capacity: int | None = None, check: bool = True) -> _Text: ...
+def strip_accents(
+    x: _Text, *, capacity: int | None = None, check: bool = True
+) -> _Text | tuple[_Text, Tensor]:
+    """Each string in NFD, without its nonspacing marks. A `capacity` counts bytes.
+
+    >>> text.strip_accents(Strings.from_list(["Crème brûlée", "Søren"]))
+    Strings(['Creme brulee', 'Søren'])
+    """
+    return _text.normalize(x, "strip_accents", _steps.NFD | _steps.STRIP_ACCENTS, capacity, check)
+
+
+def replace(x: _Text, old: str | bytes, new: str | bytes) -> _Text:
+    """Each string with `new` wherever it has `old`, as `str.replace` gives it.
+
+    >>> text.replace(Strings.from_list(["a<br>b<br>", None]), "<br>", " ")
+    Strings(['a b ', None])
+    """
+    return _text.replace(x, old, new)
+
+
+@overload
+def concat(parts: Sequence[Strings | str | bytes]) -> Strings: ...
+@overload
+def concat(parts: Sequence[Strings | Ragged | str | bytes]) -> Strings | Ragged: ...
+def concat(parts: Sequence[Strings | Ragged | str | bytes]) -> Strings | Ragged:
+    """The parts end to end, row by row. Columns broadcast, and it is missing if one of them is.
+
+    >>> text.concat(["query: ", Strings.from_list(["rain", None]), "?"])
+    Strings(['query: rain?', None])
+    """
+    return _text.concat(parts)
+
+
+@overload
+def char_ngrams(
+    x: Strings | Ragged, n: int, *, capacity: int, check: Literal[False]
+) -> tuple[Ragged, Tensor]: ...
+@overload
+def char_ngrams(
+    x: Strings | Ragged, n: int, *, capacity: int | None = None, check: bool = True
+) -> Ragged: ...
+def char_ngrams(
+    x: Strings | Ragged, n: int, *, capacity: int | None = None, check: bool = True
+) -> Ragged | tuple[Ragged, Tensor]:
+    """Each run of `n` code points in each string, as a view. A `capacity` counts the runs.
+
+    >>> text.char_ngrams(Strings.from_list(["niño", "no"]), 3).tolist()
+    [['niñ', 'iño'], []]
+    """
+    return _text.char_ngrams(x, n, capacity, check)
+
+
+@overload
+def contains(x: Strings, s: _Patterns) -> Tensor | Masked: ...
+@overload
+def contains(x: Ragged, s: _Patterns) -> Ragged: ...
+def contains(x: Strings | Ragged, s: _Patterns) -> Tensor | Masked | Ragged:
+    """Whether `s`, or any of several, occurs in each string. They are taken literally.
 
     >>> text.contains(Strings.from_list(["a.b", "ab", None]), ".").tolist()
     [True, False, None]
+    >>> text.contains(Strings.from_list(["hail", "sun", "snowy"]), ["snow", "hail"])
+    tensor([ True, False,  True])
     """
-    return _text.search(x, s, "contains")
+    if isinstance(s, (str, bytes)):
+        return _text.search(x, s, "contains")
+    return _text.contains_any(x, s)
 
 
 @overload

@@ -148,14 +148,28 @@ inline std::string schema(const std::string& name, const std::string& arguments,
          "Tensor? valid=None, *, " + options + "bool check=True) -> " + results;
 }
 
+// An operator and its `.capacity` overload. `results` lacks its closing bracket.
+template <auto kExact, auto kBounded>
+void define_both(torch::Library& library, const std::string& name, const std::string& arguments,
+                 const std::string& results) {
+  define<kExact>(library, schema(name, arguments, results + ")"), Size::kFromData);
+  define<kBounded>(library, schema(name + ".capacity", arguments + "SymInt capacity, ",
+                                   results + ", Tensor needed)"));
+}
+
+inline Tensor starts_of(const Strings& strings) {
+  return strings.stops.has_value() ? strings.bounds : strings.bounds.slice(0, 0, -1);
+}
+
+inline Tensor stops_of(const Strings& strings) {
+  return strings.stops.has_value() ? *strings.stops : strings.bounds.slice(0, 1);
+}
+
 // Calls an operator of such a schema on a column in either form.
 template <auto kKernel, class... Parameters>
 auto dispatch_on(const char* name, const char* overload, const Strings& strings,
                  Parameters&&... parameters) {
-  const bool is_view = strings.stops.has_value();
-  return dispatch<kKernel>(name, overload, strings.data,
-                           is_view ? strings.bounds : strings.bounds.slice(0, 0, -1),
-                           is_view ? *strings.stops : strings.bounds.slice(0, 1),
+  return dispatch<kKernel>(name, overload, strings.data, starts_of(strings), stops_of(strings),
                            std::forward<Parameters>(parameters)...);
 }
 

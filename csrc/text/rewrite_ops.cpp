@@ -124,15 +124,6 @@ TextResult<Tensor, Tensor, Tensor> ngrams_bounded_kernel(const Tensor& data, con
   return run_ngrams(data, starts, stops, offsets, n, separator, capacity, valid, check);
 }
 
-// `results` lacks its closing bracket.
-template <auto kExact, auto kBounded>
-void define_both(torch::Library& library, const std::string& name, const std::string& arguments,
-                 const std::string& results) {
-  define<kExact>(library, schema(name, arguments, results + ")"), Size::kFromData);
-  define<kBounded>(library, schema(name + ".capacity", arguments + "SymInt capacity, ",
-                                   results + ", Tensor needed)"));
-}
-
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(torch_ops, library) {

@@ -118,6 +118,63 @@ struct HasMatch {
   }
 };
 
+// Many patterns, chained by the hash of as many first bytes as the shortest has, or of 8.
+struct PatternSet {
+  StringsView patterns;
+  int bits;
+  int64_t* entries;  // the length of a key, the first pattern of 2^bits chains, each pattern's next
+
+  static constexpr int64_t size_for(int64_t patterns, int bits) {
+    return 1 + (int64_t{1} << bits) + patterns;
+  }
+
+  TORCH_OPS_HD int64_t& key_bytes() const { return entries[0]; }
+  TORCH_OPS_HD int64_t& next(int64_t pattern) const { return entries[size_for(pattern, bits)]; }
+  TORCH_OPS_HD int64_t& first(const Text& text, int64_t at) const {
+    return entries[1 + (text.word(at, at + key_bytes()) * 0x9e3779b97f4a7c15 >> (64 - bits))];
+  }
+
+  // As a rule for one thread, it fills the entries in. A missing pattern occurs nowhere.
+  TORCH_OPS_HD void operator()(int64_t /*only*/) const {
+    key_bytes() = 8;
+    for (int64_t i = 1; i < size_for(0, bits); ++i) {
+      entries[i] = -1;
+    }
+    for (int64_t i = 0; i < patterns.count; ++i) {
+      key_bytes() = patterns.valid[i] ? lesser(key_bytes(), patterns[i].size()) : key_bytes();
+    }
+    for (int64_t i = 0; i < patterns.count; ++i) {
+      if (patterns.valid[i]) {
+        int64_t& chain = first({patterns.data, patterns.size}, patterns[i].begin);
+        next(i) = chain;
+        chain = i;
+      }
+    }
+  }
+};
+
+// A counter: 1 if one of the patterns begins in the part.
+struct HasAnyMatch {
+  PatternSet set;
+
+  TORCH_OPS_HD int64_t operator()(const Part& part) const {
+    if (set.key_bytes() == 0) {
+      return 1;
+    }
+    const int64_t end = lesser(part.bytes.end, part.string.end - set.key_bytes() + 1);
+    for (int64_t at = part.bytes.begin; at < end; ++at) {
+      for (int64_t i = set.first(part.text, at); i >= 0; i = set.next(i)) {
+        const Range pattern = set.patterns[i];
+        if (pattern.size() <= part.string.end - at &&
+            part.text.has_at(at, {set.patterns.data + pattern.begin, pattern.size()})) {
+          return 1;
+        }
+      }
+    }
+    return 0;
+  }
+};
+
 struct HasAffix {
   StringsView strings;
   Text pattern;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,12 +12,16 @@ from torch import Tensor
 from .._columns.kind import AnyColumn, check_depth
 from .._columns.masked import MaskedKind, masked_if
 from .._columns.ragged import RaggedKind
-from .._columns.rows import narrowed
+from .._columns.rows import is_column, item_mask, join_rows, narrowed, take_rows, values_of
 from .._columns.sizes import Bounded, bounded, sized
-from .._columns.strings import StringsKind, one_string
+from .._columns.strings import StringsKind, empty_strings, one_string
+from .._columns.tensors import arange
 from .._library import ops
+from .elementwise import pointwise
 from .keys import narrowed_lists, strings_of
-from .levels import as_lists, column_at, depth_of, merged_levels, replace_at, with_leaf
+from .levels import as_lists, column_at, depth_of, leaf_of, merged_levels, replace_at, with_leaf
+from .operands import Operand
+from .string_rows import as_rows
 
 _MOST = 2**63 - 1
 _PARSED_NAMES = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64"
@@ -42,12 +47,16 @@ def _view(strings: StringsKind) -> tuple[Tensor, Tensor, Tensor]:
     return strings.data, strings.starts, strings.stops
 
 
-def _pattern(value: object, name: str, operation: str, strings: StringsKind) -> Tensor:
+def _literal(value: object, name: str, operation: str) -> str | bytes:
     if not isinstance(value, (str, bytes)):
         raise TypeError(
             f"{name} of text.{operation} must be str or bytes, but is {type(value).__name__}"
         )
-    return one_string(value, strings.device).data
+    return value
+
+
+def _pattern(value: object, name: str, operation: str, strings: StringsKind) -> Tensor:
+    return one_string(_literal(value, name, operation), strings.device).data
 
 
 def _integer(value: Any, name: str, operation: str) -> int:
@@ -115,6 +124,83 @@ def search(x: AnyColumn, s: object, operation: str) -> AnyColumn:
     return with_leaf(x, masked_if(found, strings.valid))
 
 
+def contains_any(x: AnyColumn, patterns: object) -> AnyColumn:
+    x, strings = _operand(x, "contains")
+    if isinstance(patterns, (list, tuple)):
+        each = [one_string(_literal(s, "each of s", "contains"), strings.device) for s in patterns]
+        patterns = join_rows(each, packed=True) if each else empty_strings(0, None, strings.device)
+    if not isinstance(patterns, StringsKind):
+        raise TypeError(
+            "s of text.contains must be str or bytes, or a list or Strings of them, but is "
+            f"{type(patterns).__name__}"
+        )
+    found = ops.text_contains_any.default(
+        *_view(strings), *_view(patterns), patterns.valid, strings.valid, check=False
+    )
+    return with_leaf(x, masked_if(found, strings.valid))
+
+
+def normalize(
+    x: AnyColumn,
+    operation: str,
+    steps: int,
+    capacity: int | None,
+    check: bool,
+    character_map: Tensor | None = None,
+) -> Bounded[AnyColumn]:
+    x, strings = _operand(x, operation)
+    arguments = (*_view(strings), steps, character_map)
+    data, offsets, needed = sized(ops.text_normalize, arguments, capacity, valid=strings.valid)
+    changed = StringsKind._new(data, offsets, strings.valid)
+    return bounded(with_leaf(x, changed), needed, capacity, check)
+
+
+def normalized(
+    x: AnyColumn, operation: str, steps: int, character_map: Tensor | None = None
+) -> AnyColumn:
+    return normalize(x, operation, steps, None, True, character_map)  # type: ignore[return-value]
+
+
+def char_ngrams(x: AnyColumn, n: int, capacity: int | None, check: bool) -> Bounded[AnyColumn]:
+    x, strings = _operand(x, "char_ngrams")
+    check_depth(depth_of(x) + 1)
+    n = _integer(n, "n", "char_ngrams")
+    if n < 1:
+        raise ValueError(f"n of text.char_ngrams must be at least 1, but is {n}")
+    arguments = (*_view(strings), n)
+    bounds, offsets, needed = sized(ops.text_char_ngrams, arguments, capacity, valid=strings.valid)
+    grams = StringsKind._new(strings.data, bounds[:, 0], None, bounds[:, 1])
+    result = with_leaf(x, RaggedKind._new(grams, offsets, strings.valid))
+    return bounded(result, needed, capacity, check)
+
+
+def replace(x: AnyColumn, old: object, new: object) -> AnyColumn:
+    x, _ = _operand(x, "replace")
+    if len(_literal(old, "old", "replace")) == 0:
+        raise ValueError("old of text.replace must not be empty")
+    fields: AnyColumn = split(x, old, -1, None, True)  # type: ignore[assignment]
+    return joined(fields, _literal(new, "new", "replace"))
+
+
+def concat(parts: Sequence[Operand]) -> AnyColumn:
+    columns = [x for x in parts if is_column(x)] if isinstance(parts, (list, tuple)) else []
+    if not columns:
+        raise TypeError("text.concat takes a list of strings and columns, with at least one column")
+    strings, rows = as_rows(parts, "each part of text.concat", columns[0].device)
+
+    def side_by_side(*own: Tensor | int) -> Tensor:
+        zeros = sum([torch.zeros_like(x) for x in own if isinstance(x, Tensor)])
+        return torch.stack([zeros + x for x in own], -1)  # type: ignore[misc]
+
+    table = pointwise(side_by_side, rows)
+    leaf = leaf_of(table)
+    chosen, valid = values_of(leaf, "text.concat"), item_mask(leaf)
+    chosen = chosen if valid is None else torch.where(valid[:, None], chosen, -1)
+    offsets = arange(chosen.shape[0] + 1, chosen) * len(parts)
+    lists = RaggedKind._new(take_rows(strings, chosen.flatten(), missing=True), offsets, valid)
+    return with_leaf(table, joined(lists, b""))
+
+
 def change_case(
     x: AnyColumn, operation: str, capacity: int | None, check: bool
 ) -> Bounded[AnyColumn]:
@@ -135,6 +221,10 @@ def join(
     data, starts, stops, needed = sized(ops.text_join, arguments, capacity, valid=strings.valid)
     joined = StringsKind._new(data, starts, inner.valid, stops)
     return bounded(replace_at(lists, lists.depth, joined), needed, capacity, check)
+
+
+def joined(lists: AnyColumn, separator: str | bytes) -> AnyColumn:
+    return join(lists, separator, None, True)  # type: ignore[return-value]
 
 
 def ngrams(

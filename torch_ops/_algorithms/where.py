@@ -22,19 +22,32 @@ from .elementwise import aligned_numbers, broadcast_masks, left_untyped
 from .levels import depth_of, leaf_of, lengths
 from .line_up import content_like, content_or_missing, has_one_item, line_up, list_mask
 from .operands import Operand, astype, by_dimensions, numbers_of, settle_types
+from .select import take
+from .string_rows import as_rows, is_text
 
 
 def where(condition: Operand, chosen: Operand, otherwise: Operand) -> AnyColumn:
     branches = (chosen, otherwise)
+    if is_text(chosen) or is_text(otherwise):
+        return _where_strings(condition, branches)
     if is_untyped(leaf_of(condition)):  # so the result has no values either
         result = _where(astype(condition, torch.bool), *settle_types(branches, None))
         return left_untyped(result) if any(is_untyped(leaf_of(x)) for x in branches) else result
     return _where(condition, *settle_types(branches, _dtype_for_untyped(branches)))
 
 
+def _where_strings(condition: Operand, branches: Sequence[Operand]) -> AnyColumn:
+    if not is_column(condition):
+        raise TypeError(
+            f"where needs a column as its condition, but got {type(condition).__name__}"
+        )
+    strings, rows = as_rows(branches, "both branches of where, or neither,", condition.device)
+    return take(strings, where(condition, rows[0], rows[1]), False)
+
+
 def _where(*operands: Operand) -> AnyColumn:
     for operand in operands:
-        numbers_of(leaf_of(operand))  # refuses strings and records before any work
+        numbers_of(leaf_of(operand))  # refuses records before any work
     depth = max([depth_of(x) for x in operands])
     if depth > 0:
         lined = line_up(by_dimensions(operands, depth), meeting=_meet_by_choice)

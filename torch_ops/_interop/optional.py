@@ -17,7 +17,7 @@ def optional_module(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        raise ImportError(f"this conversion needs {name}: pip install {name}") from error
+        raise ImportError(f"this function needs {name}: pip install {name}") from error
 
 
 def is_from(package: str, source: object, *classes: str) -> bool:

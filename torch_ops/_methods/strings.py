@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, overload
 
 from torch import Tensor
 
-from .._algorithms import factories, indexing, missing, sort
+from .._algorithms import distinct, factories, indexing, missing, sort
 from .._algorithms.compare import compare
 from .._columns.sizes import bounded
 from .._columns.strings import StringsKind
-from .._interop import python_lists
+from .._interop import constants, python_lists
 from .._interop.host import Device
 from .masked import Masked, Rows
 from .selectable import Selectable
@@ -70,6 +70,14 @@ class Strings(Selectable[Tensor | Masked], StringsKind):
     __eq__ = eq  # type: ignore[assignment]
     __ne__ = ne  # type: ignore[assignment]
     __hash__ = object.__hash__
+
+    def isin(self, values: Strings | Sequence[str | bytes | None]) -> Tensor | Masked:
+        """Whether each string is among `values`. It is missing for a missing one.
+
+        >>> Strings.from_list(["a", None, "b"]).isin(["b", "c"]).tolist()
+        [False, None, True]
+        """
+        return distinct.isin(self, constants.as_values(values, self))
 
     def is_none(self, axis: int = 0) -> Tensor:
         """True where a string is missing."""

@@ -32,6 +32,8 @@ TORCH_OPS_API at::Tensor text_length(const Strings& strings, bool check = true);
 
 TORCH_OPS_API at::Tensor text_contains(const Strings& strings, const at::Tensor& pattern,
                                        bool check = true);
+TORCH_OPS_API at::Tensor text_contains_any(const Strings& strings, const Strings& patterns,
+                                           bool check = true);
 TORCH_OPS_API at::Tensor text_starts_with(const Strings& strings, const at::Tensor& pattern,
                                           bool check = true);
 TORCH_OPS_API at::Tensor text_ends_with(const Strings& strings, const at::Tensor& pattern,
@@ -51,6 +53,38 @@ TORCH_OPS_API TensorTriple text_lower_bounded(const Strings& strings, c10::SymIn
                                               bool check = true);
 TORCH_OPS_API TensorTriple text_upper_bounded(const Strings& strings, c10::SymInt capacity,
                                               bool check = true);
+
+// The steps of `text_normalize`, which are added up, and run in this order. Those from kClean to
+// kStripMarks that name BERT or a tokenizer class characters as Hugging Face's tokenizers does.
+struct Normalization {
+  static constexpr int64_t kRepair = 1 << 0;      // bytes that are not UTF-8 become U+FFFD
+  static constexpr int64_t kClean = 1 << 1;       // BERT's: deletes controls, and unifies spaces
+  static constexpr int64_t kPadChinese = 1 << 2;  // BERT's: spaces around each ideograph
+  static constexpr int64_t kNfd = 1 << 3;
+  static constexpr int64_t kNfkd = 1 << 4;
+  static constexpr int64_t kNfc = kNfd | 1 << 5;
+  static constexpr int64_t kNfkc = kNfkd | 1 << 5;
+  static constexpr int64_t kAsOfUnicode9 = 1 << 6;  // the form leaves newer characters alone
+  static constexpr int64_t kStripAccents = 1 << 7;  // the nonspacing marks
+  static constexpr int64_t kStripBertAccents = 1 << 8;
+  static constexpr int64_t kStripMarks = 1 << 9;  // a tokenizer's StripAccents
+  static constexpr int64_t kLower = 1 << 10;
+  static constexpr int64_t kCollapseSpaces = 1 << 11;
+  static constexpr int64_t kMapKeepsAscii = 1 << 12;  // a promise about printable ASCII
+};
+
+// (data, offsets). A tokenizer's `character_map` takes the place of cleaning and of a normal form.
+TORCH_OPS_API TensorPair text_normalize(const Strings& strings, int64_t steps,
+                                        const OptionalTensor& character_map = {},
+                                        bool check = true);
+TORCH_OPS_API TensorTriple text_normalize_bounded(const Strings& strings, int64_t steps,
+                                                  const OptionalTensor& character_map,
+                                                  c10::SymInt capacity, bool check = true);
+
+// (bounds, offsets): the start and the stop in `strings.data` of each run of n code points.
+TORCH_OPS_API TensorPair text_char_ngrams(const Strings& strings, int64_t n, bool check = true);
+TORCH_OPS_API TensorTriple text_char_ngrams_bounded(const Strings& strings, int64_t n,
+                                                    c10::SymInt capacity, bool check = true);
 
 // (data, starts, stops): one string for each of the lists that `offsets` makes of `strings`.
 // Missing strings are skipped.

@@ -39,6 +39,9 @@ template void for_each(int64_t, const CountChunks<HasMatch<ShortSearch>>&);
 template void for_each(int64_t, const CountChunks<HasMatch<LongSearch>>&);
 template void for_each_part(int64_t, const CountStrings<HasMatch<ShortSearch>, bool>&);
 template void for_each_part(int64_t, const CountStrings<HasMatch<LongSearch>, bool>&);
+template void for_each(int64_t, const PatternSet&);
+template void for_each(int64_t, const CountChunks<HasAnyMatch>&);
+template void for_each_part(int64_t, const CountStrings<HasAnyMatch, bool>&);
 template void for_each(int64_t, const HasAffix&);
 
 template void for_each(int64_t, const ParseStrings<IntegerParser>&);

@@ -1,0 +1,271 @@
+// The steps that rewrite a text character by character, in one pass and in a fixed order.
+#pragma once
+
+#include "text/normalize/character_map.h"
+#include "text/normalize/graphemes.h"
+#include "text/normalize/normal_forms.h"
+#include "text/normalize/utf8_sink.h"
+#include "text/tables/unicode.h"
+
+namespace torch_ops::text {
+
+// As `Normalization` in torch_ops/text.h, which says what each does. Programs store these numbers.
+enum Step : uint32_t {
+  kRepair = 1 << 0,
+  kClean = 1 << 1,
+  kPadChinese = 1 << 2,
+  kDecompose = 1 << 3,
+  kDecomposeCompatibly = 1 << 4,
+  kCompose = 1 << 5,
+  kAsOfUnicode9 = 1 << 6,
+  kStripAccents = 1 << 7,
+  kStripBertAccents = 1 << 8,
+  kStripMarks = 1 << 9,
+  kLower = 1 << 10,
+  kCollapseSpaces = 1 << 11,
+  kMapKeepsAscii = 1 << 12,
+  kAllSteps = (1 << 13) - 1
+};
+
+struct Normalizer {
+  uint32_t steps = 0;
+  CharacterMap map{};  // in place of cleaning and of a normal form
+
+  TORCH_OPS_HD bool has_any(uint32_t wanted) const { return (steps & wanted) != 0; }
+  TORCH_OPS_HD bool has_form() const { return has_any(kDecompose | kDecomposeCompatibly); }
+  TORCH_OPS_HD NormalForm form() const {
+    return {has_any(kDecomposeCompatibly) ? kCompatible : kCanonical, has_any(kCompose),
+            has_any(kAsOfUnicode9)};
+  }
+};
+
+// The characters that cleaning leaves.
+struct CleanCharacters {
+  Text text;
+  Range bytes;
+  uint32_t steps;
+  int64_t count;  // of those read, the deleted too
+
+  TORCH_OPS_HD int32_t next() {
+    while (bytes.size() > 0) {
+      const Character found =
+          (steps & kRepair) != 0 ? first_repaired(text, bytes) : text.first_of(bytes);
+      bytes.begin += found.bytes;
+      ++count;
+      if ((steps & kClean) == 0) {
+        return found.code;
+      }
+      if (const Properties own = Properties::of(found.code); !own.has_any(kUnclean)) {
+        return own.has_any(kWhite) ? ' ' : found.code;
+      }
+    }
+    return -1;
+  }
+};
+
+// One run of a normalizer over a text, or over a part that can be normalized by itself.
+class NormalizerRun {
+ public:
+  // `origin` is that of the first character.
+  TORCH_OPS_HD NormalizerRun(const Normalizer& normalizer, const Text& text, Range bytes,
+                             int64_t origin, Utf8Sink& sink)
+      : own_(normalizer), source_{text, bytes, normalizer.steps, origin}, sink_(sink) {}
+
+  // Returns the origin after the last character.
+  TORCH_OPS_HD int64_t run() {
+    const bool keeps_ascii = !own_.map.exists() || own_.has_any(kMapKeepsAscii);
+    const bool is_plain = own_.steps == kRepair && !own_.map.exists();
+    while (source_.bytes.size() > 0) {
+      if (keeps_ascii && copy_ascii(is_plain)) {
+        continue;
+      }
+      if (own_.map.exists()) {
+        map_cluster();
+      } else {
+        normalize_next();
+      }
+    }
+    return source_.count;
+  }
+
+  // tokenizers overlooks it when the map deletes a text's first characters, so that all its spans
+  // are early by their number. These are too, and so depend on where the text begins.
+  TORCH_OPS_HD bool origins_lag() const { return lag_ > 0; }
+
+ private:
+  // Up to 8 characters that need no table. Returns whether there was one.
+  TORCH_OPS_HD bool copy_ascii(bool is_plain) {
+    uint64_t word = source_.text.word(source_.bytes.begin, source_.bytes.end);
+    uint64_t others = word;
+    if (!is_plain) {
+      others = ~flag_between(word, ' ', '~');
+      if (own_.has_any(kCollapseSpaces)) {
+        const uint64_t spaces = flag_between(word, ' ', ' ');
+        others |= spaces & (spaces << 8 | (after_space_ ? 0x80 : 0));
+      }
+    }
+    int count = static_cast<int>(lesser<int64_t>(ascii_prefix(others), source_.bytes.size()));
+    const bool may_join_next = own_.map.exists() || own_.has_any(kCompose);
+    if (may_join_next && count < source_.bytes.size() &&
+        source_.text.data[source_.bytes.begin + count] >= 0x80) {
+      --count;
+    }
+    if (count <= 0) {
+      return false;
+    }
+    word ^= own_.has_any(kLower) ? flag_between(word, 'A', 'Z') >> 2 : 0;
+    sink_.put_ascii(word, count, source_.count - lag_);
+    after_space_ = (word >> 8 * (count - 1) & 0xff) == ' ';
+    last_ = Last::kOwn;
+    source_.bytes.begin += count;
+    source_.count += count;
+    return true;
+  }
+
+  TORCH_OPS_HD void normalize_next() {
+    CleanCharacters from = source_;
+    const int32_t code = source_.next();
+    if (code < 0) {
+      return;
+    }
+    const int64_t origin = source_.count - 1;
+    const bool pads = own_.has_any(kPadChinese) && Properties::of(code).has_any(kChinese);
+    if (pads) {
+      put(' ', origin);
+    }
+    if (own_.has_form() && (own_.has_any(kCompose) || !own_.form().is_inert(code)) &&
+        (take_dependents(pads) || !own_.form().is_inert(code))) {
+      from.bytes.end = source_.bytes.begin;
+      put_normal_form(from);
+    } else {
+      put(code, origin);
+    }
+    if (pads) {
+      put(' ', origin);
+    }
+  }
+
+  // Reads on up to the next character that can be normalized without those before it. Returns
+  // whether there were any.
+  TORCH_OPS_HD bool take_dependents(bool is_padded) {
+    const int64_t first = source_.bytes.begin;
+    for (CleanCharacters ahead = source_; !is_padded; source_ = ahead) {
+      const int32_t code = ahead.next();
+      if (code < 0 || own_.form().is_inert(code) || Properties::of(code).has_any(kChinese)) {
+        break;
+      }
+    }
+    return source_.bytes.begin != first;
+  }
+
+  TORCH_OPS_HD_OUTLINED void put_normal_form(CleanCharacters from) {
+    CleanCharacters used = from;
+    write_normal_form(own_.form(), from, [&](int32_t code, int uses) {
+      if (uses > 0) {
+        used.next();
+      }
+      put(code, greater(used.count - 1, from.count));
+      for (; uses > 1; --uses) {
+        used.next();
+      }
+    });
+  }
+
+  // A cluster of fewer than 6 bytes is replaced whole if a key begins it.
+  TORCH_OPS_HD_OUTLINED void map_cluster() {
+    CleanCharacters each = source_;
+    int32_t code = source_.next();
+    if (code < 0) {
+      return;
+    }
+    CharacterMap::Search search = own_.map.start();
+    int64_t bytes = 0;
+    Cluster cluster(Properties::of(code));
+    for (CleanCharacters ahead = source_;; source_ = ahead) {
+      bytes += encoded_size(code);
+      own_.map.step(search, code);
+      code = ahead.next();
+      if (code < 0 || !cluster.takes(Properties::of(code))) {
+        break;
+      }
+    }
+    const int64_t characters = source_.count - each.count;
+    if (bytes < 6 && search.replacement >= 0) {
+      return put_replacement(search.replacement, each.count, characters);
+    }
+    while (each.bytes.begin < source_.bytes.begin) {
+      code = each.next();
+      if (const int64_t found = characters > 1 ? own_.map.replacement_of(code) : -1; found >= 0) {
+        put_replacement(found, each.count - 1, 1);
+      } else {
+        put(code, each.count - 1 - lag_);
+        last_ = Last::kOwn;
+      }
+    }
+  }
+
+  TORCH_OPS_HD void put_replacement(int64_t replacement, int64_t origin, int64_t characters) {
+    int place = 0;
+    for (; own_.map.code_at(replacement, place) != 0; ++place) {
+      put(own_.map.code_at(replacement, place),
+          origin + lesser<int64_t>(place, characters - 1) - lag_);
+    }
+    if (place > 0) {
+      last_ = place > characters ? Last::kAdded : Last::kOwn;
+    } else if (last_ == Last::kNone) {
+      lag_ += characters;
+    } else if (last_ == Last::kAdded) {  // which tokenizers takes to replace the deleted one
+      sink_.move_last(origin - lag_);
+      last_ = Last::kOwn;
+    }
+  }
+
+  TORCH_OPS_HD void put(int32_t code, int64_t origin) {
+    if (own_.has_any(kStripAccents | kStripBertAccents | kStripMarks)) {
+      const uint32_t stripped = (own_.has_any(kStripAccents) ? kAccent : 0U) |
+                                (own_.has_any(kStripBertAccents) ? kBertAccent : 0U) |
+                                (own_.has_any(kStripMarks) ? kMark : 0U);
+      if (Properties::of(code).has_any(stripped)) {
+        return;
+      }
+    }
+    if (own_.has_any(kLower)) {
+      constexpr int32_t kDottedI = 0x130;  // the one character whose lower case is two
+      if (code == kDottedI) {
+        sink_.put('i', origin);
+      }
+      code = code == kDottedI ? 0x307 : to_lower(code);
+    }
+    if (code == ' ' && after_space_ && own_.has_any(kCollapseSpaces)) {
+      sink_.move_last(origin);
+    } else {
+      sink_.put(code, origin);
+    }
+    after_space_ = code == ' ';
+  }
+
+  // What the map wrote last: nothing yet, a character for one of the source's, or a further one.
+  enum class Last : uint8_t { kNone, kOwn, kAdded };
+
+  const Normalizer& own_;
+  CleanCharacters source_;
+  Utf8Sink& sink_;
+  int64_t lag_ = 0;
+  Last last_ = Last::kNone;
+  bool after_space_ = false;
+};
+
+struct Normalized {
+  int64_t next_origin;
+  bool origins_lag;
+};
+
+// The one copy of the code above that a kernel holds.
+inline TORCH_OPS_HD_OUTLINED Normalized normalize(const Normalizer& normalizer, const Text& text,
+                                                  Range bytes, int64_t origin, Utf8Sink& sink) {
+  NormalizerRun run(normalizer, text, bytes, origin, sink);
+  const int64_t next_origin = run.run();
+  return {next_origin, run.origins_lag()};
+}
+
+}  // namespace torch_ops::text

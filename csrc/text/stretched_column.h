@@ -1,0 +1,84 @@
+// A column of strings in stretches (stretches.h), as an operator runs rules on it.
+#pragma once
+
+#include "text/call.h"
+#include "text/stretches.h"
+
+namespace torch_ops::text {
+
+template <class T = int64_t>
+T* data_or_null(const Tensor& tensor) {
+  return tensor.defined() ? data_of<T>(tensor) : nullptr;
+}
+
+class StretchedColumn {
+ public:
+  StretchedColumn(const Arguments& args, const Launcher& run, const StringsView& strings)
+      : args_(args), run_(run), strings_(strings) {
+    before_ = scanned(strings.count, VisibleLengths{strings});
+    stretches_ = args.empty({count(), sizeof(Stretch) / sizeof(int64_t)}, at::kLong);
+  }
+
+  const StringsView& strings() const { return strings_; }
+  StretchNumbers numbers() const { return {data_of(before_), strings_.count, spare()}; }
+  int64_t count() const { return strings_.count + spare(); }
+  const Stretch* stretches() const { return data_of<Stretch>(stretches_); }
+
+  template <class Cuts>
+  void cut(const Cuts& cuts, const uint8_t* uncut = nullptr) const {
+    for_each(CutStretches<Cuts>{strings_, numbers(), cuts, uncut, data_of<Stretch>(stretches_)});
+  }
+
+  // `rule(i)` for each stretch. Far fewer than rows are worth a thread of the CPU.
+  template <RowRule Rule>
+  void for_each(const Rule& rule) const {
+    if (run_.is_cuda()) {
+      return run_.for_each(count(), rule);
+    }
+    cpu::parallel_for(count(), 64, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        rule(i);
+      }
+    });
+  }
+
+  Tensor per_stretch() const { return args_.empty({count()}, at::kLong); }
+  Tensor sums_of(const Tensor& counts) const {
+    return scanned(count(), StoredCounts{data_of(counts)});
+  }
+
+  // Gives `out` a list for each string, with zeros in any spare room. `work_on(items)` is the Work,
+  // which gets an undefined tensor while it counts.
+  template <class WorkOn>
+  void expand(Readback& readback, Expansion& out, const WorkOn& work_on) const {
+    using Work = decltype(work_on(Tensor()));
+    const Tensor counts = per_stretch();
+    for_each(CountStretches<Work>{strings_, stretches(), work_on(Tensor()), data_of(counts)});
+    const Tensor sums = sums_of(counts);
+    run_.scan(strings_.count, StretchSums{numbers(), data_of(sums)}, out.scan_output(readback));
+    out.allocate(readback);
+    if (out.needed.defined()) {
+      out.items.zero_();
+    }
+    for_each(WriteStretches<Work>{strings_, stretches(), work_on(out.items), data_of(sums),
+                                  out.items.size(0)});
+  }
+
+ private:
+  int64_t spare() const { return strings_.size >> kStretchBytesLog2; }
+
+  template <class Length>
+  Tensor scanned(int64_t count, const Length& length) const {
+    Tensor offsets = args_.empty({count + 1}, at::kLong);
+    run_.scan(count, length, {data_of(offsets)});
+    return offsets;
+  }
+
+  const Arguments& args_;
+  const Launcher& run_;
+  StringsView strings_;
+  Tensor before_;
+  Tensor stretches_;
+};
+
+}  // namespace torch_ops::text

@@ -1,0 +1,212 @@
+// The three ways to cut a piece into tokens.
+//
+// Each works in `slots`, one for every byte of the piece, and gives the tokens to `emit(id, bytes)`
+// from the first on. That may overwrite the k-th slot when it is given the k-th token.
+#pragma once
+
+#include "text/tokenize/model.h"
+
+namespace torch_ops::text {
+
+// The longest token at each place. If there is none, the whole piece is unknown.
+template <class Emit>
+TORCH_OPS_HD void cut_word_pieces(const Model& model, const Text& text, Range piece, int32_t* slots,
+                                  const Emit& emit) {
+  constexpr int64_t kLongestToken = (1 << (31 - kIdBits)) - 1;
+  int64_t count = 0;
+  int64_t at = piece.begin;
+  if (piece.size() <= model.longest_word || count_repaired(text, piece) <= model.longest_word) {
+    while (at < piece.end) {
+      const Tries::Match match =
+          model.tries.longest_prefix(count == 0 ? Tries::kTokens : Tries::kContinuations, text.data,
+                                     {at, lesser(piece.end, at + kLongestToken)});
+      if (match.id == kNoId) {
+        break;
+      }
+      slots[count++] = static_cast<int32_t>(match.end - at) << kIdBits | match.id;
+      at = match.end;
+    }
+  }
+  if (at < piece.end) {
+    return emit(model.unknown, piece);
+  }
+  at = piece.begin;
+  for (int64_t i = 0; i < count; ++i) {
+    const int32_t slot = slots[i];
+    emit(slot & kIdMask, Range{at, at + (slot >> kIdBits)});
+    at += slot >> kIdBits;
+  }
+}
+
+// The tokens with the greatest sum of scores; of equal ways, the one found first.
+template <class Emit>
+TORCH_OPS_HD void cut_unigrams(const Model& model, const Text& text, Range piece, int32_t* slots,
+                               const Emit& emit) {
+  constexpr int kWindow = 128;  // longer than any token
+  constexpr int32_t kUnreached = -1;
+  const int64_t size = piece.size();
+  // For each place, the best way there: its score, and in the slot before it the last token.
+  double best[kWindow];
+  best[0] = 0;
+  for (int64_t i = 0; i < size; ++i) {
+    slots[i] = kUnreached;
+  }
+  for (int64_t at = 0; at < size;) {
+    const double so_far = best[at % kWindow];
+    const auto offer = [&](int32_t id, int64_t scored, int64_t end) {
+      const double score = so_far + bit_cast<double>(model.scores.at(scored, 0));
+      if (slots[end - 1] == kUnreached || score > best[end % kWindow]) {
+        best[end % kWindow] = score;
+        slots[end - 1] = static_cast<int32_t>(end - at) << kIdBits | id;
+      }
+    };
+    const Range rest{piece.begin + at, lesser(piece.end, piece.begin + at + kWindow - 1)};
+    const int64_t next = at + text.first_of(rest).bytes;
+    bool is_known = false;
+    model.tries.for_each_prefix(Tries::kTokens, text.data, rest, [&](int32_t id, int64_t end) {
+      offer(id, id, end - piece.begin);
+      is_known |= end - piece.begin == next;
+    });
+    if (!is_known) {
+      offer(model.unknown, model.scores.size - 1, next);
+    }
+    at = next;
+  }
+  int64_t first = size;  // the chosen tokens gather in the last slots
+  for (int64_t end = size; end > 0; end -= slots[first] >> kIdBits) {
+    const int32_t slot = slots[end - 1];
+    slots[--first] = slot;
+  }
+  for (int64_t at = piece.begin; first < size;) {
+    const int64_t begin = at;
+    const int32_t id = slots[first] & kIdMask;
+    do {  // unknown characters in a row are one token
+      at += slots[first++] >> kIdBits;
+    } while (id == model.unknown && first < size && (slots[first] & kIdMask) == id);
+    emit(id, Range{begin, at});
+  }
+}
+
+// Ranks, under levels that each hold the least of every kFan below. So the least of all is found
+// and changed in logarithmic time, and a short piece has no level but its ranks.
+class RankTree {
+ public:
+  static constexpr int kFan = 32;
+  static constexpr int kRanksPerNode = 8;  // at least, once there are any nodes
+  static constexpr int32_t kNone = std::numeric_limits<int32_t>::max();
+
+  TORCH_OPS_HD RankTree(int32_t* ranks, int64_t count, int32_t* nodes) {
+    levels_[0] = {ranks, count};
+    for (; count > kFan; nodes += count) {
+      count = ceil_div<int64_t>(count, kFan);
+      levels_[++top_] = {nodes, count};
+      for (int64_t node = 0; node < count; ++node) {
+        nodes[node] = levels_[top_ - 1].least(node);
+      }
+    }
+  }
+
+  struct Least {
+    int32_t rank;
+    int64_t place;  // the first that has it
+  };
+
+  TORCH_OPS_HD Least least() const {
+    const int32_t rank = levels_[top_].least(0);
+    int64_t place = 0;
+    for (int level = top_; level >= 0; --level) {
+      for (place *= kFan; levels_[level].ranks[place] != rank;) {
+        ++place;
+      }
+    }
+    return {rank, place};
+  }
+
+  TORCH_OPS_HD void set(int64_t place, int32_t rank) {
+    levels_[0].ranks[place] = rank;
+    for (int level = 1; level <= top_; ++level) {
+      place /= kFan;
+      levels_[level].ranks[place] = levels_[level - 1].least(place);
+    }
+  }
+
+ private:
+  struct Level {
+    int32_t* ranks;
+    int64_t count;
+
+    TORCH_OPS_HD int32_t least(int64_t group) const {
+      int32_t found = kNone;
+      for (int64_t i = group * kFan; i < lesser((group + 1) * kFan, count); ++i) {
+        found = lesser(found, ranks[i]);
+      }
+      return found;
+    }
+  };
+
+  Level levels_[9];  // for more bytes than any device holds
+  int top_ = 0;
+};
+
+// Merges the pair of the lowest rank, and of those the first, until none is left. A token's id is
+// in its first slot, and its negated length in its second and its last.
+//
+// `ranks` and `nodes` are the room of a RankTree, which only a long piece uses.
+template <class Emit>
+TORCH_OPS_HD void merge_byte_pairs(const Model& model, const Text& text, Range piece,
+                                   int32_t* slots, int32_t* ranks, int32_t* nodes,
+                                   const Emit& emit) {
+  if (model.ignores_merges) {
+    const Tries::Match match = model.tries.longest_prefix(Tries::kTokens, text.data, piece);
+    if (match.id != kNoId && match.end == piece.end) {
+      return emit(match.id, piece);
+    }
+  }
+  int64_t size = 0;  // a byte with no token is dropped, and tokenizers' spans do not count it
+  for (int64_t at = piece.begin; at < piece.end; ++at) {
+    slots[size] = static_cast<int32_t>(model.bytes[text.data[at]] & kIdMask);
+    size += slots[size] != kNoId ? 1 : 0;
+  }
+  if (size == 0) {
+    return;
+  }
+  const auto length = [&](int64_t at) {
+    return at + 1 < size && slots[at + 1] < 0 ? -slots[at + 1] : 1;
+  };
+  const auto rank_of = [&](int64_t left, int64_t right) {
+    const Map::Found found =
+        right < size
+            ? model.merges.find(static_cast<uint64_t>(slots[left]) << kIdBits | slots[right])
+            : Map::Found{-1, 0};
+    return found.slot < 0 ? RankTree::kNone : found.value;
+  };
+  int32_t few_ranks[RankTree::kFan];
+  ranks = size <= RankTree::kFan ? few_ranks : ranks;
+  for (int64_t at = 0; at < size; ++at) {
+    ranks[at] = rank_of(at, at + 1);
+  }
+  RankTree tree(ranks, size, nodes);
+  for (auto pair = tree.least(); pair.rank != RankTree::kNone; pair = tree.least()) {
+    const int64_t left = pair.place;
+    const int64_t right = left + length(left);
+    const int64_t end = right + length(right);
+    if (end - left >= RankTree::kNone) [[unlikely]] {
+      break;  // only a damaged table has such a token
+    }
+    slots[left] = static_cast<int32_t>(model.merged.at(pair.rank, 0) & kIdMask);
+    slots[right] = slots[left + 1] = slots[end - 1] = static_cast<int32_t>(left - end);
+    tree.set(right, RankTree::kNone);
+    tree.set(left, rank_of(left, end));
+    if (left > 0) {
+      const int64_t before = left + lesser(slots[left - 1], -1);
+      tree.set(before, rank_of(before, left));
+    }
+  }
+  for (int64_t at = 0; at < size;) {
+    const int64_t end = at + length(at);
+    emit(slots[at], Range{piece.begin + at, piece.begin + end});
+    at = end;
+  }
+}
+
+}  // namespace torch_ops::text

@@ -1,0 +1,1 @@
+"""Subword tokenizers: reading a tokenizer.json into tables, and the module that holds them."""

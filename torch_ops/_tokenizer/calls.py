@@ -1,0 +1,124 @@
+"""Encoding and decoding columns, at any depth."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._algorithms import normalization, text
+from .._algorithms.keys import described, is_integers, narrowed_lists, strings_of
+from .._algorithms.levels import depth_of, last_lists, leaf_of, with_leaf
+from .._algorithms.line_up import beside
+from .._algorithms.operands import astype
+from .._columns.kind import AnyColumn, check_depth
+from .._columns.ragged import RaggedKind
+from .._columns.record import RecordKind
+from .._columns.rows import item_mask, narrowed, row_count, values_of
+from .._columns.sizes import Bounded, bounded, require_same_size, sized
+from .._columns.strings import StringsKind
+from .._columns.tensors import both, pick
+from .._columns.untyped import is_untyped
+from .._library import ops
+from .state import ORDINARY, SPECIAL, State
+
+_FIELDS = ("id", "type_id", "start", "stop")
+
+
+class Numbers(NamedTuple):
+    """The small tensors of a state, as constants for a graph."""
+
+    settings: tuple[int, ...]
+    layout: tuple[tuple[int, int], ...]
+    pair_layout: tuple[tuple[int, int], ...]
+    size: int
+    pad_id: int
+    splits_characters: bool
+
+    @classmethod
+    def of(cls, state: State) -> Numbers:
+        layouts = [tuple(map(tuple, own.tolist())) for own in (state.layout, state.pair_layout)]
+        size, pad_id, splits = state.summary.tolist()
+        return cls(
+            tuple(state.settings.tolist()), layouts[0], layouts[1], size, pad_id, bool(splits)
+        )
+
+
+class Options(NamedTuple):
+    add_special_tokens: bool
+    max_length: int | None
+    split_special_tokens: bool | None
+    spans: bool
+    capacity: int | None
+    check: bool
+
+
+def _paired(texts: AnyColumn, pairs: AnyColumn) -> tuple[AnyColumn, StringsKind]:
+    if depth_of(pairs) != depth_of(texts):
+        raise ValueError(f"pairs must be in {depth_of(texts)} list levels, as the texts are")
+    if depth_of(texts) > 0:
+        texts, pairs = beside(texts, pairs, "pairs")
+    seconds = strings_of(pairs, "pairs")
+    require_same_size(
+        seconds.rows, row_count(leaf_of(texts)), "pairs must have a row for each text"
+    )
+    return texts, seconds
+
+
+def encode(
+    table: Tensor, numbers: Numbers, texts: AnyColumn, pairs: AnyColumn | None, options: Options
+) -> Bounded[AnyColumn]:
+    texts = narrowed_lists(texts)
+    check_depth(depth_of(texts) + 1)
+    layout, others = numbers.layout, {}
+    if pairs is not None:
+        texts, seconds = _paired(texts, pairs)
+        layout = numbers.pair_layout
+        others = {
+            "other_data": seconds.data,
+            "other_starts": seconds.starts,
+            "other_stops": seconds.stops,
+            "other_valid": seconds.valid,
+        }
+    strings = strings_of(texts, "a Tokenizer's input")
+    entries = [n for entry in layout if options.add_special_tokens or entry[0] < 0 for n in entry]
+    tokens, offsets, needed = sized(
+        ops.tokenize,
+        (strings.data, strings.starts, strings.stops, table, list(numbers.settings), entries),
+        options.capacity,
+        valid=strings.valid,
+        **others,
+        max_length=options.max_length,
+        split_special_tokens=options.split_special_tokens,
+        spans=options.spans,
+    )
+    if options.spans:
+        columns = {name: tokens[:, place].contiguous() for place, name in enumerate(_FIELDS)}
+        tokens = RecordKind._new(columns)
+    lists = RaggedKind._new(tokens, offsets, both(strings.valid, others.get("other_valid")))
+    return bounded(with_leaf(texts, lists), needed, options.capacity, options.check)
+
+
+def decode(state: State, numbers: Numbers, ids: AnyColumn, skips_special: bool) -> AnyColumn:
+    ids = narrowed(astype(ids, torch.int64) if is_untyped(leaf_of(ids)) else ids)
+    leaf = leaf_of(ids)
+    if depth_of(ids) == 0 or not is_integers(leaf) or len(leaf.shape) != 1:
+        raise TypeError(
+            f"decode takes a list of integers for each text, but got {described(leaf)} in "
+            f"{depth_of(ids)} list levels"
+        )
+    given, count = values_of(leaf, "decode").long(), state.kinds.shape[0]
+    known = given.clamp(0, count - 1)
+    kinds = pick(state.kinds, known)
+    is_kept = kinds == ORDINARY if skips_special else (kinds == ORDINARY) | (kinds == SPECIAL)
+    is_kept = is_kept & (known == given)
+    valid = item_mask(leaf)
+    is_kept = is_kept if valid is None else is_kept & valid
+    is_first = ops.cumsum.default(is_kept, last_lists(ids).offsets, check=False) == 1
+    rows, offsets = known + is_first * count, state.spelling_offsets
+    words = StringsKind._new(state.spellings, pick(offsets, rows), is_kept, pick(offsets, rows + 1))
+    joined = text.joined(with_leaf(ids, words), b"")
+    if numbers.splits_characters:
+        return text.normalized(joined, "decode", normalization.REPAIR)
+    return joined
