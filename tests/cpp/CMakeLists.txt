@@ -17,6 +17,7 @@ if(torch_ops_with_cuda)
   target_compile_definitions(torch_ops_tests PRIVATE TORCH_OPS_WITH_CUDA)
 endif()
 
-# Here only so that clang-tidy knows how to compile it; tests/python/test_deployment.py builds it.
-add_executable(cpp_example EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/docs/examples/cpp/main.cpp)
-target_link_libraries(cpp_example PRIVATE torch_ops LibTorch::all)
+# Here only so that clang-tidy knows how to compile them. Python tests build and run them.
+add_library(cpp_programs OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/docs/examples/cpp/main.cpp
+  ${PROJECT_SOURCE_DIR}/docs/examples/cpp/embed.cpp serve/serve.cpp)
+target_link_libraries(cpp_programs PRIVATE torch_ops LibTorch::all)

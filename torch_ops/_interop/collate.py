@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import UserList
+from collections.abc import Mapping, Sequence, Set
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -11,14 +13,49 @@ import torch
 from torch import Tensor
 from torch.utils.data import default_collate
 
+from .._algorithms.fields import field_of
 from .._columns.kind import Kind, check_depth
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
+from .._columns.record import RecordKind
 from .._columns.rows import compacted, join_rows, map_tensors, nesting, row_count, take_rows
 from .._columns.untyped import untyped
-from .collate_by_schema import collate_by_schema
+from .collate_by_schema import collate_by_schema, conform_batch
 from .numpy_arrays import from_numpy
 from .python_lists import column_from_list
+
+
+class ChosenRows(UserList[Any]):
+    """Some rows of records, which are taken one by one only when they are used as a list."""
+
+    records: Any
+    numbers: Sequence[int]
+
+    @classmethod
+    def of(cls, records: Any, numbers: Sequence[int]) -> ChosenRows:
+        rows = cls.__new__(cls)
+        rows.records, rows.numbers = records, numbers
+        return rows
+
+    @cached_property
+    def data(self) -> list[Any]:  # type: ignore[override]
+        return [self.records[number] for number in self.numbers]
+
+    def gathered(self) -> Any:
+        """None once they have been a list, which may have been changed."""
+        if "data" in vars(self) or len(self.numbers) == 0:
+            return None
+        return compacted(self.records[torch.as_tensor(self.numbers, device=self.records.device)])
+
+
+def _like_rows(column: Any, key: str | None, dense: Set[Any]) -> Any:
+    """What `_like_samples` makes of its rows, but that its masks and dtypes are kept."""
+    if isinstance(column, RecordKind):
+        return {name: _like_rows(field_of(column, name), name, dense) for name in column.fields}
+    if key in dense:
+        return column if isinstance(column, Tensor) else default_collate([*column])
+    is_dense = isinstance(column, (Tensor, MaskedKind)) and len(column.shape) > 1
+    return _column(list(column)) if is_dense else column
 
 
 def _is_entry(sample: Any) -> bool:
@@ -102,8 +139,11 @@ def _like_samples(samples: Sequence[Any], dense: set[Any], level: int) -> Any:
 def collate(samples: Sequence[Any], dense: Sequence[str | int], schema: Any) -> Any:
     if isinstance(dense, str):
         raise TypeError(f"dense must be a list of keys, but is the string {dense!r}")
+    rows = samples.gathered() if isinstance(samples, ChosenRows) else None
+    if schema is None and rows is not None:
+        return _like_rows(rows, None, set(dense))
     if schema is None:
         return _like_samples(samples, set(dense), 0)
     if len(dense) > 0:
         raise ValueError("with a schema, give a dense field the type fixed_shape_tensor instead")
-    return collate_by_schema(samples, schema)
+    return collate_by_schema(samples, schema) if rows is None else conform_batch(rows, schema)

@@ -176,6 +176,14 @@ def column_of_values(samples: Sequence[Any], field: Field, used: Flags = None) -
     return with_valid(column, valid if column.device.type == "cpu" else moved(valid, column.device))
 
 
+def _as_batch(column: Any, schema: object) -> AnyColumn | dict[str, AnyColumn]:
+    return dict(column.columns) if is_table_schema(schema) else column
+
+
 def collate_by_schema(samples: Sequence[Any], schema: object) -> AnyColumn | dict[str, AnyColumn]:
-    batch: Any = column_of_values(list(samples), read_schema(schema))
-    return dict(batch.columns) if is_table_schema(schema) else batch
+    return _as_batch(column_of_values(list(samples), read_schema(schema)), schema)
+
+
+def conform_batch(rows: AnyColumn, schema: object) -> AnyColumn | dict[str, AnyColumn]:
+    """The same of rows that are a column already."""
+    return _as_batch(conform(rows, read_schema(schema)), schema)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
@@ -17,6 +18,7 @@ from .._columns.kind import Kind
 from .._columns.rows import map_tensors, row_count, to_python
 from .._interop.from_arrow import is_arrow
 from .._interop.host import Device, moved
+from .._interop.module_state import StateEntry
 from .._interop.python_lists import keys_from_list
 from .._methods.functions import Keys
 from .._methods.masked import Masked
@@ -30,16 +32,6 @@ from .state import KEYS, State, read_state, require_codes, require_counts, write
 from .table import Table, build_index
 
 Key: TypeAlias = str | bytes | int | None
-
-
-class _StateEntry:
-    """A copy of one tensor of the module's state. A subclass may use the name for itself."""
-
-    def __init__(self, key: str) -> None:
-        self._key = key
-
-    def __get__(self, vocab: Vocabulary | None, owner: type) -> Any:
-        return self if vocab is None else vocab._state()[self._key]
 
 
 class Vocabulary(nn.Module):
@@ -223,6 +215,11 @@ class Vocabulary(nn.Module):
         table = self._table
         return select.take(table.keys(), rows_of_codes(table, codes, self.unknown_buckets), check)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the state, for `load_state_dict(torch.load(path))` or C++'s `Vocabulary::load`."""
+        state = write_state(self._snapshot(real=True))
+        torch.save({key: part.cpu() for key, part in state.items()}, path)
+
     def tolist(self) -> list[Any]:
         """The entries, in the order of their codes."""
         return to_python(self._real_table().keys())
@@ -290,8 +287,7 @@ class Vocabulary(nn.Module):
                 self._table = self._table.map_tensors(Tensor.share_memory_)
         return super()._apply(fn, recurse)
 
-    # torch.distributed.checkpoint looks each key of a state up as an attribute.
-    format, data, offsets, valid, codes = map(_StateEntry, KEYS)
+    format, data, offsets, valid, codes = map(StateEntry, KEYS)
 
     def __getstate__(self) -> dict[str, Any]:
         attributes = super().__getstate__() | pickled(self._snapshot(real=True), self.device)

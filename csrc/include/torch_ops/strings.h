@@ -13,6 +13,8 @@ struct Strings {
   OptionalTensor stops;
   OptionalTensor valid;
 
+  TORCH_OPS_API static Strings from_vector(const std::vector<std::string>& strings,
+                                           at::Device device = at::kCPU);
   static Strings from_offsets(at::Tensor data, at::Tensor offsets, OptionalTensor valid = {}) {
     return {std::move(data), std::move(offsets), std::nullopt, std::move(valid)};
   }

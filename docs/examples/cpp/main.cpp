@@ -2,25 +2,14 @@
 //
 //   example [device] [model.pt2]
 //
-// The model, if given, is an AOTInductor package that takes a Ragged of Strings.
+// The model, if given, is an AOTInductor package whose input `lists` is a Ragged of Strings, and
+// that returns a tuple.
 #include <ATen/ops/tensor.h>
-#include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 #include <torch_ops/torch_ops.h>
 
 #include <iostream>
 
 namespace {
-
-torch_ops::Strings make_strings(const std::vector<std::string>& words, at::Device device) {
-  std::vector<uint8_t> bytes;
-  std::vector<int64_t> offsets{0};
-  for (const std::string& word : words) {
-    bytes.insert(bytes.end(), word.begin(), word.end());
-    offsets.push_back(std::ssize(bytes));
-  }
-  return torch_ops::Strings::from_offsets(at::tensor(bytes).to(device),
-                                          at::tensor(offsets).to(device));
-}
 
 void print(const char* name, const at::Tensor& tensor) {
   std::cout << name << ':';
@@ -31,8 +20,8 @@ void print(const char* name, const at::Tensor& tensor) {
 }
 
 void run(at::Device device, const char* package) {
-  const torch_ops::Strings vocab = make_strings({"red", "green"}, device);
-  const torch_ops::Strings words = make_strings({"green", "mauve", "red", "green"}, device);
+  const auto vocab = torch_ops::Strings::from_vector({"red", "green"}, device);
+  const auto words = torch_ops::Strings::from_vector({"green", "mauve", "red", "green"}, device);
   const at::Tensor offsets = at::tensor(std::vector<int64_t>{0, 2, 2, 4}).to(device);
   const at::Tensor scores = at::tensor({1.0F, 10.0F}).to(device).set_requires_grad(true);
 
@@ -44,11 +33,11 @@ void run(at::Device device, const char* package) {
   print("gradient", scores.grad());
 
   if (package != nullptr) {
-    torch::inductor::AOTIModelPackageLoader model(package);
-    // Containers are flattened field by field, leaving out those that are None.
-    print("model", model.run({words.data, words.bounds, offsets})[0]);
+    const torch_ops::Model model(package);
+    const auto results = model.run({{"lists", torch_ops::Ragged(words, offsets)}});
+    print("model", results.at("0").as<at::Tensor>());
     try {
-      model.run({words.data, words.bounds, offsets.to(at::kFloat)});
+      model.run({{"lists", words}});
     } catch (const std::exception& error) {  // A package checks its inputs.
       std::cout << "refused: " << error.what() << '\n';
     }

@@ -65,7 +65,7 @@ def test_aot_inductor_from_python_and_from_cpp(device, tmp_path):
     assert "python" not in re.sub(r"=>.*", "", run("ldd", example))
     *results, refusal = run(example, device, package).split("\n", 3)
     assert results == ["totals: 10 0 11", "gradient: 1 2", "model: 10 0 11"]
-    assert "needs args[0].offsets as int64, but it is float32" in refusal
+    assert "the model needs lists as Ragged, but it is Strings" in refusal
 
 
 def test_aot_inductor_takes_every_kind_of_argument(device, tmp_path):

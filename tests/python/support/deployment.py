@@ -19,18 +19,15 @@ def find_cmake():
     return shutil.which("cmake", path=Path(sys.executable).parent) or "cmake"
 
 
-def build_cpp_example(folder, *prefixes):
+def build_cpp(source, target, folder, *prefixes):
     prefix_path = ";".join(map(str, (*prefixes, Path(torch.__file__).parent)))
-    run(
-        find_cmake(),
-        "-S",
-        ROOT / "docs" / "examples" / "cpp",
-        "-B",
-        folder,
-        f"-DCMAKE_PREFIX_PATH={prefix_path}",
-    )
-    run(find_cmake(), "--build", folder)
-    return folder / "example"
+    run(find_cmake(), "-S", ROOT / source, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix_path}")
+    run(find_cmake(), "--build", folder, "--target", target)
+    return folder / target
+
+
+def build_cpp_example(folder, *prefixes):
+    return build_cpp("docs/examples/cpp", "example", folder, *prefixes)
 
 
 def structure(batch):

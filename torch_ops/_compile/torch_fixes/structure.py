@@ -22,6 +22,14 @@ from .scope import PACKAGE_TAG, describes_containers, holds_containers, wraps
 Inputs = tuple[tuple[Any, ...], dict[str, Any]]
 
 
+def part_names(spec: pytree.TreeSpec) -> list[str]:
+    """The fields of a container that are not None."""
+    node: Any = pytree.SUPPORTED_NODES[spec.type]
+    places = list(range(spec.num_children))
+    keyed, _ = node.flatten_with_keys_fn(node.unflatten_fn(places, spec.context))
+    return [str(key).strip(".[']") for key, _ in keyed]
+
+
 def _steps(spec: pytree.TreeSpec) -> list[str]:
     """How Python spells the way to each child. Other libraries' classes are not constructed."""
     places = range(spec.num_children)
@@ -29,10 +37,7 @@ def _steps(spec: pytree.TreeSpec) -> list[str]:
         return [f"[{key!r}]" for key in spec.context]
     if not (isinstance(spec.type, type) and issubclass(spec.type, Kind)):
         return [f"[{place}]" for place in places]
-    node: Any = pytree.SUPPORTED_NODES[spec.type]
-    keyed, _ = node.flatten_with_keys_fn(node.unflatten_fn(list(places), spec.context))
-    names = [str(key).strip(".[']") for key, _ in keyed]
-    return ["" if name == "columns" else f".{name}" for name in names]
+    return ["" if name == "columns" else f".{name}" for name in part_names(spec)]
 
 
 def _names_below(name: str, spec: pytree.TreeSpec) -> list[str]:
