@@ -1,1 +1,1 @@
-"""The benchmark. `python -m benchmarks --help` lists options; docs/performance.md the method."""
+"""The benchmark. `python -m benchmarks --help` lists options; README.md the method."""

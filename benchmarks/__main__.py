@@ -15,6 +15,7 @@ import torch
 import torch_ops
 
 from . import (
+    attention,
     between,
     chains,
     events,
@@ -27,10 +28,12 @@ from . import (
     methods,
     pooling,
     reducers,
+    sequences,
     small_calls,
     strings,
     structure,
     text,
+    tokens,
 )
 from .measure import Bench
 
@@ -44,6 +47,9 @@ SUITES = (
     groups,
     strings,
     text,
+    tokens,
+    sequences,
+    attention,
     keys,
     pooling,
     loading,
@@ -59,7 +65,7 @@ def describe_machine(bench: Bench) -> dict[str, object]:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     versions = {"torch": torch.__version__, "torch_ops": torch_ops.__version__}
-    for name in ("awkward", "polars", "pyarrow"):
+    for name in ("awkward", "polars", "pyarrow", "tokenizers"):
         if name in sys.modules:
             versions[name] = metadata.version(name)
     return {

@@ -1,7 +1,9 @@
 """The benchmark's inputs. All are random and seeded."""
 
+import os
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -165,3 +167,17 @@ def make_keys(
     unknown = torch.rand(count, device=bench.device) < 0.1
     queries = with_int32_offsets(pool[rows + size * unknown])
     return Keys(queries, with_int32_offsets(pool[:size]), torch.where(unknown, -1, rows))
+
+
+REAL_TEXTS = {"English": "wiki_extracts", "24 languages": "udhr"}
+
+
+def real_texts(shape: str) -> list[str] | None:
+    """None unless TORCH_OPS_DATA names the folder of real data."""
+    if "TORCH_OPS_DATA" not in os.environ:
+        return None
+    import pyarrow.parquet as pq
+
+    table = pq.read_table(Path(os.environ["TORCH_OPS_DATA"]) / f"{REAL_TEXTS[shape]}.parquet")
+    texts: list[str] = table["text"].to_pylist()
+    return texts

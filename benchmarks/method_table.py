@@ -50,6 +50,14 @@ class Inputs:
         return torch_ops.zip_fields({"a": self.x, "b": -self.x})
 
     @cached_property
+    def keyed(self) -> Ragged:
+        return torch_ops.zip_fields({"key": self.codes, "value": self.x})
+
+    @cached_property
+    def in_order(self) -> Ragged:
+        return self.x.sort()
+
+    @cached_property
     def permutation(self) -> torch.Tensor:
         generator = torch.Generator(self.data.device).manual_seed(5)
         return torch.randperm(self.x.rows, device=self.data.device, generator=generator)
@@ -131,6 +139,7 @@ POINTWISE = """
     exp expm1 log log1p log2 log10 sqrt rsqrt square reciprocal sin cos tan asin acos atan sinh cosh
     tanh asinh acosh atanh erf sigmoid relu floor ceil round trunc sign isnan isinf isfinite clamp
     nan_to_num masked_fill maximum minimum atan2 hypot double float half bfloat16 long int bool
+    bitwise_left_shift bitwise_right_shift clamp_min clamp_max type_as
 """
 ACROSS = (1350, 930, 900, 4000)
 SHORT = ("events",)  # elsewhere the tuples would not fit in memory
@@ -142,6 +151,18 @@ METHODS = (
     _plain("argsort", shapes=EVERY_SHAPE),
     _plain("topk", "x", 8, shapes=EVERY_SHAPE),
     _plain("cumsum", limits=(800, 660, 650, 690), shapes=EVERY_SHAPE),
+    *map(_plain, ("cummax", "cummin", "cumprod", "shift", "diff", "rank")),
+    Method("cumsum(decay=0.9)", "", "x", lambda x: x.cumsum(decay=0.9)),
+    _plain("roll", "x", 1),
+    _plain("fill_forward", "masked"),
+    _plain("rolling", "x", "max", 8),
+    Method("searchsorted", "searchsorted", "in_order x", Ragged.searchsorted),
+    _plain("windows", "x", 8, 4),
+    Method("split_where", "split_where", "x flags", Ragged.split_where, reads=_offsets),
+    Method("pack", "pack", "x", lambda x: torch_ops.pack(x, 512), reads=_offsets),
+    Method("sort_by", "sort_by", "keyed", lambda x: x.sort_by(["key", "value"])),
+    Method("group_by", "group_by", "keyed", lambda x: x.group_by("key")),
+    Method("norm", "norm", "x", lambda x: x[..., None].norm(dim=-1), reads=_content),
     _plain("softmax"),
     _plain("log_softmax"),
     _plain("quantile", "x", 0.5),
@@ -201,7 +222,7 @@ METHODS = (
     Method("x * 2", POINTWISE + " astype map", "x", lambda x: x * 2, reads=_content),
     Method(
         "where",
-        "",
+        "where",
         "flags masked",
         lambda mask, x: torch.where(mask, x, 0),
         reads=lambda _, x: x.content,
@@ -313,15 +334,23 @@ NO_ROW = {
         rows device dtype shape dim depth starts stops offsets fields index detach
         extra_repr entries counts
         from_offsets from_counts from_values from_ranges from_fields from_nested to_nested
-        has_cuda cmake_prefix_path mark_dynamic dynamic_shapes
+        has_cuda cmake_prefix_path mark_dynamic dynamic_shapes export
+        ndim size is_floating_point requires_grad requires_grad_ grad pad_id
     """,
     "is another name for min or max": "amin amax",
+    "is torch's own function of the items' tensor": """
+        chunk clone contiguous expand expand_as gather movedim narrow permute repeat
+        repeat_interleave reshape split squeeze transpose unbind unflatten unsqueeze view view_as
+        backward item
+    """,
     "is torch's copy between devices": "to cpu cuda pin_memory",
     "is bound by Python objects or by the other library": """
         tolist collate from_numpy to_arrow to_awkward from_awkward align_categoricals
-        from_torchrec to_torchrec
+        from_torchrec to_torchrec from_tensors from_file from_pretrained save
     """,
     "is in the loading suite": "from_arrow from_list",
+    "is in the tokens suite": "encode",
+    "is in the attention suite": "attention",
     "is in the pooling suite": "pool",
     "is in the text suite": " ".join(f"text.{name}" for name in torch_ops.text.__all__),
 }

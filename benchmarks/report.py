@@ -1,4 +1,4 @@
-"""Writes the tables and the charts of docs/performance.md from the runs in benchmarks/results."""
+"""Writes benchmarks/results/README.md and the charts in docs from the runs beside that file."""
 
 import json
 from collections import defaultdict
@@ -9,8 +9,15 @@ from .data import LIST_SHAPES
 from .method_table import NAMED
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs" / "performance.md"
-MARKER = "<!-- What follows is written by `python -m benchmarks.report`. -->\n"
+PAGE = ROOT / "benchmarks" / "results" / "README.md"
+HEAD = """\
+# Results
+
+<!-- Written by `python -m benchmarks.report`. -->
+
+Every row of the recorded runs, in µs, with its share of the memory floor.
+[The method](../README.md) says how each is measured.
+"""
 TITLES = {
     "methods": "Methods",
     "between": "Between the named shapes",
@@ -19,6 +26,9 @@ TITLES = {
     "groups": "Groups and histograms",
     "strings": "Strings",
     "text": "Text",
+    "tokens": "Tokenizers",
+    "sequences": "Lists in order",
+    "attention": "Attention within lists",
     "keys": "Integer keys and hashing",
     "pooling": "Pooling",
     "small_calls": "Small calls",
@@ -29,7 +39,7 @@ TITLES = {
     "layers": "Layers, compiled",
     "events": "ADL queries, compiled",
 }
-BY_SHAPE = ("methods", "between", "reducers", "structure", "chains")
+BY_SHAPE = ("methods", "between", "reducers", "structure", "chains", "sequences")
 STANDARD_KEYS = {"suite", "name", "shape", "us", "floor_us", "peers", "target", "met"}
 
 Row = dict[str, Any]
@@ -172,9 +182,9 @@ def main() -> None:
     paths = sorted((ROOT / "benchmarks" / "results").glob("*.json"))
     paths.sort(key=lambda path: path.name.startswith("cpu"))
     runs = [json.loads(path.read_text()) for path in paths]
-    PAGE.write_text(PAGE.read_text().partition(MARKER)[0] + MARKER + "".join(map(section, runs)))
-    draw_chart(runs[0], PAGE.with_name("sum.svg"))
-    draw_methods(runs[0], PAGE.with_name("methods.svg"))
+    PAGE.write_text(HEAD + "".join(map(section, runs)))
+    draw_chart(runs[0], ROOT / "docs" / "sum.svg")
+    draw_methods(runs[0], ROOT / "docs" / "methods.svg")
 
 
 if __name__ == "__main__":

@@ -14,11 +14,13 @@ from torch.utils import _pytree as pytree
 import torch_ops
 from torch_ops import Strings, Vocabulary, from_arrow, text
 
+from .data import REAL_TEXTS, real_texts
 from .measure import Bench, Call, Peer, host_time, nbytes, require_close
 
 OTHER_CHARACTERS = "éÉüñßøЖжλ€語😀"
 WORDS = 50_000
 WIDTH = 16
+PATTERNS = ["torch", "tensor", "ragged", "kernel", "string", "record", "token", "graph"]
 WITH_GPU_TARGETS = ("split", "lower", "strip", "contains")
 JOB = "lower, split, look up, pool"
 
@@ -148,6 +150,42 @@ FUNCTIONS = (
         lambda pc, a: pc.binary_join(a, " "),
         lambda s: s.list.join(" "),
     ),
+    Function(
+        "contains any",
+        "sentences",
+        lambda x: text.contains(x, PATTERNS),
+        lambda pc, a: pc.match_substring_regex(a, "|".join(PATTERNS)),
+        lambda s: s.str.contains_any(PATTERNS),
+    ),
+    Function(
+        "replace",
+        "sentences",
+        lambda x: text.replace(x, "th", "z"),
+        lambda pc, a: pc.replace_substring(a, "th", "z"),
+        lambda s: s.str.replace_all("th", "z", literal=True),
+    ),
+    Function(
+        "concat",
+        "sentences",
+        lambda x: text.concat(["query: ", x]),
+        lambda pc, a: pc.binary_join_element_wise("query: ", a, ""),
+        lambda s: "query: " + s,
+    ),
+    Function(
+        "normalize",
+        "sentences",
+        lambda x: text.normalize(x, "NFD"),
+        lambda pc, a: pc.utf8_normalize(a, "NFD"),
+        lambda s: s.str.normalize("NFD"),
+    ),
+    Function(
+        "strip_accents",
+        "sentences",
+        text.strip_accents,
+        lambda pc, a: pc.replace_substring_regex(pc.utf8_normalize(a, "NFD"), r"\p{Mn}", ""),
+        None,
+    ),
+    Function("char_ngrams", "sentences", lambda x: text.char_ngrams(x, 2), None, None),
     Function("ngrams", "words", lambda x: text.ngrams(x, 2, " "), None, None),
     Function(
         "parse",
@@ -189,7 +227,8 @@ def _checked(function: Function, array: Any, device: str) -> tuple[Call, int]:
     result = function.ours(x)
     if function.pyarrow is None:
         rows = array[:1000].to_pylist()
-        agrees = result[:1000].tolist() == [list(map(" ".join, pairwise(row))) for row in rows]
+        between = " " if function.shape == "words" else ""
+        agrees = result[:1000].tolist() == [list(map(between.join, pairwise(row))) for row in rows]
     else:
         expected = function.pyarrow(pc, array)
         agrees = torch_ops.to_arrow(result).cast(expected.type).equals(expected)
@@ -199,11 +238,12 @@ def _checked(function: Function, array: Any, device: str) -> tuple[Call, int]:
     return partial(function.ours, x), nbytes(*tensors.values())
 
 
-def _one_function(bench: Bench, function: Function, array: Any) -> None:
+def _one_function(bench: Bench, function: Function, shape: str, array: Any) -> None:
     call, moved = _checked(function, array, bench.device)
-    name, shape = function[:2]
+    name = function.name
     if bench.on_gpu and name in WITH_GPU_TARGETS:
-        bench.against_floor(name, shape, call, moved, 0.4)
+        share = 0.3 if name == "split" and shape in REAL_TEXTS else 0.4
+        bench.against_floor(name, shape, call, moved, share)
     elif bench.on_gpu:
         bench.record(name, shape, bench.time(call), moved=moved)
     else:
@@ -268,12 +308,27 @@ def _job(bench: Bench, corpus: Corpus) -> None:
         bench.record(JOB, "sentences", bench.time(compiled), peers=peers)
 
 
+def _on_real_text(bench: Bench, shape: str) -> None:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    own = [f for f in FUNCTIONS if f.shape in ("sentences", "words") and bench.wants(f.name, shape)]
+    if own and (texts := real_texts(shape)):
+        size = 2 ** (28 if bench.on_gpu else 25) * bench.scale
+        whole = pa.array(texts * max(int(size / len("".join(texts).encode())), 1))
+        columns = {"sentences": whole, "words": pc.split_pattern(whole, " ")}
+        for function in own:
+            _one_function(bench, function, shape, columns[function.shape])
+
+
 def run(bench: Bench) -> None:
     corpus = Corpus(int(2 ** (22 if bench.on_gpu else 19) * bench.scale))
     for function in FUNCTIONS:
         if bench.wants(function.name, function.shape):
-            _one_function(bench, function, getattr(corpus, function.shape))
+            _one_function(bench, function, function.shape, getattr(corpus, function.shape))
         if function.name in WITH_GPU_TARGETS and bench.wants(function.name, "100 MB"):
             _one_long_string(bench, function, corpus.sentences)
+    for shape in REAL_TEXTS:
+        _on_real_text(bench, shape)
     if bench.wants(JOB, "sentences"):
         _job(bench, corpus)
