@@ -33,6 +33,7 @@ TITLES = {
     "pooling": "Pooling",
     "small_calls": "Small calls",
     "loading": "Loading",
+    "serving": "Serving",
     "growth": "Growth",
     "jobs": "Jobs, compiled",
     "chains": "Chains of numbers, compiled",

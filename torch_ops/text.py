@@ -40,7 +40,7 @@ __all__ = [
 
 _Text = TypeVar("_Text", Strings, Ragged)
 _Form: TypeAlias = Literal["NFC", "NFD", "NFKC", "NFKD"]
-_Patterns: TypeAlias = str | bytes | Sequence[str | bytes] | Strings
+_Patterns: TypeAlias = str | bytes | Sequence[str | bytes]
 
 
 @overload
@@ -230,9 +230,9 @@ def contains(x: Strings | Ragged, s: _Patterns) -> Tensor | Masked | Ragged:
     >>> text.contains(Strings.from_list(["hail", "sun", "snowy"]), ["snow", "hail"])
     tensor([ True, False,  True])
     """
-    if isinstance(s, (str, bytes)):
-        return _text.search(x, s, "contains")
-    return _text.contains_any(x, s)
+    if isinstance(s, (list, tuple)):
+        return _text.contains_any(x, s)
+    return _text.search(x, s, "contains")
 
 
 @overload

@@ -99,9 +99,11 @@ class Call {
     const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
     kernel_ = choose_kernel(in_);
     const double scale = options_.scale.value_or(1 / std::sqrt(in_.q.size(2)));
+    const int64_t width = greater(in_.q.size(2), in_.v.size(2));
+    const int64_t cells = in_.q.size(1) * ceil_div<int64_t>(width, 64) * 64;
     for (const Batch& batch : make_batches(args, {q_offsets_, options_.q_valid, in_.q.size(0)},
                                            {k_offsets_, options_.k_valid, in_.k.size(0)},
-                                           kernel_.lengths, options_.causal)) {
+                                           kernel_.lengths, options_.causal, cells)) {
       if (in_.q.size(1) > 0) {
         const Operands own{prepared(batch.queries, in_.q), prepared(batch.keys, in_.k, true),
                            prepared(batch.keys, in_.v, true)};

@@ -14,10 +14,10 @@
 namespace torch_ops::attending {
 namespace {
 
-constexpr int64_t kMostLists = 65535;   // of a grid's second and third dimension
-constexpr int64_t kMostRows = 1 << 24;  // beyond a batch's first list; offsets have 32 bits
-constexpr int64_t kBlockRows = 128;     // the kernels round each list up to this
-constexpr int64_t kMostIdleBlocks = 3;  // for each that has work, before lists go by length
+constexpr int64_t kMostLists = 65535;    // of a grid's second and third dimension
+constexpr int64_t kMostCells = 1 << 28;  // of float32 scratch, which kernels index in 32 bits
+constexpr int64_t kBlockRows = 128;      // the kernels round each list up to this
+constexpr int64_t kMostIdleBlocks = 3;   // for each that has work, before lists go by length
 
 // A side as the host sees it, after its missing items have been dropped.
 struct Layout {
@@ -92,7 +92,7 @@ BatchRows rows_of(const Arguments& args, const Layout& layout, std::span<const i
   std::vector<int64_t> stops;
   for (const int64_t list : lists) {
     const int64_t length = layout.length(list);
-    args.require(length < INT32_MAX - kMostRows, "list ", list, " is too long, with ", length,
+    args.require(length < INT32_MAX - kBlockRows, "list ", list, " is too long, with ", length,
                  " items");
     rows.offsets.push_back(static_cast<int32_t>(rows.size() + length));
     rows.longest = greater(rows.longest, length);
@@ -140,7 +140,7 @@ void BatchRows::put(const Tensor& part, Tensor& all, int64_t count) const {
 }
 
 std::vector<Batch> make_batches(const Arguments& args, const Side& queries, const Side& keys,
-                                Lengths lengths, bool causal) {
+                                Lengths lengths, bool causal, int64_t cells_per_row) {
   Tensor storage;
   const std::array<Layout, 2> layouts = read_layouts(args, {&queries, &keys}, storage);
   const Layout& q = layouts[0];
@@ -150,7 +150,8 @@ std::vector<Batch> make_batches(const Arguments& args, const Side& queries, cons
     if (lengths == Lengths::kEqual) {
       return length;
     }
-    return by_size ? std::bit_width(static_cast<uint64_t>((length - 1) / kBlockRows)) : 0;
+    const auto blocks = static_cast<uint64_t>((length - 1) / kBlockRows);
+    return by_size ? static_cast<int64_t>(std::bit_width(blocks)) : 0;
   };
   std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>> classes;
   for (int64_t list = 0; list + 1 < std::ssize(q.offsets); ++list) {
@@ -161,13 +162,17 @@ std::vector<Batch> make_batches(const Arguments& args, const Side& queries, cons
       classes[{class_of(q.length(list)), class_of(k.length(list))}].push_back(list);
     }
   }
+  const int64_t padding = lengths == Lengths::kSimilar ? kBlockRows : 0;
+  const int64_t most_rows = kMostCells / greater<int64_t>(cells_per_row, 1);
   std::vector<Batch> batches;
   for (const auto& [size, members] : classes) {
     for (std::span<const int64_t> rest(members); !rest.empty();) {
       int64_t count = 0;
-      for (int64_t rows = 0; count < lesser(std::ssize(rest), kMostLists) && rows < kMostRows;) {
-        rows += greater(q.length(rest[count]), k.length(rest[count]));
-        ++count;
+      for (int64_t rows = 0; count < lesser(std::ssize(rest), kMostLists); ++count) {
+        rows += greater(q.length(rest[count]), k.length(rest[count])) + padding;
+        if (count > 0 && rows > most_rows) {
+          break;
+        }
       }
       batches.push_back({rows_of(args, q, rest.first(count)), rows_of(args, k, rest.first(count))});
       rest = rest.subspan(count);

@@ -40,8 +40,8 @@ struct Batch {
 
 enum class Lengths : uint8_t { kEqual, kSimilar };
 
-// Leaves out the lists with no query or no key.
+// Leaves out the lists with no query or no key. `cells_per_row` is what a kernel's scratch takes.
 std::vector<Batch> make_batches(const Arguments& args, const Side& queries, const Side& keys,
-                                Lengths lengths, bool causal);
+                                Lengths lengths, bool causal, int64_t cells_per_row);
 
 }  // namespace torch_ops::attending

@@ -49,7 +49,7 @@ Operands cpu_backward(const Problem& p, const Attended& was, const Tensor& grad)
 
 // Plain matrix products, for float64: CUDA has no fused kernel for it.
 Tensor scores(const Problem& p, const Operands& in) {
-  const Tensor all = in.q.matmul(in.k.mT()) * p.scale;
+  Tensor all = in.q.matmul(in.k.mT()) * p.scale;
   if (!p.causal) {
     return all;
   }

@@ -96,13 +96,14 @@ struct DecayedSum {
 
 // X(fold) for each that is built. Integers are added and multiplied as unsigned, which wraps.
 #define TORCH_OPS_FOR_FLOATS(X, Fold) X(folds::Fold<float>) X(folds::Fold<double>)
-#define TORCH_OPS_FOR_EACH_FOLD(X)                                                 \
-  TORCH_OPS_FOR_FLOATS(X, Sum)                                                     \
-  X(folds::Sum<uint64_t>)                                                          \
-  TORCH_OPS_FOR_FLOATS(X, Product)                                                 \
-  X(folds::Product<uint64_t>)                                                      \
-  TORCH_OPS_FOR_FLOATS(X, Max) X(folds::Max<int64_t>) TORCH_OPS_FOR_FLOATS(X, Min) \
-      X(folds::Min<int64_t>) TORCH_OPS_FOR_FLOATS(X, DecayedSum)
+#define TORCH_OPS_FOR_EACH_FOLD(X) \
+  TORCH_OPS_FOR_FLOATS(X, Sum)     \
+  X(folds::Sum<uint64_t>)          \
+  TORCH_OPS_FOR_FLOATS(X, Product) \
+  X(folds::Product<uint64_t>)      \
+  TORCH_OPS_FOR_FLOATS(X, Max)     \
+  X(folds::Max<int64_t>)           \
+  TORCH_OPS_FOR_FLOATS(X, Min) X(folds::Min<int64_t>) TORCH_OPS_FOR_FLOATS(X, DecayedSum)
 
 template <class Fold>
 inline constexpr bool kIsSum = std::is_same_v<Fold, folds::Sum<typename Fold::Item>>;

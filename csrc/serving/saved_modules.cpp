@@ -25,7 +25,7 @@ class SavedState {
                 "', so `save` did not write it");
     at::Tensor found = state_.toGenericDict().at(key).toTensor();
     TORCH_CHECK(found.scalar_type() == dtype, "'", key, "' must be of ", dtype);
-    return found.contiguous();
+    return found.cpu().contiguous();
   }
 
   // At most the first `count`.
@@ -94,7 +94,7 @@ Vocabulary Vocabulary::load(const std::string& path, at::Device device) {
 
 // The early entries come first, then any buckets, then the late entries.
 template <class Keys>
-at::Tensor Vocabulary::codes_of(Keys keys) const {
+at::Tensor Vocabulary::codes_of(const Keys& keys) const {
   const Keys* const entries = std::get_if<Keys>(&entries_);
   TORCH_CHECK(entries != nullptr, "torch_ops: this Vocabulary takes ",
               entries_.index() == 0 ? "strings" : "integers");

@@ -102,7 +102,7 @@ struct IsOutOfOrder {
   TORCH_OPS_HD bool operator()(Nothing /*list*/, Place place) const {
     const int64_t previous = greater<int64_t>(place.item - 1, 0);
     const bool is_less = order.rank(values[place.item]) < order.rank(values[previous]);
-    return (place.position > 0) & valid[place.item] & (is_less | !valid[previous]);
+    return place.position > 0 && valid[place.item] && (is_less || !valid[previous]);
   }
 };
 

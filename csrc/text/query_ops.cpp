@@ -56,7 +56,7 @@ Tensor contains_any_kernel(const Tensor& data, const Tensor& starts, const Tenso
     call.readback.wait();
     const int64_t count = patterns.view().count;
     // Mostly empty, so that most places of a text cost one look.
-    const int bits = greater<int>(std::bit_width<uint64_t>(count) + 3, 10);
+    const int bits = greater(static_cast<int>(std::bit_width<uint64_t>(count)) + 3, 10);
     const Tensor entries = args.empty({PatternSet::size_for(count, bits)}, at::kLong);
     const PatternSet set{patterns.view(), bits, data_of(entries)};
     call.run.for_each(1, set);

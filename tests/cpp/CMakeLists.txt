@@ -21,3 +21,4 @@ endif()
 add_library(cpp_programs OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/docs/examples/cpp/main.cpp
   ${PROJECT_SOURCE_DIR}/docs/examples/cpp/embed.cpp serve/serve.cpp)
 target_link_libraries(cpp_programs PRIVATE torch_ops LibTorch::all)
+set_target_properties(cpp_programs PROPERTIES UNITY_BUILD OFF)

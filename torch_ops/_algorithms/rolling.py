@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -129,6 +130,11 @@ def rolling(x: AnyColumn, name: str, size: float, by: AnyColumn | None) -> AnyCo
     if depth_of(by) != depth_of(x):
         raise ValueError(
             f"rolling's by must have a time for each item, in {depth_of(x)} list levels"
+        )
+    if not isinstance(size, (int, float, torch.SymInt, torch.SymFloat, np.number)):
+        raise TypeError(
+            "rolling's size must be a number in the unit of by, which is microseconds for times "
+            f"from Arrow, but is {type(size).__name__}"
         )
     if not 0 < size < math.inf:
         raise ValueError(f"rolling's size must be positive and finite, but is {size}")

@@ -124,16 +124,10 @@ def search(x: AnyColumn, s: object, operation: str) -> AnyColumn:
     return with_leaf(x, masked_if(found, strings.valid))
 
 
-def contains_any(x: AnyColumn, patterns: object) -> AnyColumn:
+def contains_any(x: AnyColumn, listed: Sequence[object]) -> AnyColumn:
     x, strings = _operand(x, "contains")
-    if isinstance(patterns, (list, tuple)):
-        each = [one_string(_literal(s, "each of s", "contains"), strings.device) for s in patterns]
-        patterns = join_rows(each, packed=True) if each else empty_strings(0, None, strings.device)
-    if not isinstance(patterns, StringsKind):
-        raise TypeError(
-            "s of text.contains must be str or bytes, or a list or Strings of them, but is "
-            f"{type(patterns).__name__}"
-        )
+    each = [one_string(_literal(s, "each of s", "contains"), strings.device) for s in listed]
+    patterns: Any = join_rows(each, packed=True) if each else empty_strings(0, None, strings.device)
     found = ops.text_contains_any.default(
         *_view(strings), *_view(patterns), patterns.valid, strings.valid, check=False
     )

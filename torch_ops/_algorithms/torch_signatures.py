@@ -128,7 +128,9 @@ def diff(input: AnyColumn, n: int = 1, dim: int = -1) -> AnyColumn:
             f"diff works along the innermost lists or a dense dimension, but got {dim}"
         )
     for _ in range(n):
-        differences = pointwise(torch.sub, (input, neighbours.shift(input, 1, own, wrap=True)))
+        earlier = neighbours.shift(input, 1, own, wrap=True)
+        is_bool = values_of(leaf_of(input), "diff").dtype == torch.bool
+        differences = pointwise(torch.ne if is_bool else torch.sub, (input, earlier))
         input = indexing.slice_lists(differences, inner_axes.Bounds(1, None, 1), own)  # type: ignore[arg-type, assignment]
     return input
 

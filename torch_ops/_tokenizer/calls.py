@@ -56,7 +56,10 @@ class Options(NamedTuple):
 
 def _paired(texts: AnyColumn, pairs: AnyColumn) -> tuple[AnyColumn, StringsKind]:
     if depth_of(pairs) != depth_of(texts):
-        raise ValueError(f"pairs must be in {depth_of(texts)} list levels, as the texts are")
+        raise ValueError(
+            f"pairs must have one text for each of the texts, but they have {depth_of(pairs)} list "
+            f"levels and the texts {depth_of(texts)}"
+        )
     if depth_of(texts) > 0:
         texts, pairs = beside(texts, pairs, "pairs")
     seconds = strings_of(pairs, "pairs")

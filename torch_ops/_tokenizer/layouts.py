@@ -21,6 +21,7 @@ class Layouts:
     pair: Layout
     trims_spans: bool = False
     keeps_first_space: bool = False
+    truncates_left: bool = False
 
 
 def _number(value: object, part: Part) -> int:

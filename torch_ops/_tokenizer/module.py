@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -18,10 +19,12 @@ from .._interop.python_lists import keys_from_list
 from .._methods.nested import Ragged
 from .._methods.strings import Strings
 from . import calls
-from .state import KEYS, State, checked_state
+from .state import KEYS, State, checked_state, empty_state
 from .tables import state_of
 
 Texts: TypeAlias = Strings | Ragged | Sequence[Any]
+
+_FILE, _CONFIG = "tokenizer.json", "tokenizer_config.json"
 
 
 class Tokenizer(nn.Module):
@@ -43,25 +46,24 @@ class Tokenizer(nn.Module):
         cls, path: str | os.PathLike[str], *, split_special_tokens: bool | None = None
     ) -> Tokenizer:
         """Reads a tokenizer.json. A part that is not supported raises an error that names it."""
-        tokenizer = cls(split_special_tokens=split_special_tokens)
-        saved = Path(path).read_bytes()
-        try:
-            with torch.device("cpu"):
-                tokenizer._restore(state_of(saved))
-        except ValueError as error:
-            raise ValueError(f"cannot read the tokenizer {os.fspath(path)}: {error}") from None
-        return tokenizer
+        return cls(split_special_tokens=split_special_tokens)._read(Path(path), None)
 
     @classmethod
     def from_pretrained(
         cls, name: str, *, revision: str | None = None, split_special_tokens: bool | None = None
     ) -> Tokenizer:
-        """Reads the tokenizer.json in a folder, or a model's from Hugging Face's hub."""
-        path = Path(name) / "tokenizer.json"
-        if not Path(name).is_dir():
+        """Reads the tokenizer.json in a folder, or a model's from Hugging Face's hub.
+
+        Of a tokenizer_config.json beside it, only `pad_token` and `truncation_side` count.
+        """
+        folder = Path(name)
+        if not folder.is_dir():
             hub = optional_module("huggingface_hub")
-            path = hub.hf_hub_download(name, "tokenizer.json", revision=revision)
-        return cls.from_file(path, split_special_tokens=split_special_tokens)
+            folder = Path(hub.hf_hub_download(name, _FILE, revision=revision)).parent
+            with contextlib.suppress(hub.errors.EntryNotFoundError):
+                hub.hf_hub_download(name, _CONFIG, revision=revision)
+        config = folder / _CONFIG if (folder / _CONFIG).exists() else None
+        return cls(split_special_tokens=split_special_tokens)._read(folder / _FILE, config)
 
     @overload
     def forward(
@@ -148,6 +150,8 @@ class Tokenizer(nn.Module):
     ) -> Strings | Ragged:
         """A text for each innermost list, or each row of a matrix. Ids of no token are skipped."""
         if isinstance(ids, (list, tuple)):
+            if any(isinstance(own, int) for own in ids):
+                raise TypeError("decode takes a list of integers for each text, as in [ids]")
             ids = Ragged.from_list(ids, device=self.device)
         if isinstance(ids, Tensor) and ids.dim() == 2:
             ids = Ragged(
@@ -161,7 +165,7 @@ class Tokenizer(nn.Module):
 
     @property
     def pad_id(self) -> int | None:
-        """The id of the file's padding, or of its token for that. None if it has neither."""
+        """The id of the `pad_token`, else of the file's padding, else of a token such as [PAD]."""
         self._loaded()
         return None if self._numbers.pad_id < 0 else self._numbers.pad_id
 
@@ -178,6 +182,15 @@ class Tokenizer(nn.Module):
         """What `repr` shows."""
         return f"{len(self)} tokens, split_special_tokens={self.split_special_tokens}"
 
+    def _read(self, path: Path, config: Path | None) -> Tokenizer:
+        saved, settings = path.read_bytes(), b"{}" if config is None else config.read_bytes()
+        try:
+            with torch.device("cpu"):
+                self._restore(state_of(saved, settings))
+        except ValueError as error:
+            raise ValueError(f"cannot read the tokenizer {path}: {error}") from None
+        return self
+
     def _loaded(self) -> State:
         if self._tables is None:
             raise RuntimeError("this Tokenizer is empty: use from_file, or load_state_dict")
@@ -186,6 +199,8 @@ class Tokenizer(nn.Module):
     def _column(self, texts: Texts) -> Any:
         if isinstance(texts, (str, bytes)):
             raise TypeError("a Tokenizer takes a column of texts, so put one text into a list")
+        if isinstance(texts, (list, tuple)) and any(type(text) is tuple for text in texts):
+            raise TypeError("a Tokenizer takes pairs as two columns, as in tok(firsts, seconds)")
         return (
             moved(keys_from_list(texts), self.device) if isinstance(texts, (list, tuple)) else texts
         )
@@ -209,8 +224,9 @@ class Tokenizer(nn.Module):
         seconds = None if pairs is None else self._column(pairs)
         return calls.encode(table, self._numbers, self._column(texts), seconds, options)
 
-    def _restore(self, state: State) -> None:
-        self._numbers = calls.Numbers.of(state)
+    def _restore(self, state: State | None) -> None:
+        if state is not None:
+            self._numbers = calls.Numbers.of(state)
         self._move(state, self.device)
 
     def _move(self, state: State | None, device: torch.device) -> None:
@@ -228,8 +244,8 @@ class Tokenizer(nn.Module):
 
     def _state(self) -> dict[str, Tensor]:
         """Copies, so that nothing that writes to a state reaches the tables."""
-        parts = {} if self._tables is None else self._tables._asdict()
-        return {key: part.clone() for key, part in parts.items()}
+        tables = empty_state(self.device) if self._tables is None else self._tables
+        return {key: part.clone() for key, part in tables._asdict().items()}
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         destination.update({prefix + key: part for key, part in self._state().items()})
@@ -249,7 +265,7 @@ class Tokenizer(nn.Module):
         }
         unexpected_keys.extend(prefix + key for key in saved if key not in KEYS)
         if not saved.keys() & set(KEYS):
-            missing_keys.extend(prefix + key for key in KEYS if self._tables is not None)
+            missing_keys.extend(prefix + key for key in KEYS)
             return
         try:
             self._restore(checked_state(saved))

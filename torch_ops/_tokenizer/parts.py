@@ -34,11 +34,11 @@ class Part:
         self._content: dict[str, Any] = content
 
     @classmethod
-    def parse(cls, saved: bytes) -> Part:
+    def parse(cls, saved: bytes, path: str = "") -> Part:
         try:
-            return cls("", json.loads(saved, parse_float=_as_serde_reads))
+            return cls(path, json.loads(saved, parse_float=_as_serde_reads))
         except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise ValueError(f"it is not JSON: {error}") from None
+            raise ValueError(f"{path or 'it'} is not JSON: {error}") from None
 
     @property
     def type(self) -> str:

@@ -33,17 +33,24 @@ class State(NamedTuple):
 KEYS = State._fields
 
 
-def checked_state(saved: Mapping[str, object]) -> State:
-    """A copy on the CPU. No content of the table can harm an operator, so that is not looked at."""
+def empty_state(device: torch.device | str) -> State:
+    """With all the keys, since torch.distributed.checkpoint loads only what a state names."""
+    dtypes = {key: torch.uint8 if key in ("spellings", "kinds") else torch.int64 for key in KEYS}
+    shapes = {key: (0, 2) if key.endswith("layout") else (0,) for key in KEYS}
+    return State(*(torch.zeros(shapes[key], dtype=dtypes[key], device=device) for key in KEYS))
+
+
+def checked_state(saved: Mapping[str, object]) -> State | None:
+    """A copy on the CPU, or None if it is empty. No content of the table can harm an operator."""
     parts = []
-    for key in KEYS:
-        part = saved.get(key)
-        dtype = torch.uint8 if key in ("spellings", "kinds") else torch.int64
-        rank = 2 if key.endswith("layout") else 1
+    for key, like in empty_state("cpu")._asdict().items():
+        part, dtype, rank = saved.get(key), like.dtype, like.dim()
         if not isinstance(part, Tensor) or part.dtype != dtype or part.dim() != rank:
             found = f"{part.dim()}-D {part.dtype}" if isinstance(part, Tensor) else f"{part!r:.40}"
             raise ValueError(f"{key} must be a {rank}-D tensor of {dtype}, but is {found}")
         parts.append(part.to("cpu", copy=True, memory_format=torch.contiguous_format))
+    if all(part.numel() == 0 for part in parts):
+        return None
     state = State(*parts)
     none = state.table.new_zeros(0)
     column = (state.spellings, none, none)

@@ -74,6 +74,7 @@ def _settings(
         *(FORMAT, model.algorithm, steps, pieces.splitter, pieces.pattern, pieces.adds_space),
         *(has_normalized_tokens, ord(pieces.metaspace), model.unknown, model.longest_word),
         *(model.ignores_merges, layouts.trims_spans, layouts.keeps_first_space),
+        layouts.truncates_left,
         *[*cuts, *[0] * _MOST_CUTS][:_MOST_CUTS],
         *map(len, sections.values()),
     ]
@@ -123,17 +124,22 @@ def _spellings(
     return Strings.from_list(texts, device="cpu"), torch.tensor(kinds, dtype=torch.uint8)
 
 
-def _pad_id(file: Part, added: Sequence[AddedToken]) -> int:
+def _pad_id(file: Part, config: Part, model: Subwords, added: Sequence[AddedToken]) -> int:
+    if config.has("pad_token"):
+        named = config.get("pad_token", object)
+        name = named if isinstance(named, str) else config.part("pad_token").get("content", str)
+        return next((own.id for own in added if own.content == name), model.ids.get(name, -1))
     if file.has("padding"):
         return min(max(file.part("padding").get("pad_id", int), -1), NO_ID)
     return next((token.id for token in added if token.content in _PAD_TOKENS), -1)
 
 
-def state_of(saved: bytes) -> State:
-    """On the CPU."""
-    file = Part.parse(saved)
+def state_of(saved: bytes, saved_config: bytes) -> State:
+    """On the CPU, from a tokenizer.json and a tokenizer_config.json."""
+    file, config = Part.parse(saved), Part.parse(saved_config, "its tokenizer_config.json")
     normalizer, pieces = read_normalizer(file), read_pieces(file)
     model, layouts, decoder = read_subwords(file, pieces), read_layouts(file), read_decoder(file)
+    layouts.truncates_left = config.get("truncation_side", str, "right") == "left"
     added = read_added(file, model, normalizer)
     sections = _sections(model, added)
     sections["whole_pieces"] = _whole_pieces(model, pieces, sections)
@@ -145,6 +151,7 @@ def state_of(saved: bytes) -> State:
     )
     texts, kinds = _spellings(model, added, decoder)
     size = model.size + sum(token.content not in model.ids for token in added)
+    pad_id = _pad_id(file, config, model, added)
     return State(
         table=_joined(sections),
         settings=torch.tensor(settings),
@@ -153,5 +160,5 @@ def state_of(saved: bytes) -> State:
         spellings=texts.data.clone(),
         spelling_offsets=texts.offsets.clone(),
         kinds=kinds,
-        summary=torch.tensor([size, _pad_id(file, added), decoder.splits_characters]),
+        summary=torch.tensor([size, pad_id, decoder.splits_characters]),
     )

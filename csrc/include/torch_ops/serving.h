@@ -25,7 +25,7 @@ class TORCH_OPS_API Vocabulary {
   Vocabulary() = default;
 
   template <class Keys>
-  at::Tensor codes_of(Keys keys) const;
+  at::Tensor codes_of(const Keys& keys) const;
 
   std::variant<Strings, Integers> entries_;
   at::Tensor index_;

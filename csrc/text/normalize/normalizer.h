@@ -10,7 +10,7 @@
 namespace torch_ops::text {
 
 // As `Normalization` in torch_ops/text.h, which says what each does. Programs store these numbers.
-enum Step : uint32_t {
+enum Step : uint16_t {
   kRepair = 1 << 0,
   kClean = 1 << 1,
   kPadChinese = 1 << 2,

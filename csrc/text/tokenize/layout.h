@@ -30,6 +30,7 @@ struct Layout {
   int64_t most_tokens;  // of the texts together
   EncodedColumn columns[2];
   bool has_pairs;
+  bool truncates_left;
 
   TORCH_OPS_HD bool is_present(int64_t row) const {
     return columns[0].valid[row] && columns[1].valid[row];
@@ -99,7 +100,8 @@ struct WriteTokens {
       const Layout::Entry entry = layout.entries[k];
       const int64_t size = layout.size_of(entry, kept);
       if (entry.id == -1 - column) {
-        copy(own, i, row, entry.type, {at, lesser(at + size, end)});
+        const int64_t dropped = layout.truncates_left ? own.tokens.of_row(row) - size : 0;
+        copy(own, i, row, entry.type, dropped, {at, lesser(at + size, end)});
       } else if (entry.id >= 0 && writes_specials) {
         out.write(at, entry.id, entry.type, 0, 0);
       }
@@ -109,13 +111,13 @@ struct WriteTokens {
 
  private:
   TORCH_OPS_HD void copy(const EncodedColumn& own, int64_t i, int64_t row, int32_t type,
-                         Range places) const {
-    const int64_t first = places.begin + own.tokens.before_in_row(i, row);
+                         int64_t dropped, Range places) const {
+    const int64_t first = places.begin + own.tokens.before_in_row(i, row) - dropped;
     const int64_t count = lesser(own.tokens.sums[i + 1] - own.tokens.sums[i], places.end - first);
     const int64_t room = own.rooms[i];
     const int64_t skipped =
         out.has_spans ? StretchSums{own.tokens.numbers, own.characters}.before_in_row(i, row) : 0;
-    for (int64_t k = 0; k < count; ++k) {
+    for (int64_t k = greater<int64_t>(places.begin - first, 0); k < count; ++k) {
       const Span span = out.has_spans ? own.spans[room + k] : Span{};
       out.write(first + k, own.slots[room + k], type, skipped + span.start, skipped + span.stop);
     }

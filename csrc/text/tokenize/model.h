@@ -140,11 +140,12 @@ struct Model {
   bool adds_space;
   bool has_normalized_tokens;  // added ones, which are sought after the normalizer
   int32_t metaspace;
-  int32_t unknown;          // an id, or kNoId
-  int64_t longest_word;     // of WordPiece, in characters
-  bool ignores_merges;      // BPE takes any piece whole that is a token
-  bool trims_spans;         // of the spaces at a token's ends
-  bool keeps_first_space;   // even so
+  int32_t unknown;         // an id, or kNoId
+  int64_t longest_word;    // of WordPiece, in characters
+  bool ignores_merges;     // BPE takes any piece whole that is a token
+  bool trims_spans;        // of the spaces at a token's ends
+  bool keeps_first_space;  // even so
+  bool truncates_left;
   int32_t cuts[kMostCuts];  // characters before which a text that ends in a letter may be cut; or 0
 
   Tries tries;

@@ -80,6 +80,7 @@ Model read_model(const Arguments& args, const Tensor& table, c10::IntArrayRef se
   model.ignores_merges = read.flag("ignores_merges");
   model.trims_spans = read.flag("trims_spans");
   model.keeps_first_space = read.flag("keeps_first_space");
+  model.truncates_left = read.flag("truncates_left");
   for (int32_t& cut : model.cuts) {
     cut = read.next<int32_t>("cut", 0x10ffff);
   }

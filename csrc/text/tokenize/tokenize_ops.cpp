@@ -145,6 +145,7 @@ void write_tokens(const Arguments& args, std::span<const StringColumn> columns, 
     }
     layout.columns[encoders.size() - 1] = encoder.encoded();
   }
+  layout.truncates_left = model.truncates_left;
   const int64_t rows = out.offsets.size(0) - 1;
   Readback readback(args, run, false);
   run.scan(rows, LaidOutLengths{layout}, out.scan_output(readback));
@@ -165,8 +166,6 @@ void write_tokens(const Arguments& args, std::span<const StringColumn> columns, 
   }
 }
 
-bool is_given(const OptionalTensor& tensor) { return tensor.has_value() && tensor->defined(); }
-
 Expansion run_tokenize(const Strings& texts, const Tensor& table, c10::IntArrayRef settings,
                        c10::IntArrayRef entries, const Capacity& capacity,
                        const OptionalTensor& other_data, const OptionalTensor& other_starts,
@@ -174,15 +173,17 @@ Expansion run_tokenize(const Strings& texts, const Tensor& table, c10::IntArrayR
                        const Options& options) {
   const Arguments args("tokenize", "data", texts.data);
   c10::SmallVector<StringColumn, 2> columns{StringColumn(args, texts)};
-  const bool has_pairs = is_given(other_data);
-  args.require(is_given(other_starts) == has_pairs && is_given(other_stops) == has_pairs &&
-                   (has_pairs || !is_given(other_valid)),
+  const Tensor starts = other_starts.value_or(Tensor());
+  const Tensor stops = other_stops.value_or(Tensor());
+  const Tensor data = other_data.value_or(Tensor());
+  const bool has_pairs = data.defined();
+  args.require(starts.defined() == has_pairs && stops.defined() == has_pairs &&
+                   (has_pairs || !other_valid.value_or(Tensor()).defined()),
                "other_data, other_starts and other_stops must be given together");
   if (has_pairs) {
-    columns.emplace_back(
-        args, Strings::from_ranges(*other_data, *other_starts, *other_stops, other_valid),
-        Role::kOther);
-    args.length("other_starts", *other_starts, columns[0].rows(), "text");
+    columns.emplace_back(args, Strings::from_ranges(data, starts, stops, other_valid),
+                         Role::kOther);
+    args.length("other_starts", starts, columns[0].rows(), "text");
   }
   args.rank("table", table, 1);
   args.dtype("table", table, at::kLong);

@@ -69,9 +69,9 @@ def test_more_lists_than_one_launch_takes(device):
 def test_missing_items_and_lists(device):
     q, k = (lists_of([3, 2], 1, 4, device=device, missing=[place]) for place in (0, 3))
     result = attention(q, k, k, causal=True)
-    assert result.is_none(1).tolist() == [[True, False, False], [True, False]]
-    both = [x[~result.is_none(1)] for x in (q, k, k)]
-    torch.testing.assert_close(result.flatten(axis=None), list_by_list(*both, causal=True))
+    assert result.is_none(1).tolist() == [[True, False, False], [False, False]]
+    expected = list_by_list(*[q.drop_none()] * 3, causal=True)
+    torch.testing.assert_close(attention(q, q, q, causal=True).flatten(axis=None), expected)
     hidden = k.mask(tensor([False, True], device))
     assert attention(q, hidden, hidden).is_none().tolist() == [True, False]
     assert attention(q[:0], k[:0], k[:0]).tolist() == []
@@ -208,3 +208,33 @@ def test_weights_per_head_in_other_calls_and_their_errors(device):
         pool(table, ids, weights=weights.repeat(1, 1, 2))
     with pytest.raises(ValueError, match="sparse gradient only with one weight"):
         pool(table, ids, weights=weights, sparse=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.float16], ids=str)
+@pytest.mark.parametrize("hidden", ["q", "k", "v", "qk"])
+def test_causal_queries_and_keys_go_missing_apart(device, dtype, hidden):
+    dense = {name: torch.randn(3, 6, 2, 8, device=device, dtype=dtype) for name in "qkv"}
+    keep = {name: torch.rand(3, 6, device=device) > 0.4 * (name in hidden) for name in "qkv"}
+    lists, offsets = {}, offsets_of([6, 6, 6], device)
+    for name, part in dense.items():
+        x = Ragged(part.requires_grad_().flatten(0, 1), offsets)
+        lists[name] = x.mask(Ragged(keep[name].flatten(), offsets)) if name in hidden else x
+    result = attention(*lists.values(), causal=True)
+    assert torch.equal(result.is_none(1).to_regular(), ~keep["q"])
+    sees = (keep["k"] & keep["v"])[:, None, None] & torch.ones(6, 6, device=device).tril().bool()
+    heads = [part.double().transpose(1, 2) for part in dense.values()]
+    expected = functional.scaled_dot_product_attention(*heads, sees).transpose(1, 2)
+    expected = (expected * keep["q"][..., None, None]).to(dtype)
+    tolerance = max(30 * torch.finfo(dtype).eps, 1e-9)
+    actual = result.fill_none(0).to_regular()
+    assert_same_with_gradients(actual, expected, list(dense.values()), tolerance)
+
+
+@pytest.mark.gpu
+def test_many_short_lists_need_little_scratch():
+    items = torch.randn(2**17, 8, 64, dtype=torch.bfloat16, device="cuda", requires_grad=True)
+    x = Ragged(items, torch.arange(0, 2**17 + 1, 2, device="cuda"))
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    attention(x, x, x).sum().backward()
+    assert torch.cuda.max_memory_allocated() - before < 2**32

@@ -369,3 +369,8 @@ def test_errors_name_the_cause(device):
     long = Ragged.from_counts(torch.zeros(4_000_000, device=device), tensor([4_000_000], device))
     with pytest.raises(MemoryError, match="hold 4,000,002,000,000 items"):
         long.windows(2_000_000)
+
+
+def test_torchs_diff_of_truths(device):
+    x = Ragged.from_list([[True, False, False], []], device=device)
+    assert torch.diff(x, dim=1).tolist() == [[True, False], []]

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from fractions import Fraction
 
 import pytest
@@ -62,6 +63,16 @@ def _ngrams(items, n, separator):
     return [None if None in run else separator.join(run) for run in runs]
 
 
+def _char_ngrams(raw, n):
+    string = as_str(raw)
+    return [as_bytes(string[at : at + n]) for at in range(len(string) - n + 1)]
+
+
+def without_accents(string):
+    apart = unicodedata.normalize("NFD", string)
+    return "".join(c for c in apart if unicodedata.category(c) != "Mn")
+
+
 def nearest(number, dtype):
     """The float of that dtype that is nearest to a fraction that is not negative."""
     info = torch.finfo(dtype)
@@ -96,7 +107,12 @@ OF_A_STRING = {
     "length": lambda raw: len(as_str(raw)),
     "lower": _by_code_point(str.lower, {}),
     "upper": _by_code_point(str.upper, {"ß": "ẞ"}),
-    "contains": bytes.__contains__,
+    "normalize": lambda raw, form: as_bytes(unicodedata.normalize(form, as_str(raw))),
+    "strip_accents": lambda raw: as_bytes(without_accents(as_str(raw))),
+    "replace": bytes.replace,
+    "concat": bytes.__add__,
+    "char_ngrams": _char_ngrams,
+    "contains": lambda raw, s: any(map(raw.__contains__, s if isinstance(s, tuple) else [s])),
     "starts_with": bytes.startswith,
     "ends_with": bytes.endswith,
     "parse": parse,
@@ -131,7 +147,8 @@ def listed(column):
 
 def assert_as_python(name, column, *arguments):
     options = {"strict": False} if name == "parse" else {}
-    actual = listed(getattr(text, name)(column, *arguments, **options))
+    given = [[column, *arguments]] if name == "concat" else [column, *arguments]
+    actual = listed(getattr(text, name)(*given, **options))
     rows = listed(column)
     wanted = expected(name, rows, getattr(column, "depth", 0), *arguments)
     for row, ours, theirs in zip(rows, actual, wanted, strict=True):
@@ -179,4 +196,12 @@ def random_arguments(rng, name, strings):
         return rng.choice((1, 2, 3, 9)), pattern(0)
     if name == "parse":
         return (rng.choice((torch.int16, torch.float32)),)
-    return () if name in ("length", "lower", "upper") else (pattern(0),)
+    if name == "normalize":
+        return (rng.choice(("NFC", "NFD", "NFKC", "NFKD")),)
+    if name == "replace":
+        return pattern(1), pattern(0)[:5]
+    if name == "char_ngrams":
+        return (rng.choice((1, 3, 300)),)
+    if name == "contains" and rng.random() < 0.4:
+        return (tuple(pattern(1) + rng.choice((b"", b"!")) for _ in range(3)),)
+    return () if name in ("length", "lower", "upper", "strip_accents") else (pattern(0),)

@@ -5,16 +5,13 @@ import unicodedata
 import pytest
 import torch
 from support import compile_counting, random_lists
+from support.text_model import without_accents
 from support.tokenizing import mixtures
 
 import torch_ops
 from torch_ops import Masked, Ragged, Strings, text
 
 FORMS = ["NFC", "NFD", "NFKC", "NFKD"]
-
-
-def without_accents(s):
-    return "".join(c for c in unicodedata.normalize("NFD", s) if unicodedata.category(c) != "Mn")
 
 
 CASES = {
@@ -111,7 +108,6 @@ def test_columns_broadcast(device):
     ]
     assert torch.where(lists == "x", text.upper(lists), lists).tolist() == [["X", None], ["y"], []]
     assert torch_ops.where(lists == "x", rows, lists).tolist() == [["a", None], ["y"], []]
-    assert text.contains(lists, rows).tolist() == [[False, None], [False], []]
     assert text.contains(rows, []).tolist() == [False, None, False]
     assert text.contains(rows, ["", "zz"]).tolist() == [True, None, True]
 

@@ -6,10 +6,11 @@ import pickle
 
 import pytest
 import torch
-from support import compile_counting
+from support import ROOT, compile_counting
 from support.tokenizing import (
     SMALLEST,
     TRAINED,
+    assert_same_tokens,
     both_tokenizers,
     from_json,
     mixtures,
@@ -56,6 +57,8 @@ def test_decoding_lists_matrices_and_missing_ids(device, tok):
 def test_bad_arguments(tok):
     with pytest.raises(TypeError, match="put one text into a list"):
         tok("ab")
+    with pytest.raises(TypeError, match="pairs as two columns"):
+        tok([("a", "b")])
     with pytest.raises(TypeError, match="a Tokenizer's input must be Strings"):
         tok([1, 2])
     with pytest.raises(ValueError, match="pairs must have a row for each text"):
@@ -195,6 +198,39 @@ def test_a_damaged_state_is_refused_and_changes_nothing(tok, key, change, messag
     assert tok(TEXTS).tolist() == IDS
 
 
+def test_an_empty_one_loads_a_distributed_checkpoint(tok, tmp_path):
+    from torch.distributed import checkpoint
+
+    checkpoint.save(tok.state_dict(), checkpoint_id=tmp_path)
+    fresh = Tokenizer(split_special_tokens=False)
+    fresh.load_state_dict(fresh.state_dict())
+    with pytest.raises(checkpoint.CheckpointException, match="Size mismatch"):
+        checkpoint.load(fresh.state_dict(), checkpoint_id=tmp_path)
+    sizes = checkpoint.FileSystemReader(tmp_path).read_metadata().state_dict_metadata
+    state = {key: part.new_empty(sizes[key].size) for key, part in fresh.state_dict().items()}
+    checkpoint.load(state, checkpoint_id=tmp_path)
+    fresh.load_state_dict(state)
+    assert fresh(TEXTS).tolist() == IDS
+
+
+@pytest.mark.parametrize(("named", "pad_id"), [("ab", 3), ({"content": "-0.5"}, 7), (None, 5)])
+def test_the_pad_token_of_a_saved_folder(tmp_path, named, pad_id):
+    (tmp_path / "tokenizer.json").write_text(json.dumps(SMALLEST | {"padding": {"pad_id": 5}}))
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"pad_token": named}))
+    assert Tokenizer.from_pretrained(str(tmp_path)).pad_id == pad_id
+
+
+def test_a_saved_folder_that_truncates_on_the_left(device, rng, tmp_path):
+    (tmp_path / "tokenizer.json").write_text(saved_tokenizer("bert"))
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"truncation_side": "left"}))
+    ours = Tokenizer.from_pretrained(str(tmp_path), split_special_tokens=False).to(device)
+    _, theirs = both_tokenizers("bert")
+    texts, pairs = (mixtures(rng, 50) + mixtures(rng, 5, 900) for _ in range(2))
+    for max_length, seconds in ((8, None), (8, pairs), (200, pairs)):
+        theirs.enable_truncation(max_length, direction="left")
+        assert_same_tokens(ours, theirs, texts, seconds, max_length=max_length)
+
+
 def sequence(plural, *kinds):
     return {"type": "Sequence", plural: [{"type": kind} for kind in kinds]}
 
@@ -267,5 +303,16 @@ def test_a_file_with_any_value_changed_loads_or_says_why_not(rng, name):
 
 
 def test_published_padding():
+    saved_tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct")
     names = ["google-bert/bert-base-uncased", "FacebookAI/roberta-base", "openai-community/gpt2"]
     assert [both_tokenizers(name)[0].pad_id for name in names] == [0, 1, None]
+    assert Tokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct").pad_id == 2
+
+
+def test_states_of_format_1_load(device):
+    """Each has the tokens that Hugging Face's tokenizers gave when it was saved."""
+    for saved in torch.load(ROOT / "tests" / "data" / "tokenizers_v1.pt"):
+        tok = Tokenizer(split_special_tokens=False).to(device)
+        tok.load_state_dict(saved["state"])
+        assert tok(saved["texts"]).tolist() == saved["ids"]
+        assert tok.decode(saved["ids"]).tolist() == saved["decoded"]
