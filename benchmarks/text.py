@@ -314,6 +314,7 @@ def _on_real_text(bench: Bench, shape: str) -> None:
 
     own = [f for f in FUNCTIONS if f.shape in ("sentences", "words") and bench.wants(f.name, shape)]
     if own and (texts := real_texts(shape)):
+        texts = [each.strip() for each in texts]  # pyarrow makes a field of a space at either end
         size = 2 ** (28 if bench.on_gpu else 25) * bench.scale
         whole = pa.array(texts * max(int(size / len("".join(texts).encode())), 1))
         columns = {"sentences": whole, "words": pc.split_pattern(whole, " ")}

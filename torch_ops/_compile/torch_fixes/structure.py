@@ -76,7 +76,7 @@ def _leaves(spec: pytree.TreeSpec, inputs: Inputs) -> list[Any]:
         leaves = spec.flatten_up_to(inputs)
     except ValueError:
         raise _mismatch(spec, inputs) from None
-    if not all(map(pytree.tree_is_leaf, leaves)):
+    if not all(isinstance(leaf, Tensor) or pytree.tree_is_leaf(leaf) for leaf in leaves):
         raise _mismatch(spec, inputs)
     return leaves
 
@@ -114,21 +114,27 @@ def match_inputs_of_programs(unlift: ModuleType) -> None:
         return inputs
 
 
-def _spec_if_ours(loader: Any) -> pytree.TreeSpec | None:
-    serialized = loader.get_call_spec()[0]
-    is_ours = describes_containers(serialized) or PACKAGE_TAG in loader.get_metadata()
-    return pytree.treespec_loads(serialized) if is_ours else None
+def _specs_if_ours(loader: Any) -> list[pytree.TreeSpec] | None:
+    """Of the inputs and of the outputs."""
+    serialized = loader.get_call_spec()
+    is_ours = describes_containers(serialized[0]) or PACKAGE_TAG in loader.get_metadata()
+    return [pytree.treespec_loads(spec) for spec in serialized] if is_ours else None
 
 
 def match_inputs_of_packages(package: ModuleType) -> None:
     model_class = package.AOTICompiledModel
-    model_class._torch_ops_spec = functools.cached_property(lambda own: _spec_if_ours(own.loader))
-    model_class._torch_ops_spec.__set_name__(model_class, "_torch_ops_spec")
+    model_class._torch_ops_specs = functools.cached_property(lambda x: _specs_if_ours(x.loader))
+    model_class._torch_ops_specs.__set_name__(model_class, "_torch_ops_specs")
 
-    def call(original: Callable[..., Any], model: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if (spec := model._torch_ops_spec) is not None:
-            args, kwargs = spec.unflatten(_leaves(spec, (args, kwargs)))
-        return original(model, *args, **kwargs)
+    def call(
+        runner: str, original: Callable[..., Any], model: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        # Not through torch's method, whose second flattening takes as long as a small model.
+        if (specs := model._torch_ops_specs) is None:
+            return original(model, *args, **kwargs)
+        tensors = [leaf for leaf in _leaves(specs[0], (args, kwargs)) if isinstance(leaf, Tensor)]
+        return specs[1].unflatten(getattr(model.loader, runner)(tensors))
 
     for name in vars(model_class).keys() & {"__call__", "run_with_lazy_cuda_graphs"}:
-        wraps(model_class, name)(call)
+        runner = "boxed_run" if name == "__call__" else name
+        wraps(model_class, name)(functools.partial(call, runner))
