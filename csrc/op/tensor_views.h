@@ -22,6 +22,12 @@ T* data_of(const Tensor& tensor) {
   return static_cast<T*>(tensor.mutable_data_ptr());
 }
 
+// For an output that may be undefined.
+template <class T = int64_t>
+T* data_or_null(const Tensor& tensor) {
+  return tensor.defined() ? data_of<T>(tensor) : nullptr;
+}
+
 // A 1-D tensor of int32, int64 or uint32, from entry `skipped` on.
 IndexView index_view(const Tensor& tensor, int64_t skipped = 0);
 MaskView mask_view(const OptionalTensor& tensor);

@@ -49,7 +49,7 @@ struct Feature {
     job.bags = lists_view(call.bags.offsets, ids.size(0));
     job.tree = ListTree(ids.size(0), on_cuda ? kLeafShiftOnCuda : kLeafShiftOnCpu);
     job.out = call.out.mutable_data_ptr();
-    job.positions = call.positions.defined() ? data_of(call.positions) : nullptr;
+    job.positions = data_or_null(call.positions);
     job.divides = mode == PoolMode::kMean;
     if (!on_cuda && job.columns * table.element_size() >= kFewestWideBytes) {
       lane = LaneKind::kWide;

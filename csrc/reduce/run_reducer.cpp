@@ -67,8 +67,7 @@ std::tuple<Tensor, Tensor> run_reducer(const char* op, const ReducerSpec& spec,
       as_matrix(is_across ? converted(call.values, native.item).contiguous() : call.values);
   const Tensor initial = call.initial.defined() ? call.initial.to(native.item) : Tensor();
   const ReduceInput in{lists, values_view(matrix), mask_view(call.item_valid), call.skip_nan};
-  const ReduceOutput out{results.mutable_data_ptr(),
-                         found.defined() ? data_of<bool>(found) : nullptr,
+  const ReduceOutput out{results.mutable_data_ptr(), data_or_null<bool>(found),
                          initial.defined() ? initial.const_data_ptr() : nullptr, call.correction};
   if (is_across) {
     run_across(args, run, spec.reducer, in, out, results.size(0));

@@ -97,11 +97,11 @@ class Flattener {
       tensors.insert(tensors.end(), {data, offsets});
     } else {
       tensors.push_back(strings.data);
-      tensors.push_back(is_view == wants_view ? strings.bounds : strings.bounds.slice(0, 0, -1));
+      tensors.push_back(wants_view ? starts_of(strings) : strings.bounds);
     }
     add_mask(wanted, strings, strings.valid, name);
     if (wants_view) {
-      tensors.push_back(strings.stops.value_or(strings.bounds.slice(0, 1)));
+      tensors.push_back(stops_of(strings));
     }
   }
 

@@ -55,9 +55,8 @@ struct SortCall {
       return;
     }
     visit_words([&]<class Word>(const Word* words, const Order<Word>& order) {
-      const SortedItems<Word> out{sorted.defined() ? data_of<Word>(sorted) : nullptr,
-                                  valid.defined() ? data_of<bool>(valid) : nullptr,
-                                  index.defined() ? data_of(index) : nullptr};
+      const SortedItems<Word> out{data_or_null<Word>(sorted), data_or_null<bool>(valid),
+                                  data_or_null(index)};
       const SortLists<Word> sort{lists, words, mask_view(item_valid), order, positions, out};
       TORCH_OPS_ON_DEVICE(run, sort_lists(sort));
     });

@@ -4,14 +4,6 @@
 
 namespace torch_ops {
 
-Tensor starts_of(const Strings& strings) {
-  return strings.stops.has_value() ? strings.bounds : strings.bounds.slice(0, 0, -1);
-}
-
-Tensor stops_of(const Strings& strings) {
-  return strings.stops.has_value() ? *strings.stops : strings.bounds.slice(0, 1);
-}
-
 const Seed& private_seed() {
   static const Seed seed = [] {
     std::random_device source;

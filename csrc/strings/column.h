@@ -10,10 +10,6 @@
 
 namespace torch_ops {
 
-// The starts and stops of a column in either form, for a `.view` overload.
-Tensor starts_of(const Strings& strings);
-Tensor stops_of(const Strings& strings);
-
 // For tables that no caller sees. It is drawn once per process, so that crafted keys cannot
 // cluster.
 const Seed& private_seed();

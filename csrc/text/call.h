@@ -34,6 +34,14 @@ class Pattern {
   Tensor bytes_;
 };
 
+// Offsets from 0 for `count` lengths.
+template <class Length>
+Tensor scanned(const Arguments& args, const Launcher& run, int64_t count, const Length& length) {
+  Tensor offsets = args.empty({count + 1}, at::kLong);
+  run.scan(count, length, {data_of(offsets)});
+  return offsets;
+}
+
 // One call on real tensors. The strings' bounds have been checked once `readback` has waited.
 class Call {
  public:
@@ -64,12 +72,12 @@ class Call {
     if (!is_long({0, strings().size})) {
       return;
     }
-    wanted_ = scanned(strings().count, WantedChunks{strings(), chunk_bytes_});
+    wanted_ = scanned(args_, run, strings().count, WantedChunks{strings(), chunk_bytes_});
     chunks_ = {strings(), data_of(wanted_), lesser(strings().size / chunk_bytes_, kMostChunks)};
     launched_ = run.is_cuda() ? chunks_.budget : chunks_.count();
     const Tensor counts = args_.empty({launched_}, at::kLong);
     run.for_each(launched_, CountChunks<Counter>{chunks_, counter, data_of(counts)});
-    sums_ = scanned(launched_, StoredCounts{data_of(counts)});
+    sums_ = scanned(args_, run, launched_, StoredCounts{data_of(counts)});
   }
 
   // That, and then each string's count, up to `most`.
@@ -103,13 +111,6 @@ class Call {
     for_each_part(launched_, WriteParts<CountedChunks, Writer>{{chunks_, sums()}, writer});
   }
 
-  template <class Length>
-  Tensor scanned(int64_t count, const Length& length) const {
-    Tensor offsets = args_.empty({count + 1}, at::kLong);
-    run.scan(count, length, {data_of(offsets)});
-    return offsets;
-  }
-
   const Launcher run;
   Readback readback;
 
@@ -123,7 +124,7 @@ class Call {
     }
   }
 
-  const int64_t* sums() const { return sums_.defined() ? data_of(sums_) : nullptr; }
+  const int64_t* sums() const { return data_or_null(sums_); }
 
   const Arguments& args_;
   Chunks chunks_;
@@ -155,14 +156,6 @@ void define_both(torch::Library& library, const std::string& name, const std::st
   define<kExact>(library, schema(name, arguments, results + ")"), Size::kFromData);
   define<kBounded>(library, schema(name + ".capacity", arguments + "SymInt capacity, ",
                                    results + ", Tensor needed)"));
-}
-
-inline Tensor starts_of(const Strings& strings) {
-  return strings.stops.has_value() ? strings.bounds : strings.bounds.slice(0, 0, -1);
-}
-
-inline Tensor stops_of(const Strings& strings) {
-  return strings.stops.has_value() ? *strings.stops : strings.bounds.slice(0, 1);
 }
 
 // Calls an operator of such a schema on a column in either form.

@@ -104,8 +104,8 @@ Tensor text_contains(const Strings& strings, const Tensor& pattern, bool check) 
 
 Tensor text_contains_any(const Strings& strings, const Strings& patterns, bool check) {
   return text::dispatch_on<text::contains_any_kernel>(
-      "text_contains_any", "", strings, patterns.data, text::starts_of(patterns),
-      text::stops_of(patterns), patterns.valid, strings.valid, check);
+      "text_contains_any", "", strings, patterns.data, starts_of(patterns), stops_of(patterns),
+      patterns.valid, strings.valid, check);
 }
 
 Tensor text_starts_with(const Strings& strings, const Tensor& pattern, bool check) {

@@ -98,13 +98,13 @@ TextResult<Tensor, Tensor, Tensor> run_ngrams(const Tensor& data, const Tensor& 
     write_separated(call, lists, pattern.view(), out);
     call.run.scan(lists.count, CountGrams{lists, n}, {data_of(new_offsets), strings.count});
     call.run.transform_items(lists_view(new_offsets), FirstOfGram{lists}, index_output(new_starts));
-    const Tensor missing =
-        strings.valid.exists() ? call.scanned(strings.count, IsMissing{strings.valid}) : Tensor();
+    const Tensor missing = strings.valid.exists()
+                               ? scanned(args, call.run, strings.count, IsMissing{strings.valid})
+                               : Tensor();
     const Runs runs{data_of(out.offsets), separator.size(0), data_of(new_starts),
                     data_of(new_stops)};
     call.run.for_each(strings.count,
-                      WriteGrams{runs, n, missing.defined() ? data_of(missing) : nullptr,
-                                 data_of<bool>(new_valid)});
+                      WriteGrams{runs, n, data_or_null(missing), data_of<bool>(new_valid)});
   }
   return {out.items, new_starts, new_stops, new_valid, new_offsets, out.needed};
 }

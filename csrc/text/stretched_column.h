@@ -6,16 +6,11 @@
 
 namespace torch_ops::text {
 
-template <class T = int64_t>
-T* data_or_null(const Tensor& tensor) {
-  return tensor.defined() ? data_of<T>(tensor) : nullptr;
-}
-
 class StretchedColumn {
  public:
   StretchedColumn(const Arguments& args, const Launcher& run, const StringsView& strings)
       : args_(args), run_(run), strings_(strings) {
-    before_ = scanned(strings.count, VisibleLengths{strings});
+    before_ = scanned(args, run, strings.count, VisibleLengths{strings});
     stretches_ = args.empty({count(), sizeof(Stretch) / sizeof(int64_t)}, at::kLong);
   }
 
@@ -44,7 +39,7 @@ class StretchedColumn {
 
   Tensor per_stretch() const { return args_.empty({count()}, at::kLong); }
   Tensor sums_of(const Tensor& counts) const {
-    return scanned(count(), StoredCounts{data_of(counts)});
+    return scanned(args_, run_, count(), StoredCounts{data_of(counts)});
   }
 
   // Gives `out` a list for each string, with zeros in any spare room. `work_on(items)` is the Work,
@@ -66,13 +61,6 @@ class StretchedColumn {
 
  private:
   int64_t spare() const { return strings_.size >> kStretchBytesLog2; }
-
-  template <class Length>
-  Tensor scanned(int64_t count, const Length& length) const {
-    Tensor offsets = args_.empty({count + 1}, at::kLong);
-    run_.scan(count, length, {data_of(offsets)});
-    return offsets;
-  }
 
   const Arguments& args_;
   const Launcher& run_;

@@ -35,7 +35,7 @@ from .schema import Field
 
 def conform(x: AnyColumn, field: Field, used: Tensor | None = None) -> AnyColumn:
     if field.family == "lists" and family_of(x) == "numbers" and not is_untyped(x):
-        x = _dense_as_lists(x)
+        x = dense_as_lists(x)
     valid, rows = item_mask(x), row_count(x)
     if valid is not None and not field.nullable and both(used, ~valid).any():
         raise field.null_error()
@@ -56,7 +56,7 @@ def _is_empty(present: Tensor | None) -> bool:
     return present is not None and not present.any()
 
 
-def _dense_as_lists(x: AnyColumn) -> AnyColumn:
+def dense_as_lists(x: AnyColumn) -> AnyColumn:
     """The first dense dimension of numbers, if they have one."""
     values, valid = values_of(x, "a schema"), row_mask(x)
     if values.dim() == 1:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from .._algorithms.inner_axes import as_integer
+from .._interop.conform import dense_as_lists
 from .._interop.host import moved
-from .._interop.module_state import StateEntry
+from .._interop.module_state import OwnState, StateEntry
 from .._interop.optional import optional_module
 from .._interop.python_lists import keys_from_list
 from .._methods.nested import Ragged
@@ -27,13 +28,16 @@ Texts: TypeAlias = Strings | Ragged | Sequence[Any]
 _FILE, _CONFIG = "tokenizer.json", "tokenizer_config.json"
 
 
-class Tokenizer(nn.Module):
+class Tokenizer(OwnState):
     """Cuts texts into the subword tokens of a tokenizer.json, exactly as tokenizers 0.23 does.
 
     A text that spells a special token raises an error until `split_special_tokens` is set: True
     keeps it text, and False makes it that token. `Tokenizer()` is empty, and ready for
     `load_state_dict`. Its tensors are plain attributes, which no cast or averaging touches.
     """
+
+    _STATE_NAME = "Tokenizer"
+    _STATE_KEYS = KEYS
 
     def __init__(self, *, split_special_tokens: bool | None = None) -> None:
         super().__init__()
@@ -154,9 +158,7 @@ class Tokenizer(nn.Module):
                 raise TypeError("decode takes a list of integers for each text, as in [ids]")
             ids = Ragged.from_list(ids, device=self.device)
         if isinstance(ids, Tensor) and ids.dim() == 2:
-            ids = Ragged(
-                ids.flatten(), torch.arange(ids.shape[0] + 1, device=ids.device) * ids.shape[1]
-            )
+            ids = dense_as_lists(ids)  # type: ignore[assignment]
         return calls.decode(self._loaded(), self._numbers, ids, skip_special_tokens)  # type: ignore[arg-type]
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -243,31 +245,8 @@ class Tokenizer(nn.Module):
     )
 
     def _state(self) -> dict[str, Tensor]:
-        """Copies, so that nothing that writes to a state reaches the tables."""
         tables = empty_state(self.device) if self._tables is None else self._tables
         return {key: part.clone() for key, part in tables._asdict().items()}
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        destination.update({prefix + key: part for key, part in self._state().items()})
-
-    def _load_from_state_dict(
-        self,
-        state_dict: Mapping[str, Any],
-        prefix: str,
-        local_metadata: Any,
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        saved = {
-            key[len(prefix) :]: own for key, own in state_dict.items() if key.startswith(prefix)
-        }
-        unexpected_keys.extend(prefix + key for key in saved if key not in KEYS)
-        if not saved.keys() & set(KEYS):
-            missing_keys.extend(prefix + key for key in KEYS)
-            return
-        try:
-            self._restore(checked_state(saved))
-        except (ValueError, RuntimeError) as error:
-            error_msgs.append(f"cannot load the Tokenizer {prefix.rstrip('.')!r}: {error}")
+    def _load_state(self, state: Mapping[str, Any], assign: bool) -> None:
+        self._restore(checked_state(state))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from .._algorithms import select
 from .._algorithms.keys import narrowed_lists
@@ -18,7 +18,7 @@ from .._columns.kind import Kind
 from .._columns.rows import map_tensors, row_count, to_python
 from .._interop.from_arrow import is_arrow
 from .._interop.host import Device, moved
-from .._interop.module_state import StateEntry
+from .._interop.module_state import OwnState, StateEntry
 from .._interop.python_lists import keys_from_list
 from .._methods.functions import Keys
 from .._methods.masked import Masked
@@ -34,7 +34,7 @@ from .table import Table, build_index
 Key: TypeAlias = str | bytes | int | None
 
 
-class Vocabulary(nn.Module):
+class Vocabulary(OwnState):
     """Maps each of its strings, or of its integers, to its row; of duplicates, the last.
 
     A key that is not in it gets `unknown`, or with `unknown_buckets=n` one of the `n` codes that
@@ -49,6 +49,9 @@ class Vocabulary(nn.Module):
     >>> Vocabulary(torch.tensor([10, 7]), unknown_buckets=100)(torch.tensor([7, 8]))
     tensor([ 1, 24])
     """
+
+    _STATE_NAME = "Vocabulary"
+    _STATE_KEYS = KEYS
 
     def __init__(
         self,
@@ -306,30 +309,6 @@ class Vocabulary(nn.Module):
     def _state(self) -> dict[str, Tensor]:
         return write_state(self._snapshot(real=False))
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        destination.update({prefix + key: value for key, value in self._state().items()})
-
-    def _load_from_state_dict(
-        self,
-        state_dict: Mapping[str, Any],
-        prefix: str,
-        local_metadata: Any,
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        state = {
-            key[len(prefix) :]: value for key, value in state_dict.items() if key.startswith(prefix)
-        }
-        absent = [prefix + key for key in KEYS if key not in state]
-        missing_keys.extend(absent)
-        unexpected_keys.extend(prefix + key for key in state if key not in KEYS)
-        if len(absent) == len(KEYS):
-            return
-        try:
-            assign = local_metadata.get("assign_to_params_buffers", False)
-            stays = not assign and self.device.type != "meta"
-            self._restore(read_state(state), self.device if stays else None)
-        except (TypeError, ValueError, RuntimeError) as error:
-            error_msgs.append(f"cannot load the Vocabulary {prefix.rstrip('.')!r}: {error}")
+    def _load_state(self, state: Mapping[str, Any], assign: bool) -> None:
+        stays = not assign and self.device.type != "meta"
+        self._restore(read_state(state), self.device if stays else None)

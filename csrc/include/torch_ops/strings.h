@@ -24,6 +24,14 @@ struct Strings {
   }
 };
 
+// The starts and the stops of a column in either form.
+inline at::Tensor starts_of(const Strings& strings) {
+  return strings.stops.has_value() ? strings.bounds : strings.bounds.slice(0, 0, -1);
+}
+inline at::Tensor stops_of(const Strings& strings) {
+  return strings.stops.has_value() ? *strings.stops : strings.bounds.slice(0, 1);
+}
+
 // The codes of queries that are not in the vocabulary, and of missing ones.
 struct Codes {
   int64_t unknown = -1;

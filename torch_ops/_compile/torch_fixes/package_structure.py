@@ -12,7 +12,7 @@ from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
 from ..._columns.kind import Kind
-from .scope import calls_our_operators, holds_containers, wraps
+from .scope import is_our_program, traced_inputs, wraps
 from .structure import part_names
 
 
@@ -39,7 +39,7 @@ def _node(spec: pytree.TreeSpec, leaves: Iterator[Any]) -> _Node:
 
 def _inputs(module: GraphModule) -> _Node:
     parameters = module.graph._codegen.pytree_info.orig_args  # type: ignore[attr-defined]
-    traced = (node.meta.get("val") for node in module.graph.find_nodes(op="placeholder"))
+    traced = iter(traced_inputs(module))
     positional, keywords = (part for _, part in _node(module._in_spec, traced).parts)
     named = [
         *zip(parameters, (part for _, part in positional.parts), strict=False),
@@ -62,7 +62,7 @@ def _outputs(module: GraphModule) -> _Node:
 def name_inputs_and_outputs(debug: ModuleType) -> None:
     @wraps(debug, "aot_inductor_minifier_wrapper")  # the one step that still sees the program
     def _(original: Callable[..., str], compiler: Any, program: Any, **options: Any) -> str:
-        if holds_containers(program.example_inputs) or calls_our_operators(program.graph_module):
+        if is_our_program(program):
             module, settings = program.module(check_guards=False), options["inductor_configs"]
             names = {
                 "torch_ops.inputs": _inputs(module).written(),

@@ -17,8 +17,9 @@ from .scope import (
     PACKAGE_TAG,
     calls_our_operators,
     describes_containers,
-    holds_containers,
+    is_our_program,
     sizes_may_be_0_or_1,
+    traced_inputs,
     wraps,
 )
 
@@ -36,10 +37,6 @@ def add_checks(cpp_wrapper: ModuleType) -> None:
             write_checks(wrapper, lambda: original(wrapper), limits)
 
 
-def _traced_inputs(module: GraphModule) -> list[Any]:
-    return [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
-
-
 def _limits_of(module: GraphModule, shapes: Any) -> dict[Any, Any]:
     """The program's own ranges, less the sizes 0 and 1 where its trace has ruled those out."""
     limits = dict(getattr(module, "range_constraints", {}))
@@ -51,7 +48,7 @@ def _limits_of(module: GraphModule, shapes: Any) -> dict[Any, Any]:
 
 
 def _allows_0_or_1(module: GraphModule, limits: dict[Any, Any]) -> bool:
-    tensors: list[Any] = [x for x in _traced_inputs(module) if isinstance(x, torch.Tensor)]
+    tensors: list[Any] = [x for x in traced_inputs(module) if isinstance(x, torch.Tensor)]
     sizes = [size.node.expr for x in tensors for size in x.shape if isinstance(size, torch.SymInt)]
     return any(limits[n].lower < 2 for size in sizes for n in size.free_symbols & limits.keys())
 
@@ -65,7 +62,7 @@ def notice_our_packages(compile_fx: ModuleType) -> None:
             return original(module, *args, **options)
         metadata = settings.get("aot_inductor.metadata", compile_fx.config.aot_inductor.metadata)
         tagged = {"aot_inductor.metadata": metadata | {PACKAGE_TAG: "1"}}
-        shapes = getattr(torch._guards.detect_fake_mode(_traced_inputs(module)), "shape_env", None)
+        shapes = getattr(torch._guards.detect_fake_mode(traced_inputs(module)), "shape_env", None)
         if shapes:
             vars(shapes).setdefault(PROGRAM_GUARDS, len(shapes.guards))
         limits = _limits_of(module, shapes)
@@ -82,11 +79,10 @@ def restore_guards(debug: ModuleType) -> None:
 
     @wraps(debug, "aot_inductor_minifier_wrapper")  # the one step that still sees the program
     def _(original: Callable[..., str], compiler: Any, program: Any, **options: Any) -> str:
-        inputs, graph = program.example_inputs, program.graph_module
-        if program._guards_code and (holds_containers(inputs) or calls_our_operators(graph)):
+        if program._guards_code and is_our_program(program):
             module = program.module()
             if hasattr(module, "_guards_fn"):  # symbolic sizes record what is asked of them
-                module._guards_fn(*_traced_inputs(module))
+                module._guards_fn(*traced_inputs(module))
         return original(compiler, program, **options)
 
 

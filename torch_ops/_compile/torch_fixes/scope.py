@@ -69,3 +69,11 @@ def holds_containers(tree: object) -> bool:
 
 def describes_containers(serialized_spec: str) -> bool:
     return '"type": "torch_ops.' in serialized_spec
+
+
+def is_our_program(program: torch.export.ExportedProgram) -> bool:
+    return holds_containers(program.example_inputs) or calls_our_operators(program.graph_module)
+
+
+def traced_inputs(module: torch.fx.GraphModule) -> list[Any]:
+    return [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
