@@ -23,10 +23,12 @@ include(cmake/Cuda.cmake)
 include(cmake/Unity.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.cpp csrc/*.cu)
-if(NOT torch_ops_with_cuda)
-  list(FILTER sources EXCLUDE REGEX "/cuda/[^/]+$")
-endif()
+set(cuda_sources ${sources})
+list(FILTER cuda_sources INCLUDE REGEX "/cuda/[^/]+$")
+list(REMOVE_ITEM sources ${cuda_sources})
 
+# This library serves one minor version of torch, so several can be installed side by side.
+set(layer torch-${LibTorch_VERSION})
 add_library(torch_ops SHARED ${sources})
 add_library(torch_ops::torch_ops ALIAS torch_ops)
 torch_ops_group_by_folder(torch_ops "${PROJECT_SOURCE_DIR}/csrc")
@@ -40,19 +42,29 @@ target_compile_options(torch_ops PRIVATE
 # A rule that lacks its CUDA instantiation must fail the link, not the first call.
 target_link_options(torch_ops PRIVATE ${OpenMP_CXX_FLAGS} LINKER:--no-undefined LINKER:--exclude-libs,ALL)
 set_target_properties(torch_ops PROPERTIES
-  CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-  INSTALL_RPATH "$ORIGIN/../../torch/lib")
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+  INSTALL_RPATH "$ORIGIN/..;$ORIGIN/../../../torch/lib")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(csrc/reduce/cpu/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mbmi;-mbmi2")
 endif()
 
+# This one knows nothing of torch, and serves all versions: see schedules/cuda/torch_services.h.
 if(torch_ops_with_cuda)
-  target_compile_definitions(torch_ops PRIVATE TORCH_OPS_WITH_CUDA
+  add_library(torch_ops_cuda SHARED ${cuda_sources})
+  set_target_properties(torch_ops_cuda PROPERTIES UNITY_BUILD OFF)
+  target_include_directories(torch_ops_cuda PRIVATE csrc)
+  target_compile_definitions(torch_ops_cuda PRIVATE
     THRUST_CUB_WRAPPED_NAMESPACE=torch_ops_cccl)  # apart from PyTorch's own copy
-  target_compile_options(torch_ops PRIVATE
+  target_compile_options(torch_ops_cuda PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>
     $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -Xfatbin=-compress-all>)
-  target_link_libraries(torch_ops PRIVATE LibTorch::c10_cuda CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_link_libraries(torch_ops_cuda PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_link_options(torch_ops_cuda PRIVATE LINKER:-Bsymbolic,-z,now
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/cuda_exports.map")
+  install(TARGETS torch_ops_cuda EXPORT torch_opsTargets LIBRARY DESTINATION lib)
+
+  target_compile_definitions(torch_ops PRIVATE TORCH_OPS_WITH_CUDA)
+  target_link_libraries(torch_ops PRIVATE torch_ops_cuda)
 endif()
 
 if(TORCH_OPS_SANITIZE)
@@ -70,13 +82,10 @@ set(package_dir lib/cmake/torch_ops)
 configure_package_config_file(cmake/torch_opsConfig.cmake.in torch_opsConfig.cmake
   INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(torch_opsConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-file(WRITE "${PROJECT_BINARY_DIR}/build_info.json"
-  "{\"torch\": \"${LibTorch_VERSION}\", \"cuda\": \"${CUDAToolkit_VERSION}\"}\n")
 
-install(TARGETS torch_ops EXPORT torch_opsTargets LIBRARY DESTINATION lib)
-install(EXPORT torch_opsTargets NAMESPACE torch_ops:: DESTINATION ${package_dir})
+install(TARGETS torch_ops EXPORT torch_opsTargets LIBRARY DESTINATION lib/${layer})
+install(EXPORT torch_opsTargets NAMESPACE torch_ops:: DESTINATION ${package_dir}/${layer})
 install(DIRECTORY csrc/include/ DESTINATION include)
-install(FILES "${PROJECT_BINARY_DIR}/build_info.json" DESTINATION lib)
 install(FILES cmake/FindLibTorch.cmake "${PROJECT_BINARY_DIR}/torch_opsConfig.cmake"
   "${PROJECT_BINARY_DIR}/torch_opsConfigVersion.cmake" DESTINATION ${package_dir})
 

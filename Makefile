@@ -28,7 +28,7 @@ PYTEST = $(PYTHON) -m pytest $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && 
 compile = TORCH_OPS_CUDA=$(CUDA) TORCH_CUDA_ARCH_LIST="$(TORCH_CUDA_ARCH_LIST)" \
 	CMAKE_ARGS="$(1) $(CMAKE_ARGS)" $(PYTHON) setup.py -q build_ext --inplace --build-temp $(BUILD)
 
-.PHONY: demo test test-large test-packaging test-versions reference bench build build-tests lint format sanitize clean
+.PHONY: demo test test-large test-packaging test-versions reference bench build build-tests wheel lint format sanitize clean
 
 demo: build
 	PYTHONPATH=. $(PYTHON) docs/examples/demo.py $(ARGS)
@@ -57,6 +57,12 @@ build: $(ENVIRONMENT)
 
 build-tests: $(ENVIRONMENT)
 	$(call compile,-DTORCH_OPS_TESTS=ON)
+
+# With the CUDA kernels for every GPU, whatever this machine has, unless the variables say otherwise.
+given = $(if $(filter file,$(origin $(1))),,$($(1)))
+wheel: $(ENVIRONMENT)
+	PYTHON=$(PYTHON) TORCH_OPS_CUDA=$(call given,CUDA) \
+	TORCH_CUDA_ARCH_LIST="$(call given,TORCH_CUDA_ARCH_LIST)" tools/wheel.sh $(ARGS)
 
 lint: $(LINTERS) build-tests
 	$(PYTHON) -m ruff check .

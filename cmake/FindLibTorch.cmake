@@ -3,8 +3,8 @@
 # Unlike find_package(Torch), this needs no CUDA Toolkit for a CUDA build of torch, so the usual wheel
 # can be built against on a machine that has none.
 #
-# Defines the targets LibTorch::cpu, LibTorch::all and, if LibTorch_HAS_CUDA, LibTorch::c10_cuda; and
-# LibTorch_VERSION (major.minor) and, where it can be told, LibTorch_CUDA_MAJOR.
+# Defines the targets LibTorch::cpu and LibTorch::all; and LibTorch_VERSION (major.minor),
+# LibTorch_HAS_CUDA and, where it can be told, LibTorch_CUDA_MAJOR.
 
 find_library(LibTorch_CPU_LIBRARY torch_cpu PATH_SUFFIXES lib)
 # conda links from torch/lib to the folder that has the libraries' dependencies, beside the headers.
@@ -55,8 +55,6 @@ if(LibTorch_FOUND AND NOT TARGET LibTorch::cpu)
   target_link_options(LibTorch::all INTERFACE LINKER:--allow-shlib-undefined)
 
   if(LibTorch_HAS_CUDA)
-    add_library(LibTorch::c10_cuda INTERFACE IMPORTED)
-    target_link_libraries(LibTorch::c10_cuda INTERFACE "${_libtorch_dir}/libc10_cuda.so")
     target_link_libraries(LibTorch::all INTERFACE
       "-Wl,--push-state,--no-as-needed,${_libtorch_dir}/libc10_cuda.so,--pop-state")
   endif()

@@ -1,46 +1,44 @@
-"""Loads the native library, which is built for one minor version of torch."""
+"""Loads the native library. It has a layer for each minor version of torch that it serves."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import torch
 
 PACKAGE = Path(__file__).resolve().parent
-_REBUILD = (
-    "Rebuild it for this torch, from its source folder or URL:\n"
+_FROM_SOURCE = (
+    "from its source folder or URL:\n"
     "    pip install --no-build-isolation --force-reinstall --no-deps --no-cache-dir <source>\n"
     "In a development checkout, run `make build`."
 )
 
 
-def _check_build(build: dict[str, str], torch_version: str, torch_has_cuda: bool) -> None:
-    if torch_version.split(".")[:2] != build["torch"].split("."):
+def _layer_for(torch_version: str, package: Path) -> Path:
+    layers = {
+        path.parent.name.removeprefix("torch-"): path
+        for path in sorted(package.glob("lib/torch-*/libtorch_ops.so"))
+    }
+    if not layers:
+        raise ImportError(f"{package} holds no built library. Build it {_FROM_SOURCE}")
+    minor = ".".join(torch_version.split(".")[:2])
+    if minor not in layers:
         raise ImportError(
-            f"torch_ops was built for torch {build['torch']}, but torch {torch_version} is "
-            f"installed. {_REBUILD}"
+            f"torch_ops was built for torch {', '.join(layers)}, but torch {torch_version} is "
+            f"installed. Install a torch that it serves, as in `pip install "
+            f"'torch=={[*layers][-1]}.*'`, or build torch_ops for this one {_FROM_SOURCE}"
         )
-    if build["cuda"] and not torch_has_cuda:
-        raise ImportError(f"torch_ops was built with CUDA, but this torch has none. {_REBUILD}")
+    return layers[minor]
 
 
-def _load() -> dict[str, str]:
-    try:
-        build: dict[str, str] = json.loads((PACKAGE / "lib" / "build_info.json").read_text())
-    except FileNotFoundError:
-        raise ImportError(f"{PACKAGE} holds no built library. {_REBUILD}") from None
-    _check_build(build, torch.__version__, torch.version.cuda is not None)
-    torch.ops.load_library(str(PACKAGE / "lib" / "libtorch_ops.so"))
-    return build
-
-
-_BUILD = _load()
+LAYER = _layer_for(torch.__version__, PACKAGE)
+torch.ops.load_library(str(LAYER))
 ops: Any = torch.ops.torch_ops
+_HAS_CUDA = (PACKAGE / "lib" / "libtorch_ops_cuda.so").exists()
 
 
 def has_cuda() -> bool:
     """Whether the library was built with its CUDA kernels."""
-    return bool(_BUILD["cuda"])
+    return _HAS_CUDA
 
 
 def cmake_prefix_path() -> str:

@@ -1,13 +1,10 @@
 #include "op/arguments.h"
 
-#include <ATen/ops/empty.h>
-#include <sys/mman.h>
-
-#ifdef TORCH_OPS_WITH_CUDA
 #include <ATen/EmptyTensor.h>
-#include <c10/cuda/CUDACachingAllocator.h>
-#include <c10/cuda/CUDAGuard.h>
-#endif
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <ATen/ops/empty.h>
+#include <c10/core/DeviceGuard.h>
+#include <sys/mman.h>
 
 namespace torch_ops {
 namespace {
@@ -124,14 +121,12 @@ SymInt Arguments::same_lists(Name name, const Tensor& offsets, Name other_name,
 }
 
 Tensor Arguments::empty(c10::SymIntArrayRef shape, at::ScalarType dtype) const {
-#ifdef TORCH_OPS_WITH_CUDA
   if (device_.is_cuda()) {  // without the dispatcher, which a small call would notice
-    const c10::cuda::CUDAGuard guard(device_);
+    const c10::DeviceGuard guard(device_);
     return at::detail::empty_generic(
-        C10_AS_INTARRAYREF_SLOW(shape), c10::cuda::CUDACachingAllocator::get(),
+        C10_AS_INTARRAYREF_SLOW(shape), at::detail::getCUDAHooks().getCUDADeviceAllocator(),
         c10::DispatchKeySet(c10::DispatchKey::CUDA), dtype, std::nullopt);
   }
-#endif
   Tensor tensor = at::empty_symint(shape, at::TensorOptions(dtype).device(device_));
   prefer_huge_pages(tensor);
   return tensor;

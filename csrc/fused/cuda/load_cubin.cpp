@@ -1,4 +1,3 @@
-#include <c10/util/Exception.h>
 #include <cuda_runtime_api.h>
 
 #include <vector>
@@ -11,12 +10,11 @@
 namespace torch_ops::cuda {
 namespace {
 
-void check_driver(CUresult error) {
-  TORCH_CHECK(
-      error != CUDA_ERROR_NO_BINARY_FOR_GPU,
-      "torch_ops::fused: this kernel was generated for another GPU; compile the model again");
-  TORCH_CHECK(error == CUDA_SUCCESS, "torch_ops::fused: CUDA driver error ",
-              static_cast<int>(error), " on loading a kernel");
+void check_loaded(CUresult error) {
+  if (error == CUDA_ERROR_NO_BINARY_FOR_GPU) {
+    fail("torch_ops::fused: this kernel was generated for another GPU; compile the model again");
+  }
+  check_driver(error, "loading a generated kernel");
 }
 
 }  // namespace
@@ -26,10 +24,10 @@ RunPhase load_image(const std::string& image, int phases) {
   static auto* const load = driver_function<decltype(cuLibraryLoadData)>("cuLibraryLoadData");
   static auto* const find = driver_function<decltype(cuLibraryGetKernel)>("cuLibraryGetKernel");
   CUlibrary library = nullptr;
-  check_driver(load(&library, image.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+  check_loaded(load(&library, image.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
   std::vector<CUkernel> kernels(phases);
   for (int phase = 0; phase < phases; ++phase) {
-    check_driver(find(&kernels[phase], library, c10::str("phase", phase).c_str()));
+    check_loaded(find(&kernels[phase], library, ("phase" + std::to_string(phase)).c_str()));
   }
   return [kernels](const FusedCall& call, int phase) {
     constexpr int64_t kThreads = 128;

@@ -1,8 +1,6 @@
 #include "schedules/cuda/runtime.h"
 
-#include <c10/cuda/CUDACachingAllocator.h>
-#include <c10/cuda/CUDAFunctions.h>
-#include <c10/cuda/CUDAStream.h>
+#include <cuda_runtime_api.h>
 
 #include "schedules/cuda/driver.h"
 
@@ -19,8 +17,6 @@ CUgreenCtx green_context_of(CUstream stream) {
 
 }  // namespace
 
-CUstream_st* current_stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
-
 bool is_capturing() {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   check(cudaStreamIsCapturing(current_stream(), &status));
@@ -32,21 +28,19 @@ int multiprocessors() {
     static auto* const query =
         driver_function<decltype(cuGreenCtxGetDevResource)>("cuGreenCtxGetDevResource");
     CUdevResource share{};
-    const CUresult error = query(context, &share, CU_DEV_RESOURCE_TYPE_SM);
-    TORCH_CHECK(error == CUDA_SUCCESS, "torch_ops: CUDA driver error ", static_cast<int>(error),
-                " on asking for a green context's multiprocessors");
+    check_driver(query(context, &share, CU_DEV_RESOURCE_TYPE_SM),
+                 "asking for a green context's multiprocessors");
     return static_cast<int>(share.sm.smCount);
   }
   int count = 0;
-  check(
-      cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, c10::cuda::current_device()));
+  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, current_device()));
   return count;
 }
 
 int compute_capability() {
   int major = 0;
   int minor = 0;
-  const c10::DeviceIndex device = c10::cuda::current_device();
+  const int device = current_device();
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
   check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device));
   return 10 * major + minor;
@@ -57,26 +51,20 @@ void check(int error) {
     return;
   }
   (void)cudaGetLastError();  // or the next launch would be blamed for it
-  TORCH_CHECK(error != cudaErrorNoKernelImageForDevice,
-              "torch_ops was not built for this GPU. Rebuild it with TORCH_CUDA_ARCH_LIST set to "
-              "the GPU's compute capability.");
-  TORCH_CHECK(false,
-              "torch_ops: CUDA error: ", cudaGetErrorString(static_cast<cudaError_t>(error)));
+  if (error == cudaErrorNoKernelImageForDevice) {
+    fail(
+        "torch_ops was not built for this GPU. Build it from source, with TORCH_CUDA_ARCH_LIST set "
+        "to the GPU's compute capability.");
+  }
+  if (error == cudaErrorInsufficientDriver) {
+    fail("torch_ops was built with CUDA " + std::to_string(CUDART_VERSION / 1000) +
+         ", for which this NVIDIA driver is too old. Update the driver, or build torch_ops from "
+         "source with an nvcc of torch's CUDA version.");
+  }
+  fail(std::string("torch_ops: CUDA error: ") +
+       cudaGetErrorString(static_cast<cudaError_t>(error)));
 }
 
 void check_launch() { check(cudaGetLastError()); }
-
-// Through c10, so that torch.cuda.set_sync_debug_mode sees it.
-void synchronize() { c10::cuda::stream_synchronize(current_stream()); }
-
-// The cudaMallocAsync backend gives null for no bytes, and aborts when that is freed.
-Scratch::Scratch(size_t bytes)
-    : data_(bytes > 0 ? c10::cuda::CUDACachingAllocator::raw_alloc(bytes) : nullptr) {}
-
-Scratch::~Scratch() {
-  if (data_ != nullptr) {
-    c10::cuda::CUDACachingAllocator::raw_delete(data_);
-  }
-}
 
 }  // namespace torch_ops::cuda

@@ -51,10 +51,11 @@ def test_the_caches_follow_the_library_for_its_own_graphs_alone(tmp_path, monkey
     def hits(version, binary, python):
         """Whether a cache served a graph with an operator of ours, and one without."""
         package = tmp_path / version
-        (package / "lib").mkdir(parents=True)
-        (package / "lib" / "libtorch_ops.so").write_text(binary + run)
+        package.mkdir()
+        (package / "libtorch_ops.so").write_text(binary + run)
         (package / "_fakes.py").write_text(python)
         monkeypatch.setattr(inductor, "PACKAGE", package)
+        monkeypatch.setattr(inductor, "LAYER", package / "libtorch_ops.so")
         found = []
         for function in (lambda x: torch.ops.torch_ops.sum(x, offsets), lambda x: x.sum()):
             torch.compiler.reset()

@@ -7,7 +7,7 @@ import torch
 from support import compile_counting, ops, tensor
 from support.samples import SAMPLES, Inputs, overload, takes_check
 
-from torch_ops import Masked, Ragged, Strings, _library
+from torch_ops import Masked, Ragged, Strings
 
 BAD_OFFSETS = [
     ([0, 1, 5, 2, 1], "offsets must not decrease, but offsets[3] = 2 follows 5"),
@@ -137,15 +137,3 @@ def test_mistakes_are_named_under_compile(device):
 def test_container_mistakes(call, message):
     with pytest.raises((TypeError, ValueError, IndexError, RuntimeError), match=message):
         call()
-
-
-@pytest.mark.parametrize(
-    ("version", "has_cuda", "message"),
-    [
-        ("2.110.0", True, "built for torch 2.11, but torch 2.110.0"),
-        ("2.11.1+cpu", False, "built with CUDA"),
-    ],
-)
-def test_another_torch_gets_the_command_that_fixes_it(version, has_cuda, message):
-    with pytest.raises(ImportError, match=f"(?s){message}.*pip install --no-build-isolation"):
-        _library._check_build({"torch": "2.11", "cuda": "13.0"}, version, has_cuda)

@@ -16,7 +16,7 @@ from typing import Any
 
 from torch.fx import Graph, GraphModule
 
-from ..._library import PACKAGE
+from ..._library import LAYER, PACKAGE
 from .scope import calls_our_operators, wraps
 
 
@@ -25,11 +25,10 @@ def _rewrites_are_on() -> bool:
 
 
 @functools.cache
-def _fingerprint(package: Path) -> str:
+def _fingerprint(package: Path, layer: Path) -> str:
+    """The CUDA library is left out: it has no gradient and no shape in it, and is large."""
     digest = hashlib.sha256()
-    for path in sorted(
-        [*package.rglob("*.py"), *package.glob("_compile/**/*.h"), *package.glob("lib/*.so")]
-    ):
+    for path in [*sorted([*package.rglob("*.py"), *package.glob("_compile/**/*.h")]), layer]:
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
@@ -45,7 +44,7 @@ def key_caches_by_library(codecache: ModuleType) -> None:
             from ..fusion.build import host_features
 
             switches = [os.environ.get(f"TORCH_OPS_{name}") for name in ("REWRITES", "SHOW_FUSION")]
-            details.torch_ops = (_fingerprint(PACKAGE), switches, host_features())
+            details.torch_ops = (_fingerprint(PACKAGE, LAYER), switches, host_features())
 
 
 def _prepare_joint(
