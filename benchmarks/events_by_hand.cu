@@ -1,149 +1,208 @@
-// ADL queries 4, 5 and 7 as loops over events, for events_by_hand.py: a thread per event under
-// nvcc, and one plain loop under a C++ compiler.
-//
-// Each follows CUB's protocol: with no storage it only writes the bytes that it needs.
+// ADL queries 4 to 8 as loops over events, for events_by_hand.py: a thread per event under nvcc,
+// and one plain loop under a C++ compiler. They follow the array code step by step, with no
+// shortcut that a compiler could not take.
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
 
 #ifdef __CUDACC__
-#include <thrust/iterator/counting_iterator.h>
-#include <thrust/iterator/transform_iterator.h>
-
-#include <cub/cub.cuh>
-#define BOTH __host__ __device__
+#define BOTH __host__ __device__ __forceinline__
 #else
-#define BOTH
+#define BOTH inline
 #endif
+
+struct Momentum {
+  double x, y, z, e;
+
+  BOTH Momentum operator+(Momentum b) const { return {x + b.x, y + b.y, z + b.z, e + b.e}; }
+  BOTH double pt() const { return sqrt(x * x + y * y); }
+  BOTH double eta() const { return asinh(z / pt()); }
+  BOTH double mass() const {
+    const double square = e * e - x * x - y * y - z * z;
+    return sqrt(square > 0 ? square : 0);
+  }
+};
 
 struct Particles {
   const int64_t* offsets;
-  const double *px, *py, *pz, *e;
+  const double *x, *y, *z, *e;
   const int32_t* charge;
+  const float* btag;
 
-  BOTH double pt(int64_t i) const { return sqrt(px[i] * px[i] + py[i] * py[i]); }
-  BOTH double eta(int64_t i) const { return asinh(pz[i] / pt(i)); }
+  BOTH Momentum operator[](int64_t i) const { return {x[i], y[i], z[i], e[i]}; }
 };
 
 struct Events {
-  const double *met_px, *met_py;
+  const double *met_x, *met_y;
   Particles jets, muons, electrons;
+
+  BOTH Momentum met(int64_t event) const { return {met_x[event], met_y[event], 0, 0}; }
+};
+
+// An entry for each event.
+struct Results {
+  double* values;
+  float* btags;
+  bool* kept;
 };
 
 namespace {
 
-struct Met {
-  Events events;
-  BOTH double operator()(int64_t i) const {
-    return sqrt(events.met_px[i] * events.met_px[i] + events.met_py[i] * events.met_py[i]);
+BOTH double delta_r(Momentum a, Momentum b) {
+  const double phi = atan2(a.x * b.y - a.y * b.x, a.x * b.x + a.y * b.y), eta = a.eta() - b.eta();
+  return sqrt(phi * phi + eta * eta);
+}
+
+// An event's electrons, and then its muons.
+struct Leptons {
+  const Events& all;
+  int64_t first_electron, first_muon;
+  int electrons, count;
+
+  BOTH Leptons(const Events& events, int64_t event)
+      : all(events),
+        first_electron(events.electrons.offsets[event]),
+        first_muon(events.muons.offsets[event]),
+        electrons(events.electrons.offsets[event + 1] - first_electron),
+        count(electrons + events.muons.offsets[event + 1] - first_muon) {}
+
+  BOTH Momentum operator[](int k) const {
+    return k < electrons ? all.electrons[first_electron + k]
+                         : all.muons[first_muon + k - electrons];
+  }
+  BOTH int charge(int k) const {
+    return k < electrons ? all.electrons.charge[first_electron + k]
+                         : all.muons.charge[first_muon + k - electrons];
   }
 };
 
-struct HasTwoHardJets {
-  Particles jets;
-  BOTH bool operator()(int64_t event) const {
-    int hard = 0;
-    for (int64_t i = jets.offsets[event]; i < jets.offsets[event + 1]; ++i) {
-      hard += jets.pt(i) > 40;
+template <int kNumber>
+BOTH void query(const Events& events, int64_t event, const Results& out);
+
+template <>
+BOTH void query<4>(const Events& events, int64_t event, const Results& out) {
+  const Particles& jets = events.jets;
+  int hard = 0;
+  for (int64_t i = jets.offsets[event]; i < jets.offsets[event + 1]; ++i) {
+    hard += jets[i].pt() > 40;
+  }
+  out.values[event] = events.met(event).pt();
+  out.kept[event] = hard >= 2;
+}
+
+template <>
+BOTH void query<5>(const Events& events, int64_t event, const Results& out) {
+  const Particles& muons = events.muons;
+  const int64_t stop = muons.offsets[event + 1];
+  bool has_pair = false;
+  for (int64_t a = muons.offsets[event]; a < stop; ++a) {
+    for (int64_t b = a + 1; b < stop; ++b) {
+      const double mass = (muons[a] + muons[b]).mass();
+      has_pair |= (muons.charge[a] != muons.charge[b]) & (mass > 60) & (mass < 120);
     }
-    return hard >= 2;
   }
-};
+  out.values[event] = events.met(event).pt();
+  out.kept[event] = has_pair;
+}
 
-struct HasZPair {
-  Particles muons;
-  BOTH bool operator()(int64_t event) const {
-    const int64_t stop = muons.offsets[event + 1];
-    for (int64_t a = muons.offsets[event]; a < stop; ++a) {
-      for (int64_t b = a + 1; b < stop; ++b) {
-        const double e = muons.e[a] + muons.e[b], px = muons.px[a] + muons.px[b];
-        const double py = muons.py[a] + muons.py[b], pz = muons.pz[a] + muons.pz[b];
-        const double square = e * e - px * px - py * py - pz * pz;
-        if (muons.charge[a] != muons.charge[b] && square > 60 * 60 && square < 120 * 120) {
-          return true;
+template <>
+BOTH void query<6>(const Events& events, int64_t event, const Results& out) {
+  const Particles& jets = events.jets;
+  const int64_t stop = jets.offsets[event + 1];
+  double nearest = INFINITY, pt = 0;
+  float btag = 0;
+  for (int64_t a = jets.offsets[event]; a < stop; ++a) {
+    for (int64_t b = a + 1; b < stop; ++b) {
+      for (int64_t c = b + 1; c < stop; ++c) {
+        const Momentum total = jets[a] + jets[b] + jets[c];
+        const double distance = fabs(total.mass() - 172.5);
+        if (distance < nearest) {
+          nearest = distance;
+          pt = total.pt();
+          btag = fmaxf(jets.btag[a], fmaxf(jets.btag[b], jets.btag[c]));
         }
       }
     }
-    return false;
   }
-};
+  out.values[event] = pt;
+  out.btags[event] = btag;
+  out.kept[event] = nearest < INFINITY;
+}
 
-struct SumIsolatedJets {
-  Events events;
-  double* sums;
+template <>
+BOTH void query<7>(const Events& events, int64_t event, const Results& out) {
+  const Leptons leptons(events, event);
+  double sum = 0;
+  for (int64_t i = events.jets.offsets[event]; i < events.jets.offsets[event + 1]; ++i) {
+    const Momentum jet = events.jets[i];
+    if (jet.pt() > 30) {
+      bool is_near = false;
+      for (int k = 0; k < leptons.count; ++k) {
+        is_near |= (leptons[k].pt() > 10) & (delta_r(jet, leptons[k]) < 0.4);
+      }
+      sum += jet.pt() * !is_near;
+    }
+  }
+  out.values[event] = sum;
+}
 
-  BOTH bool is_near(int64_t jet, const Particles& leptons, int64_t event) const {
-    const Particles& jets = events.jets;
-    for (int64_t i = leptons.offsets[event]; i < leptons.offsets[event + 1]; ++i) {
-      const double phi = atan2(jets.px[jet] * leptons.py[i] - jets.py[jet] * leptons.px[i],
-                               jets.px[jet] * leptons.px[i] + jets.py[jet] * leptons.py[i]);
-      if (fabs(phi) < 0.4 && leptons.pt(i) > 10) {
-        const double eta = jets.eta(jet) - leptons.eta(i);
-        if (sqrt(phi * phi + eta * eta) < 0.4) {
-          return true;
+template <>
+BOTH void query<8>(const Events& events, int64_t event, const Results& out) {
+  const Leptons leptons(events, event);
+  double nearest = INFINITY, hardest = -1;
+  int first = -1, second = -1, third = -1;
+  for (int a = 0; leptons.count >= 3 && a < leptons.count; ++a) {
+    for (int b = a + 1; b < leptons.count; ++b) {
+      const bool is_one_flavour = (a < leptons.electrons) == (b < leptons.electrons);
+      if (is_one_flavour && leptons.charge(a) != leptons.charge(b)) {
+        const double distance = fabs((leptons[a] + leptons[b]).mass() - 91.2);
+        if (distance < nearest) {
+          nearest = distance, first = a, second = b;
         }
       }
     }
-    return false;
   }
-
-  BOTH void operator()(int64_t event) const {
-    double sum = 0;
-    for (int64_t jet = events.jets.offsets[event]; jet < events.jets.offsets[event + 1]; ++jet) {
-      const double pt = events.jets.pt(jet);
-      if (pt > 30 && !is_near(jet, events.electrons, event) && !is_near(jet, events.muons, event)) {
-        sum += pt;
-      }
+  for (int k = 0; first >= 0 && k < leptons.count; ++k) {
+    if (k != first && k != second && leptons[k].pt() > hardest) {
+      hardest = leptons[k].pt(), third = k;
     }
-    sums[event] = sum;
   }
-};
+  out.kept[event] = third >= 0;
+  if (third >= 0) {
+    const Momentum lepton = leptons[third], met = events.met(event);
+    out.values[event] = sqrt(2 * (hardest * met.pt() - (lepton.x * met.x + lepton.y * met.y)));
+  }
+}
 
-template <class Passes>
-int select_met(void* storage, size_t* bytes, const Events& events, Passes passes, int64_t count,
-               double* out, int64_t* selected, void* stream) {
 #ifdef __CUDACC__
-  const thrust::counting_iterator<int64_t> numbers(0);
-  return cub::DeviceSelect::Flagged(storage, *bytes,
-                                    thrust::make_transform_iterator(numbers, Met{events}),
-                                    thrust::make_transform_iterator(numbers, passes), out, selected,
-                                    count, static_cast<cudaStream_t>(stream));
-#else
-  int64_t filled = 0;
-  for (int64_t event = 0; storage != nullptr && event < count; ++event) {
-    out[filled] = Met{events}(event);
-    filled += passes(event);
+template <int kNumber>
+__global__ void each_event(const __grid_constant__ Events events, int64_t count, Results out) {
+  const int64_t event = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (event < count) {
+    query<kNumber>(events, event, out);
   }
-  *selected = filled;
+}
+#endif
+
+template <int kNumber>
+int run(const Events events, int64_t count, const Results out, void* stream) {
+#ifdef __CUDACC__
+  constexpr int kThreads = 256;
+  each_event<kNumber><<<count / kThreads + 1, kThreads, 0, static_cast<cudaStream_t>(stream)>>>(
+      events, count, out);
+  return cudaGetLastError();
+#else
+  for (int64_t event = 0; event < count; ++event) {
+    query<kNumber>(events, event, out);
+  }
   return 0;
 #endif
 }
 
 }  // namespace
 
-extern "C" {
-
-int query4(void* storage, size_t* bytes, const Events* events, int64_t count, double* out,
-           int64_t* selected, void* stream) {
-  return select_met(storage, bytes, *events, HasTwoHardJets{events->jets}, count, out, selected,
-                    stream);
-}
-
-int query5(void* storage, size_t* bytes, const Events* events, int64_t count, double* out,
-           int64_t* selected, void* stream) {
-  return select_met(storage, bytes, *events, HasZPair{events->muons}, count, out, selected, stream);
-}
-
-int query7(void* storage, size_t* bytes, const Events* events, int64_t count, double* out,
-           int64_t* /*selected*/, void* stream) {
-  const SumIsolatedJets sum{*events, out};
-#ifdef __CUDACC__
-  return cub::DeviceFor::Bulk(storage, *bytes, count, sum, static_cast<cudaStream_t>(stream));
-#else
-  for (int64_t event = 0; storage != nullptr && event < count; ++event) {
-    sum(event);
-  }
-  return 0;
-#endif
-}
+// Returns a CUDA error, or 0.
+extern "C" int run_query(int number, const Events* events, int64_t count, const Results* out,
+                         void* stream) {
+  constexpr decltype(&run<4>) kQueries[] = {run<4>, run<5>, run<6>, run<7>, run<8>};
+  return kQueries[number - 4](*events, count, *out, stream);
 }

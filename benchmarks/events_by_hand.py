@@ -6,13 +6,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from torch_ops import Record
+from torch_ops import Masked, Record
 
 from . import native
 from .measure import Call
 
 SOURCE = Path(__file__).with_suffix(".cu")
-NUMBERS = (4, 5, 7)
+NUMBERS = (4, 5, 6, 7, 8)
 
 
 def _columns(events: Record) -> list[Tensor | None]:
@@ -22,17 +22,32 @@ def _columns(events: Record) -> list[Tensor | None]:
         lists = events[kind]
         columns.append(lists.offsets.long().contiguous())
         columns += [lists[name].content.double().contiguous() for name in ("px", "py", "pz", "e")]
-        columns.append(lists["charge"].content.int().contiguous() if kind == "muons" else None)
+        columns += [
+            lists[name].content.to(dtype).contiguous() if name in lists.fields else None
+            for name, dtype in (("charge", torch.int32), ("btag", torch.float32))
+        ]
     return columns
 
 
 def query(number: int, events: Record) -> Call:
-    """Its result and its scratch memory are allocated ahead, which ours are not."""
+    """A loop into memory that is allocated ahead, and then `drop_none` where events are cut."""
     columns, count = _columns(events), events.rows
-    struct = (ctypes.c_void_p * len(columns))(*map(native.address, columns))
-    out = torch.empty(count, dtype=torch.float64, device=events.device)
-    selected = torch.full((), count, device=events.device)
-    function = getattr(native.load(SOURCE, out.is_cuda), f"query{number}")
-    arguments = (struct, ctypes.c_int64(count), native.address(out), native.address(selected))
-    run = native.with_scratch(function, *arguments, like=out)
-    return lambda: (run(), out[: selected.item()], columns)[1]
+    values, btags, kept = results = [
+        torch.empty(count, dtype=dtype, device=events.device)
+        for dtype in (torch.float64, torch.float32, torch.bool)
+    ]
+    library = native.load(SOURCE, values.is_cuda)
+
+    def struct(tensors: list[Tensor | None]) -> ctypes.Array[ctypes.c_void_p]:
+        return (ctypes.c_void_p * len(tensors))(*map(native.address, tensors))
+
+    arguments = (number, struct(columns), ctypes.c_int64(count), struct(results))
+
+    def call(_alive: object = columns) -> Tensor | tuple[Tensor, Tensor]:
+        native.check(library.run_query(*arguments, native.stream_of(values)))
+        if number == 7:
+            return values
+        entries = Masked(values, kept).drop_none()
+        return (entries, Masked(btags, kept).drop_none()) if number == 6 else entries
+
+    return call

@@ -38,17 +38,21 @@ def address(tensor: Tensor | None) -> ctypes.c_void_p:
     return ctypes.c_void_p(None if tensor is None else tensor.data_ptr())
 
 
+def stream_of(tensor: Tensor) -> ctypes.c_void_p:
+    return ctypes.c_void_p(torch.cuda.current_stream().cuda_stream if tensor.is_cuda else None)
+
+
+def check(error: int) -> None:
+    if error:
+        raise RuntimeError(f"CUDA error {error}")
+
+
 def with_scratch(function: Any, *arguments: object, like: Tensor) -> Call:
     """A call of a function that follows CUB's protocol, with its scratch memory allocated ahead."""
     needed = ctypes.c_size_t()
 
     def run(storage: Tensor | None) -> None:
-        stream = torch.cuda.current_stream().cuda_stream if like.is_cuda else None
-        error = function(
-            address(storage), ctypes.byref(needed), *arguments, ctypes.c_void_p(stream)
-        )
-        if error:
-            raise RuntimeError(f"CUDA error {error}")
+        check(function(address(storage), ctypes.byref(needed), *arguments, stream_of(like)))
 
     run(None)
     storage = like.new_empty(max(needed.value, 1), dtype=torch.uint8)

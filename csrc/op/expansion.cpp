@@ -32,7 +32,7 @@ void Expansion::allocate(Readback& readback) {
     for (const SymInt& dimension : shape_.trailing) {
       item_bytes = saturating_multiply(item_bytes, dimension.expect_int());
     }
-    require_indexable(args_, size, item_bytes);
+    require_indexable(args_, size, greater<int64_t>(item_bytes, 1));  // a count may have saturated
     allocate_items(size);
   }
 }

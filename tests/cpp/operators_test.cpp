@@ -180,6 +180,10 @@ TEST_P(Operators, Selection) {
   EXPECT_HOLDS(get<0>(ops::combination_index_bounded(late, 2, 2)), 2, 3, -1, -1);
   EXPECT_HOLDS(get<0>(ops::cartesian_index({late, longs({0, 1, 2})})), 2, 1, 3, 1);
   EXPECT_HOLDS(get<0>(ops::cartesian_index_bounded({late, late}, 3)), 2, 2, 2, 3, 3, 2);
+  EXPECT_HOLDS(get<1>(ops::count_combinations(late, 2)), 0, 0, 1);
+  EXPECT_HOLDS(get<2>(ops::count_combinations_bounded(late, 1, 1)), 2);
+  EXPECT_HOLDS(get<1>(ops::count_cartesian({late, late})), 0, 0, 4);
+  EXPECT_HOLDS(get<1>(ops::count_cartesian_bounded({late, late}, 3)), 0, 0, 3);
 }
 
 TEST_P(Operators, Sorting) {

@@ -205,6 +205,15 @@ TORCH_OPS_API TensorPair cartesian_index(at::TensorList offsets, bool check = tr
 TORCH_OPS_API TensorTriple cartesian_index_bounded(at::TensorList offsets, c10::SymInt capacity,
                                                    bool check = true);
 
+// Both with no columns in the first result, which then only counts the tuples.
+TORCH_OPS_API TensorPair count_combinations(const at::Tensor& offsets, int64_t n,
+                                            bool check = true);
+TORCH_OPS_API TensorTriple count_combinations_bounded(const at::Tensor& offsets, int64_t n,
+                                                      c10::SymInt capacity, bool check = true);
+TORCH_OPS_API TensorPair count_cartesian(at::TensorList offsets, bool check = true);
+TORCH_OPS_API TensorTriple count_cartesian_bounded(at::TensorList offsets, c10::SymInt capacity,
+                                                   bool check = true);
+
 // Which of `size` items some list holds, and are valid.
 TORCH_OPS_API at::Tensor visible_items(const at::Tensor& offsets, c10::SymInt size,
                                        const OptionalTensor& item_valid = {}, bool check = true);

@@ -3,16 +3,19 @@
 import copy
 import random
 
+import adl
 import pytest
 import torch
 from functorch.compile import make_boxed_func
-from support import Rewriting, compile_counting, offsets_of, ops
+from support import Rewriting, compile_counting, offsets_of, ops, tuple_programs
 from support.programs import Program, observed
 from torch.utils._pytree import tree_map_only
 
 from benchmarks.chains import CHAINS
+from benchmarks.events import simulated_table
 from torch_ops import Ragged, take
 from torch_ops._compile.fusion import kernel
+from torch_ops._compile.fusion.tuples import COUNTERS
 from torch_ops._compile.rewrites import rewrite
 
 pytestmark = pytest.mark.skipif(torch.version.cuda is None, reason="needs the NVRTC of torch")
@@ -33,6 +36,7 @@ class BuildingForGpu(Rewriting):
                 if "device" in node.kwargs:
                     node.update_kwarg("device", torch.device("cuda", 0))
         rewrite(twin)
+        self.left = {node.target for node in twin.nodes}
         self.built += sum(node.target is ops.fused.default for node in twin.nodes)
         return make_boxed_func(module)
 
@@ -67,3 +71,17 @@ def test_single_numbers_are_fused_only_with_little_arithmetic(name, monkeypatch)
     x = Ragged(torch.rand(9), offsets_of([4, 5]))
     compile_counting(job, backend)[0](x, x.map(torch.rand_like))
     assert backend.built == kernels
+
+
+@pytest.mark.parametrize("name", [5, 6, 7, 8, "a product of three", "nested triples"])
+def test_tuples_are_not_enumerated(name, monkeypatch, caplog):
+    monkeypatch.setattr(kernel, "architecture_of", lambda device: "sm_90")
+    if isinstance(name, int):
+        job, inputs = adl.QUERIES[name - 1], [adl.load(simulated_table(300), "cpu")]
+    else:
+        job, inputs = tuple_programs.JOBS[name], tuple_programs.columns(random.Random(0), "cpu", 9)
+    backend = BuildingForGpu()
+    compile_counting(job, backend)[0](*inputs)
+    assert "not fused" not in caplog.text
+    assert backend.left & set(COUNTERS.values())
+    assert not backend.left & set(COUNTERS)

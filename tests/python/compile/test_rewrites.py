@@ -112,6 +112,10 @@ JOBS = {
     ),
     "filter used twice": (used_twice, "drop_none sum"),
     "filter, argmax": (lambda x, w: w[x > 0].argmax(axis=-1), "drop_none argmax"),
+    "filter, pick at argmax": (
+        lambda x, w: x[x < 0.5][abs(x[x < 0.5]).argmax(axis=-1, keepdims=True)].firsts(),
+        "argmax",
+    ),
     "filter, integer division": (quotients, "drop_none sum!"),
     "product, sum": (lambda x, w: (x * w).sum(axis=-1), "weighted_sum"),
     "filtered product, sum": (lambda x, w: (x * w)[x > 0].sum(axis=-1), "weighted_sum"),
@@ -358,7 +362,7 @@ def test_equal_results_do_not_share_memory(device):
 
 
 @pytest.mark.parametrize(
-    ("number", "calls", "checks"), [(4, 2, 0), (5, 3, 0), (6, 5, 0), (7, 13, 0), (8, 21, 2)]
+    ("number", "calls", "checks"), [(4, 2, 0), (5, 3, 0), (6, 5, 0), (7, 11, 0), (8, 20, 2)]
 )
 def test_how_many_calls_a_query_makes(number, calls, checks):
     events, backend = adl.load(simulated_table(300), "cpu"), Rewriting()

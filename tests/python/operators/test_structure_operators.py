@@ -218,6 +218,10 @@ def test_tuples_of_lists_that_threads_share(device, n, longest):
         positions, bounds = operator(*arguments)
         starts = torch.stack([source[:-1] for source in sources], 1)[ops.parents(bounds)]
         assert torch.equal(of_index(*arguments)[0], positions + starts)
+        counter = ops.count_combinations if operator is ops.argcombinations else ops.count_cartesian
+        counted, same_bounds = counter(*arguments)
+        assert counted.shape == (len(positions), 0)
+        assert torch.equal(same_bounds, bounds)
 
 
 @pytest.mark.parametrize("length", [1023, 1024, 1025])

@@ -47,7 +47,7 @@ def filled(x):
 def numbers_of(x):
     """All that can be seen of a result, as tensors."""
     if isinstance(x, Ragged):
-        return [x.num(), *numbers_of(x.flatten(axis=1))]
+        return [*numbers_of(x.num()), *numbers_of(x.flatten(axis=1))]
     return [x.fill_none(0), x.valid] if isinstance(x, Masked) else [x]
 
 

@@ -33,7 +33,7 @@ class BuildError(RuntimeError):
 def _runtime() -> str:
     folder = Path(__file__).with_name("runtime")
     return "".join(
-        (folder / f"{name}.h").read_text() for name in ("numbers", "reducers", "schedule")
+        (folder / f"{name}.h").read_text() for name in ("numbers", "reducers", "tuples", "schedule")
     )
 
 

@@ -44,6 +44,7 @@ class Emitter:
         self.reductions = [value for value in self.inside if value.kind == "reduce"]
         stored_items = [store.value.stage + 1 for store in program.stores if store.is_per_item]
         self.passes = max([1, *stored_items, *(value.stage for value in self.reductions)])
+        self.own_tuple = program.own_tuple()
         self._in_row = True
 
     def _entries(self, value: Value) -> int:
@@ -64,7 +65,7 @@ class Emitter:
         return f"{self._array(value)}[{entry if step == own else f'{entry} * {step} / {own}'}]"
 
     def _type(self, value: Value) -> str:
-        name = TYPES[computed_as(value.dtype)]
+        name = str(value.detail) if value.kind == "tuple" else TYPES[computed_as(value.dtype)]
         return f"{value.detail}<{name}>" if value.kind == "reduce" else name
 
     def _declared(self, value: Value) -> str:
@@ -106,6 +107,8 @@ class Emitter:
             return f"call.words[{self.words[name]}]" if isinstance(name, Node) else str(name)
         if value.kind == "formula":
             return str(value.detail).format(*(self._entry(x, step) for x in value.arguments))
+        if value.kind == "tuple":
+            return "tuple" if value is self.own_tuple else self._tuple(value)
         state, count = cast("tuple[str, int]", value.detail)
         lanes = self.lanes.count if count == self.lanes.width else max(count // self.lanes.share, 1)
         cell = self._entry(value.arguments[0], 1, f"(k * {step} + column)")
@@ -113,6 +116,12 @@ class Emitter:
             f"across_columns<{state}<{self._type(value)}>, {step}, {lanes}>"
             f"(lane, [&](int column) {{ return {cell}; }})"
         )
+
+    def _tuple(self, value: Value | None, rank: str | None = None) -> str:
+        if value is None:
+            return "NoTuple()"
+        own_rank, *lengths = (self._entry(x, 1) for x in value.arguments)
+        return f"{value.detail}({', '.join([rank or own_rank, *lengths])})"
 
     def _computing(self, values: Iterable[Value]) -> Iterator[str]:
         for value in values:
@@ -238,11 +247,17 @@ class Emitter:
         yield from _block(
             f"static INLINE void begin({_ARGUMENTS}, Row& row)", self._computing(self._of_rows(0))
         )
+        yield f"using Tuple = {self.own_tuple.detail if self.own_tuple else 'NoTuple'};"
+        yield from _block(
+            "static INLINE Tuple tuple_at(const Row& row, i64 position)",
+            [f"return {self._tuple(self.own_tuple, 'position')};"],
+        )
+        item = "i64 item, const Tuple& tuple"
         for number in passes:
             state = f"State{number}& state"
             yield from _block(f"struct State{number}", self._state(number), "};")
             yield from _block(
-                f"static INLINE void add({_ARGUMENTS}, const Row& row, {state}, i64 item)",
+                f"static INLINE void add({_ARGUMENTS}, const Row& row, {state}, {item})",
                 self._adding(number),
             )
             yield from _block(

@@ -10,10 +10,20 @@ import torch
 from torch.fx import Graph, Node
 
 from ..._library import ops
-from ..nodes import arguments, aten, calls, expression_of, prims, surely_same, value
+from ..nodes import (
+    arguments,
+    aten,
+    calls,
+    counts_from_zero,
+    expression_of,
+    prims,
+    surely_same,
+    value,
+)
 from .formulas import dense_reduction_of, formula_of, operands_of
 from .list_reducers import REDUCERS
 from .program import TYPES
+from .tuples import Tuples
 
 RESHAPES = (
     *(aten.view.default, aten.reshape.default, aten._unsafe_view.default, aten.alias.default),
@@ -95,6 +105,35 @@ def lists_of(call: Node) -> Lists | None:
     return Lists(offsets, expression_of(items))
 
 
+def is_pick(node: Node) -> bool:
+    """Whether it locates tuples by their positions, or items by the positions that tuples hold."""
+    if not calls(node, ops.locate_items.default) or arguments(node)["check"]:
+        return False
+    offsets, _, layout, *_ = node.args
+    return bool(Tuples.of(offsets, 1) or Tuples.of(layout, 1))
+
+
+def picks_one_of_each(pick: Node) -> bool:
+    offsets, positions, layout, *_ = arguments(pick).values()
+    has_one_each = surely_same(value(positions).shape[0] + 1, value(offsets).shape[0])
+    return counts_from_zero(layout) and has_one_each
+
+
+def _domain_of_tuples(node: Node) -> Domain | None:
+    if tuples := Tuples.of(node, 0):
+        return Domain(Lists(tuples.offsets, _rows(node)), True) if tuples.offsets else None
+    if not is_pick(node):
+        return None
+    offsets, _, layout, *_ = arguments(node).values()
+    if picks_one_of_each(node) and (tuples := Tuples.of(offsets, 1)):
+        return Domain(Lists(offsets, expression_of(value(tuples.call)[0].shape[0])), False)
+    return Domain(Lists(layout, _rows(node)), True)
+
+
+def _rows(node: Node) -> Any:
+    return expression_of(value(node).shape[0])
+
+
 def is_view(node: Node) -> bool:
     return calls(node, *RESHAPES, *DENSE_VIEWS, aten.expand.default)
 
@@ -131,6 +170,8 @@ def _is_known(node: Node) -> bool:
     if lists_of(call) is not None:
         given = arguments(call)
         return not given.get("check") and given.get("initial") is None
+    if Tuples.of(node, 0) or is_pick(node):
+        return True
     if calls(node, *CONSTANTS):
         return isinstance(node.args[-1], (int, float))
     if calls(node, prims.iota.default):
@@ -163,6 +204,9 @@ class Itemwise:
     def _find_domain(self, node: Node, call: Node, tensors: list[Node]) -> None:
         if lists := lists_of(call):
             self.domains[node] = Domain(lists, call.target not in REDUCERS)
+            return
+        if domain := _domain_of_tuples(node):
+            self.domains[node] = domain
             return
         if calls(call, ops.take.default):
             tensors = tensors[-1:]

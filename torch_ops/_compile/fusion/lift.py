@@ -27,12 +27,16 @@ from .itemwise import (
     dense_shape,
     dense_size,
     has_rows_of,
+    is_pick,
     is_view,
     lists_of,
+    picks_one_of_each,
 )
 from .list_reducers import REDUCERS, ListReducers
+from .members import Members
 from .program import Program, Store, Unfusable, Value, run_of
 from .sources import Sources
+from .tuples import Tuples
 
 Columns = tuple[int, ...]
 """For each column of the program, the place of a number within a node's row."""
@@ -82,6 +86,7 @@ class Lifter:
         self.program, self.lists, self.itemwise, self.sources = program, lists, itemwise, sources
         self.is_stored, self.is_outside = is_stored, outside
         self.item, self.row = program.name("item"), program.name("row.index")
+        self.members = Members(program, sources)
         self.computed: dict[Value, set[Node]] = {}
         """The nodes that each value is a row of, other than by a load."""
         self._known: dict[tuple[Node, Value | None, Columns], Value | None] = {}
@@ -128,11 +133,11 @@ class Lifter:
     def _is_computed(self, node: Node, row: Value) -> bool:
         if node not in self.itemwise.nodes:
             return False
-        if is_view(node) or calls(node, prims.iota.default):
+        if is_view(node) or calls(node, prims.iota.default) or Tuples.of(node, 0):
             return True
         if self.is_stored(node):
             return False
-        if row in (self.item, self.row):
+        if row in (self.item, self.row) or row in self.members.picks:
             return True
         # A table is computed anew for each index that names it. That pays only for one that has a
         # row per item of some lists, as a gradient has, and so is about as large as the index.
@@ -158,6 +163,10 @@ class Lifter:
             return self._visible(node, row)
         if calls(call, ops.take.default):
             result = self._taken(call, bool(node.args[1]), row, columns)
+        elif tuples := Tuples.of(node, 0):
+            result, call = self._member(tuples, row, columns), tuples.call
+        elif is_pick(node):
+            result = self._picked(node, row)
         elif lists_of(call) is not None:
             result = self._of_lists(node, call, row, columns)
         elif reduction := dense_reduction_of(node):
@@ -216,8 +225,40 @@ class Lifter:
     def _taken(self, take: Node, wants_found: bool, row: Value, columns: Columns) -> Value:
         table, index, _ = arguments(take).values()
         entry = self.program.cast(self.at(index, row, self._zeros), torch.int64)
+        if entry is self.program.constant(-1, torch.int64):  # so that no table is needed for it
+            return self.program.constant(0, torch.bool if wants_found else value(table).dtype)
+        if entry in self.members.indices and not wants_found:
+            # Only bad offsets put a member out of range, and then any row will do.
+            rows = self.program.size(self.sources.rows_of(table))
+            return self.at(
+                table, self.program.formula("within({}, {})", torch.int64, entry, rows), columns
+            )
         found = self._in_range(entry, table)
-        return found if wants_found else self._row_or_zeros(table, entry, found, columns)
+        if wants_found:
+            return found
+        if entry in self.members.picks:  # and so is the row that is read for it
+            self.members.picks[self.program.where(found, entry, 0)] = self.members.picks[entry]
+        return self._row_or_zeros(table, entry, found, columns)
+
+    def _member(self, tuples: Tuples, row: Value, columns: Columns) -> Value:
+        if len(set(columns)) > 1:
+            raise Unfusable
+        index = self.members.at(tuples, columns[0], row)
+        is_spare = self.is_outside and row is self.item
+        return self.program.constant(-1, torch.int64) if is_spare else index
+
+    def _picked(self, pick: Node, row: Value) -> Value:
+        offsets, positions, layout, valid, _ = arguments(pick).values()
+        if picks_one_of_each(pick) and row in (self.item, self.row):
+            owner = row
+        elif row is not self.item or layout is not self.lists.offsets:
+            raise Unfusable
+        elif self.is_outside:
+            return self.program.constant(-1, torch.int64)
+        else:
+            owner = self.row
+        position = self.at(positions, row, self._zeros)
+        return self.members.located(offsets, owner, position, self._mask(valid, row))
 
     def _visible(self, node: Node, row: Value) -> Value:
         offsets, _, valid, _ = arguments(node).values()
@@ -251,7 +292,7 @@ class Lifter:
         if self.is_outside:
             return program.constant(-1 if calls(call, ops.local_index.default) else 0, dtype)
         if calls(call, ops.local_index.default):
-            return program.formula("{} - {}", dtype, self.item, program.name("row.start"))
+            return program.position()
         if calls(call, ops.softmax.default):
             return self._reducers(given, columns).softmax(dtype)
         if calls(call, ops.extreme_backward.default):

@@ -61,10 +61,8 @@ class ListReducers:
             state = self._state("Deviations", wide if on_gpu else torch.float64)
             code = "{}.variance({})" if name == "var" else "root({}.variance({}))"
             return program.formula(code, dtype, state, program.constant(correction, state.dtype))
-        position = program.formula(
-            "{} - {}", dtype, program.name("item"), program.name("row.start")
-        )
-        state = self._state("ArgMax" if name == "argmax" else "ArgMin", self.item.dtype, position)
+        best = "ArgMax" if name == "argmax" else "ArgMin"
+        state = self._state(best, self.item.dtype, program.position())
         return program.formula("{}.position", dtype, state)
 
     def softmax(self, dtype: torch.dtype) -> Value:

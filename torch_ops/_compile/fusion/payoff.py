@@ -7,10 +7,12 @@ import re
 import torch
 from torch.fx import Node
 
+from ..nodes import expression_of
 from ..nodes import value as example
 from .formulas import LIBRARY_FUNCTIONS
 from .itemwise import lists_of
 from .program import Program, Value
+from .tuples import COUNTERS
 
 _FEWEST_COLUMNS_ON_CPU = 4
 _FEWEST_GATHERED_COLUMNS_ON_CPU = 16
@@ -32,16 +34,31 @@ def _cost(value: Value) -> int:
     return functions * (4 if value.dtype == torch.float64 else 1) or 1
 
 
+def _stores_tuples(program: Program, computed: set[Node]) -> bool:
+    counts = {expression_of(example(x)[0].shape[0]) for x in computed if x.target in COUNTERS}
+    return any(expression_of(example(store.root).shape[0]) in counts for store in program.stores)
+
+
+def _takes_exponentials(values: list[Value]) -> bool:
+    return any(re.search(r"Exponentials|exp\(", str(value.detail)) for value in values)
+
+
 def pays(program: Program, computed: set[Node]) -> bool:
     """The CPU's code is vectorized along columns only, and the operators' across lists too.
 
     On a GPU, lanes that have whole items wait for the longest of their lists, which Inductor's
     kernels never do. So such a program may compute only so much for each pass that it saves.
+
+    Not to write tuples saves more than either costs. The exceptions are exponentials on the CPU,
+    and on a GPU a result per tuple, whose stores would be scattered.
     """
+    inside = program.ordered([store.value for store in program.stores])
+    has_tuples = any(call.target in COUNTERS for call in computed)
     if not example(program.offsets).is_cuda:
         fewest = _FEWEST_GATHERED_COLUMNS_ON_CPU if program.gathers() else _FEWEST_COLUMNS_ON_CPU
-        return program.lanes.width >= fewest
-    inside = program.ordered([store.value for store in program.stores])
+        return program.lanes.width >= fewest or (has_tuples and not _takes_exponentials(inside))
+    if has_tuples and not _stores_tuples(program, computed):
+        return True
     cost = sum(_cost(value) for value in inside if value.is_per_item)
     passes_saved = sum(lists_of(call) is not None for call in computed)
     return program.lanes.used > 1 or cost <= _WORTH_OF_A_PASS * passes_saved

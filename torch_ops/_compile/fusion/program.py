@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch.fx import Node
 
-Kind = Literal["formula", "load", "reduce", "across", "name"]
+Kind = Literal["formula", "load", "reduce", "across", "tuple", "name"]
 
 HALVES = (torch.float16, torch.bfloat16)
 
@@ -49,6 +49,7 @@ class Value:
     - A "load" is from its `Place`, at the row that its argument gives, if it has one.
     - A "reduce" is the state of that name in `reducers.h`, once it has taken a list's items.
     - An "across" is such a state and a count of neighbouring columns, over which it reduces.
+    - A "tuple" is the type of that name in `tuples.h`, made from a rank and its lists' lengths.
     - A "name" is something that the schedule knows, or a symbolic size.
     """
 
@@ -205,6 +206,10 @@ class Program:
         """`item`, `row.index`, `row.start` or `row.length`; or the node of a symbolic size."""
         return self._value("name", name, (), torch.int64, self.lanes.width)
 
+    def position(self) -> Value:
+        """Of the item in its list."""
+        return self.formula("{} - {}", torch.int64, self.name("item"), self.name("row.start"))
+
     def size(self, size: Node | int) -> Value:
         return self.name(size) if isinstance(size, Node) else self.constant(size, torch.int64)
 
@@ -260,6 +265,14 @@ class Program:
 
     def across(self, state: str, cell: Value, count: int) -> Value:
         return self._value("across", (state, count), (cell,), cell.dtype, count)
+
+    def tuple_at(self, kind: str, rank: Value, *lengths: Value) -> Value:
+        return self._value("tuple", kind, (rank, *lengths), torch.int64, self.lanes.width)
+
+    def own_tuple(self) -> Value | None:
+        """The one that each item stands for, which the schedule steps through."""
+        tuples = (value for value in self.values() if value.kind == "tuple")
+        return next((value for value in tuples if value.arguments[0] is self.position()), None)
 
     def ordered(self, results: list[Value]) -> list[Value]:
         """All that the results need, each after its arguments."""

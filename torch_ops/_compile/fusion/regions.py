@@ -16,13 +16,14 @@ from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx import Graph, Node
 
 from ..._library import ops
-from ..nodes import Before, aten, calls, is_pointwise, value
-from .itemwise import MOST_COLUMNS, Itemwise, call_of, dense_size, is_view, lists_of
+from ..nodes import Before, arguments, aten, calls, is_pointwise, value
+from .itemwise import MOST_COLUMNS, Itemwise, call_of, dense_size, is_pick, is_view, lists_of
 from .kernel import MOST_WORDS, kernel_of
 from .lift import Lifter, NeedsWidth
 from .payoff import pays
 from .program import Lanes, Program, Unfusable
 from .sources import Sources
+from .tuples import COUNTERS, name_their_lists
 
 _SHARES_OF_A_GATHER = (16, 8)
 _MOST_NUMBERS = 300
@@ -35,7 +36,7 @@ _MOST_VALUES = 400
 class Region:
     program: Program
     computed: set[Node]
-    """The calls on items that it makes."""
+    """The calls on items and tuples that it makes."""
 
     def needs(self) -> list[Node]:
         return [x for x in (*self.program.inputs(), *self.program.sizes()) if isinstance(x, Node)]
@@ -90,7 +91,9 @@ class _Finder:
         """Arithmetic per list costs nothing inside a kernel that Inductor makes anyway."""
         domain = self.itemwise.domains.get(node)
         is_per_list = domain is not None and not domain.is_per_item
-        return is_per_list and node not in stored and lists_of(call_of(node)) is None
+        call = call_of(node)
+        is_picked = calls(call, ops.take.default) and is_pick(arguments(call)["index"])
+        return is_per_list and node not in stored and lists_of(call) is None and not is_picked
 
     def find_roots(self) -> None:
         needed: set[Node] = set()
@@ -158,7 +161,7 @@ def _if_sound(program: Program, lifter: Lifter) -> Region | None:
         call
         for result in values
         for call in lifter.computed.get(result, ())
-        if result.is_per_item or lists_of(call)
+        if result.is_per_item or lists_of(call) or call.target in COUNTERS or is_pick(call)
     }
     words = len(program.inputs()) + len(program.stores) + len(program.sizes())
     # Lanes for columns that only the lists' own values have would each do all the items' work.
@@ -170,6 +173,7 @@ def _if_sound(program: Program, lifter: Lifter) -> Region | None:
 
 
 def fuse(graph: Graph) -> None:
+    name_their_lists(graph)
     finder = _Finder(graph)
     finder.find_roots()
     replacements = []

@@ -1,4 +1,4 @@
-"""The nodes that give a generated kernel its sizes, and the lists of items that it picks."""
+"""The nodes that give a generated kernel its sizes, and the origins of items that it picks."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ..._library import ops
 from ..nodes import Before, arguments, aten, calls, expression_of, value
 from .itemwise import Itemwise, lists_of
 from .program import Unfusable
+from .tuples import Tuples
 
 
 class Sources:
@@ -19,6 +20,7 @@ class Sources:
     def __init__(self, graph: Graph, itemwise: Itemwise) -> None:
         self._first: dict[Any, tuple[Node, int | None]] = {}
         self._numbers: dict[Any, Node] = {}
+        self._first_members: dict[tuple[Node, Node, int], Node] = {}
         self._item_counts = {domain.lists.items for domain in itemwise.domains.values()}
         for node in list(graph.nodes):
             result = value(node)
@@ -74,3 +76,9 @@ class Sources:
                 ops.broadcast.default, numbers, given["offsets"], given["size"], check=False
             )
         return self._numbers[lists]
+
+    def first_members(self, tuples: Tuples, level: Node, member: int) -> Node:
+        key = (tuples.call, level, member)
+        if key not in self._first_members:
+            self._first_members[key] = tuples.first_in_each(level, member)
+        return self._first_members[key]

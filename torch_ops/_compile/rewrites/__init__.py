@@ -12,6 +12,7 @@ from .cpu_loops import compute_masks_in_scalar_loops
 from .filters import mask_instead_of_filtering
 from .gathers import inline_broadcasts, inline_takes
 from .hidden import inline_hidden_items, skip_hiding_empty_lists
+from .members import compute_once_per_member, count_unread_tuples, select_instead_of_unbinding
 from .offsets import equate_offsets
 from .pooling import pool_instead_of_gathering, pool_stored_tables
 from .positions import trust_positions
@@ -27,8 +28,11 @@ _REWRITES = (
     drop_unread_columns,
     trust_positions,
     pool_stored_tables,
+    select_instead_of_unbinding,
+    compute_once_per_member,
     share_equal_work,
     fuse,
+    count_unread_tuples,
     pool_instead_of_gathering,
     sum_while_multiplying,
     inline_hidden_items,

@@ -28,6 +28,11 @@ def _is_costly(node: Node) -> bool:
     return is_pointwise(node) and not is_square and node.target.overloadpacket not in _CHEAP  # type: ignore[union-attr]
 
 
+def is_slow(node: Node) -> bool:
+    """Whether it takes longer than a load by an index, as a division and a root do too."""
+    return _is_costly(node) or node.target.overloadpacket in (aten.div, aten.sqrt)  # type: ignore[union-attr]
+
+
 def _fuses_with_costly(start: Iterable[Node], onward: Callable[[Node], Iterable[Node]]) -> bool:
     pending, seen = list(start), set()
     while pending:

@@ -1,7 +1,7 @@
-"""Items that are filtered only to be reduced are masked instead: no copy, and no size to read back.
+"""Items that are filtered only to be reduced, or picked from, are masked instead.
 
-The calls between the filter and its reducers are repeated on all the items. That pays only for
-items of one number, since a mask may keep very few.
+That spares a copy, and a size to read back. The calls between the filter and its reducers are
+repeated on all the items. That pays only for items of one number, since a mask may keep very few.
 """
 
 from __future__ import annotations
@@ -28,8 +28,10 @@ from ..nodes import (
     value,
 )
 from .offsets import FILTERS
+from .positions import is_best_of_each
 
-# Not the arg reducers, whose positions count what is masked.
+# Their positions count what is masked, so these may only pick items, or tell whether there is one.
+_ARG_REDUCERS = (ops.argmin.default, ops.argmax.default)
 _REDUCERS = tuple(
     getattr(ops, name).default
     for name in "sum prod mean var std logsumexp count count_nonzero any all min max ptp".split()  # noqa: SIM905
@@ -51,6 +53,8 @@ class _Unfiltering:
         self.matches: set[Node] = set()
         """Those that name the kept items, among the kept."""
         self.sizes: set[Node] = set()
+        self.picks: dict[Node, Node] = {}
+        """For each position or index of a best item among the kept, the same among all."""
         self.reduced: dict[Node, Node] = {}
         self.spent = [*filters, *self.lists]
         for call in filters:
@@ -69,7 +73,8 @@ class _Unfiltering:
         for node in list(graph.nodes):
             if node in spent or spent.intersection(node.all_input_nodes) <= self.lists:
                 continue
-            if not (self._follow_size(node) or self._follow_items(node) or self._reduce(node)):
+            steps = (self._follow_size, self._follow_pick, self._follow_items, self._reduce)
+            if not any(step(node) for step in steps):
                 return
             if node not in self.reduced:
                 spent.add(node)
@@ -95,6 +100,28 @@ class _Unfiltering:
             is_asserted = all(calls(user, aten._assert_scalar.default) for user in node.users)
             return left in self.sizes and bool(holds) and is_asserted
         return calls(node, aten._assert_scalar.default)
+
+    def _follow_pick(self, node: Node) -> bool:
+        add, first = Before(node), node.args[0] if node.args else None
+        if calls(node, aten.ge.Scalar) and first in self.picks and node.args[1] == 0:
+            self.reduced[node] = add(node.target, self.picks[first], 0)  # type: ignore[index]
+        elif calls(node, ops.locate_items.default):
+            offsets, positions, layout, valid, _ = arguments(node).values()
+            is_own = offsets in self.lists and positions in self.picks
+            if is_own and is_best_of_each(positions, layout, valid):
+                best = self.picks[positions]
+                self.picks[node] = add(node.target, self.offsets, best, layout, valid, check=False)
+        elif calls(node, ops.take.default):
+            table, index, _ = arguments(node).values()
+            if (
+                table in self.items
+                and index in self.picks
+                and calls(index, ops.locate_items.default)
+            ):
+                self.reduced[node] = add(
+                    node.target, self.items[table], self.picks[index], check=False
+                )
+        return node in self.picks or node in self.reduced
 
     def _follow_items(self, node: Node) -> bool:
         if counts_from_zero(node):
@@ -150,7 +177,7 @@ class _Unfiltering:
         return valid is None or valid in self.items
 
     def _reduce(self, node: Node) -> bool:
-        if not calls(node, *_REDUCERS):
+        if not calls(node, *_REDUCERS, *_ARG_REDUCERS):
             return False
         given, add = arguments(node), Before(node)
         values, offsets, valid = (given.pop(name) for name in ("values", "offsets", "item_valid"))
@@ -158,7 +185,8 @@ class _Unfiltering:
             return False
         valid = add.both(self.keep, self.items.get(valid))
         given["check"] = False
-        self.reduced[node] = add(node.target, self.items[values], self.offsets, valid, **given)
+        results = self.picks if calls(node, *_ARG_REDUCERS) else self.reduced
+        results[node] = add(node.target, self.items[values], self.offsets, valid, **given)
         return True
 
 

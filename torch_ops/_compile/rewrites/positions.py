@@ -12,11 +12,12 @@ import torch
 from torch.fx import Graph, Node
 
 from ..._library import ops
+from ..fusion.tuples import Tuples
 from ..nodes import Before, arguments, aten, calls, calls_to, counts_from_zero, implies, source_of
 from .offsets import TUPLES, hiding_copy
 
 
-def _is_best_of_each(positions: Node, layout: Node, valid: Node | None) -> bool:
+def is_best_of_each(positions: Node, layout: Node, valid: Node | None) -> bool:
     """Whether they come from an arg reducer, one to a list, with its -1 masked."""
 
     def says_found(mask: Any) -> bool:
@@ -38,7 +39,7 @@ def _lists_indexed(positions: Any, layout: Any, valid: Node | None) -> Node | No
 
     `layout` is the offsets of the positions themselves.
     """
-    if _is_best_of_each(positions, layout, valid):
+    if is_best_of_each(positions, layout, valid):
         return arguments(positions)["offsets"]
     if calls(positions, ops.argsort.default) and arguments(positions)["offsets"] is layout:
         return layout
@@ -66,7 +67,8 @@ def trust_positions(graph: Graph) -> None:
         if _lists_indexed(positions, layout, valid) is not offsets:
             continue
         add = Before(node)
-        if _is_best_of_each(positions, layout, valid):
+        # A generated kernel finds a tuple from its list and its position.
+        if is_best_of_each(positions, layout, valid) and not Tuples.of(offsets, 1):
             starts = add(aten.slice.Tensor, offsets, 0, 0, add.size(positions))
             index = add(aten.add.Tensor, add.cast(starts, torch.int64), positions)
             node.replace_all_uses_with(add.fill_where_not(valid, index, -1))

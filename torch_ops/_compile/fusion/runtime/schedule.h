@@ -13,7 +13,8 @@
 //   Row                                      `index`, `start`, `length`, and the values of a list
 //   begin(call, lane, row)                   computes those that need no pass
 //   State<pass>, kStateBytes<pass>           the reductions of a pass; 0 bytes if it has none
-//   add(call, lane, row, state, item)        folds one item, and stores what is known of it
+//   tuple_at(row, position)                  what an item stands for, if it is a tuple: tuples.h
+//   add(call, lane, row, state, item, tuple) folds one item, and stores what is known of it
 //   finish(call, lane, row, state, writes)   computes the values of the list that are now known
 //   prefetch(call, item)                     asks for the lines that hold an item
 //   kStoresRows                              whether an empty list has any result
@@ -209,12 +210,14 @@ class Schedule {
     State<kPass> state;
     // The compiler's own unrolling would leave a short list to a loop with one load in flight.
     constexpr int kUnroll = kWarp == 1 ? 1 : P::kUnroll;
+    auto tuple = P::tuple_at(row, from - row.start + rank<kTeam>());
     NO_UNROLL
     for (int k = rank<kTeam>(); k < count; k += kTeam * kUnroll) {
       UNROLL
       for (int next = 0; next < kTeam * kUnroll; next += kTeam) {
         if (next == 0 || k + next < count) {
-          P::add(call_, lane_, row, state, from + k + next);
+          P::add(call_, lane_, row, state, from + k + next, tuple);
+          tuple.advance(kTeam);
         }
       }
     }
