@@ -10,6 +10,7 @@ from torch import Tensor
 from .._columns.kind import AnyColumn, Move
 from .._columns.ragged import RaggedKind
 from .._columns.rows import (
+    dimensions,
     from_row_parts,
     item_mask,
     masked_by,
@@ -23,7 +24,16 @@ from .._columns.tensors import arange
 from .._library import ops
 from .elementwise import pointwise
 from .inner_axes import as_integer
-from .levels import as_one_list, last_lists, leaf_of, lists_at, replace_at, with_leaf
+from .levels import (
+    as_one_list,
+    depth_of,
+    last_lists,
+    leaf_of,
+    lists_at,
+    replace_at,
+    resolve_axis,
+    with_leaf,
+)
 
 
 def has_neighbour(offsets: Tensor, size: int, n: int) -> Tensor:
@@ -48,8 +58,13 @@ def shift(x: AnyColumn, n: int, axis: int, wrap: bool) -> AnyColumn:
     return replace_at(x, axis + 1, _shifted(lists, n, wrap))
 
 
-def diff(x: AnyColumn, n: int, axis: int) -> AnyColumn:
-    x = narrowed(x)
+def diff(x: AnyColumn, n: int, axis: int | None) -> AnyColumn:
+    if axis is None and dimensions(x) > depth_of(x) + 1:
+        raise TypeError(
+            "diff of items that are vectors needs a direction: write x.diff(axis=-1) along the "
+            "lists, or torch.diff(x) within each vector"
+        )
+    x, axis = narrowed(x), resolve_axis(x, -1 if axis is None else axis)
     return pointwise(operator.sub, (x, shift(x, n, axis, False)))
 
 

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from .._columns.kind import AnyColumn
 from .._columns.ragged import RaggedKind
-from .._columns.rows import narrowed, take_rows, valid_of, values_of, with_values
+from .._columns.rows import dimensions, narrowed, take_rows, valid_of, values_of, with_values
 from .._columns.strings import StringsKind
 from .._columns.tensors import pick
 from .._library import ops
 from .dims import along_dense
-from .levels import depth_of, last_lists, replace_at, with_leaf
+from .levels import depth_of, last_lists, leaf_of, replace_at, with_leaf
 
 
 def unique_strings(
@@ -61,6 +61,12 @@ def _lists_to_sort(x: AnyColumn, name: str, dim: int) -> tuple[AnyColumn, Ragged
     if dim != depth_of(x):
         raise ValueError(
             f"{name} works along the last axis only, or along a dense dimension, but got {dim}"
+        )
+    if dimensions(x) > dim + 1:
+        raise TypeError(
+            f"{name} along the lists needs single numbers, but the items have the shape "
+            f"{tuple(values_of(leaf_of(x), name).shape[1:])}. Order them by a key, as in "
+            f"x[key.argsort()]"
         )
     x = narrowed(x)
     return x, last_lists(x)

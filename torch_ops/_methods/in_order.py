@@ -116,13 +116,15 @@ class InOrder(Kind, Generic[Placed, Found]):
         """
         return torch_signatures.roll(self, shifts, depth_of(self) if dims is None else dims)
 
-    def diff(self, n: int = 1) -> Self:
+    def diff(self, n: int = 1, *, axis: int | None = None) -> Self:
         """`x - x.shift(n)`, which lines up with `x`. `torch.diff` gives torch's shorter lists.
+
+        Lists of vectors need the `axis`, since torch's method would work within each vector.
 
         >>> Ragged.from_list([[1, 4, 9], [2]]).diff().tolist()
         [[None, 3, 5], [None]]
         """
-        return neighbours.diff(self, n, depth_of(self))
+        return neighbours.diff(self, n, axis)
 
     def fill_forward(self) -> Self:
         """The last present item of the list in place of each missing one, if there is any.

@@ -374,3 +374,15 @@ def test_errors_name_the_cause(device):
 def test_torchs_diff_of_truths(device):
     x = Ragged.from_list([[True, False, False], []], device=device)
     assert torch.diff(x, dim=1).tolist() == [[True, False], []]
+
+
+def test_vectors_need_a_direction_for_diff_and_a_key_for_sort(device):
+    dense = torch.arange(12.0, device=device).view(2, 3, 2) ** 2
+    x = Ragged.from_padded(dense, torch.tensor([3, 3], device=device))
+    assert x.diff(axis=-1)[:, 1:].tolist() == dense.diff(dim=1).tolist()
+    assert torch.diff(x).tolist() == dense.diff().tolist()
+    with pytest.raises(TypeError, match=r"x.diff\(axis=-1\) along the lists"):
+        x.diff()
+    for order in (x.sort, x.argsort, lambda dim: x.topk(1, dim)):
+        with pytest.raises(TypeError, match=r"single numbers, but the items have the shape \(2,\)"):
+            order(1)
