@@ -71,6 +71,12 @@ class UnalignedWriter {
     at_ += lesser<int64_t>(count, room);
   }
 
+  void put_all(const uint8_t* bytes, int64_t count) {
+    count = lesser<int64_t>(count, end_ - at_);
+    memcpy(at_, bytes, count);
+    at_ += count;
+  }
+
   void finish() {}
 
  private:

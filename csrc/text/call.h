@@ -46,11 +46,20 @@ Tensor scanned(const Arguments& args, const Launcher& run, int64_t count, const 
 class Call {
  public:
   Call(const Arguments& args, const StringColumn& column, bool check)
-      : run(args), readback(args, run, check), args_(args), chunks_{column.view(), nullptr, 0} {
+      : run(args),
+        readback(args, run, check),
+        args_(args),
+        chunks_{column.view(), nullptr, 0},
+        chunk_bytes_(share_of(chunks_.strings.size, kChunkBytes)) {
     column.check_bounds(readback);
   }
 
   const StringsView& strings() const { return chunks_.strings; }
+
+  // The bytes for one task. Each begins with a search, and a thousand are enough for a CPU.
+  int64_t share_of(int64_t bytes, int64_t on_gpu) const {
+    return run.is_cuda() ? on_gpu : clamp<int64_t>(bytes / 1024, kChunkBytes, 1 << 14);
+  }
 
   // Calls `body(search)` with the search that suits the pattern. A part reads as far beyond its
   // ends as the pattern is long, so from here on no chunk is shorter than that.
@@ -59,7 +68,7 @@ class Call {
     if (pattern.size <= ShortSearch::kMostBytes) {
       return body(ShortSearch{pattern});
     }
-    chunk_bytes_ = greater(kChunkBytes, pattern.size);
+    chunk_bytes_ = greater(chunk_bytes_, pattern.size);
     const Tensor borders = args_.empty({pattern.size + 1}, at::kLong);
     run.for_each(1, WriteBorders{pattern, data_of(borders)});
     body(LongSearch{pattern, data_of(borders)});
@@ -128,7 +137,7 @@ class Call {
 
   const Arguments& args_;
   Chunks chunks_;
-  int64_t chunk_bytes_ = kChunkBytes;
+  int64_t chunk_bytes_;
   int64_t launched_ = 0;  // threads for chunks; a GPU cannot know how many will have one
   Tensor wanted_;
   Tensor sums_;

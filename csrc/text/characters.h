@@ -51,6 +51,12 @@ TORCH_OPS_HD int64_t count_repaired(const Text& text, Range bytes) {
 
 // Where the characters from the first on end of which `(flags & mask) == wanted`.
 TORCH_OPS_HD int64_t skip_while(const Text& text, Range bytes, uint32_t mask, uint32_t wanted) {
+  // A CPU takes the letters of an English word at once, and so need not guess where it ends.
+  if (Block::kIsVector && bytes.size() > 0 && (property_bits('a') & mask) == wanted &&
+      (property_bits('A') & mask) == wanted) {
+    const Block block = text.block(bytes.begin, bytes.end);
+    bytes.begin += lowest_one(~(block.between('a', 'z') | block.between('A', 'Z')) | 1U << 31);
+  }
   while (bytes.size() > 0) {
     const Character next = text.first_of(bytes);
     if ((property_bits(next.code) & mask) != wanted) {

@@ -37,7 +37,7 @@ void write_separated(Call& call, const Lists& lists, const Text& separator, Expa
   call.readback.check_offsets("offsets", lists);
   call.allocate(SeparatedLengths{call.strings(), lists, separator.size}, out);
   // A GPU's neighbouring threads must work on the same cache lines.
-  const int64_t stretch = call.run.is_cuda() ? 32 : 512;
+  const int64_t stretch = call.share_of(out.items.size(0), 32);
   call.run.for_each(ceil_div(out.items.size(0), stretch),
                     WriteSeparated{call.strings(), separator, stretch, data_of(out.offsets),
                                    data_of<uint8_t>(out.items)});

@@ -53,6 +53,17 @@ struct WriteCase {
         at += 8;
         continue;
       }
+      if (Block::kIsVector && (word & 0x80) != 0) {  // as for most characters of other scripts
+        const Character old = decode(word);
+        const int32_t code = NewCase::of(old.code);
+        if (code == old.code) {
+          writer.put(word, old.bytes);
+        } else {
+          writer.put(encode(code), encoded_size(code));
+        }
+        at += old.bytes;
+        continue;
+      }
       const int plain = ascii_prefix(word);
       writer.put(NewCase::of_ascii(word), plain);
       const Character old = decode(part.text.word(at + plain, part.bytes.end));
@@ -116,7 +127,13 @@ struct WriteSeparated {
   // Those of `bytes` whose positions among them are `wanted`.
   static TORCH_OPS_HD void copy(const Text& text, Range bytes, Range wanted, ByteWriter& writer) {
     const int64_t end = lesser(bytes.end, bytes.begin + wanted.end);
-    for (int64_t at = bytes.begin + greater<int64_t>(wanted.begin, 0); at < end; at += 8) {
+    int64_t at = bytes.begin + greater<int64_t>(wanted.begin, 0);
+#ifndef __CUDA_ARCH__
+    if (end - at > kBlockBytes) {
+      return writer.put_all(text.data + at, end - at);
+    }
+#endif
+    for (; at < end; at += 8) {
       const auto count = static_cast<int>(lesser<int64_t>(end - at, 8));
       writer.put(text.size == 1 ? text.data[0] : text.word(at, end), count);
     }

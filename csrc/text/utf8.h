@@ -18,7 +18,7 @@ TORCH_OPS_HD int encoded_size(int32_t code) {
   return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 }
 
-// Neither of these two branches on a character's width, which text can change at random.
+// Neither of these two branches on a character's width, in which a GPU's lanes differ.
 
 // A code point's encoded_size(code) bytes, little-endian. What follows them is arbitrary.
 TORCH_OPS_HD uint32_t encode(int32_t code) {
@@ -30,7 +30,7 @@ TORCH_OPS_HD uint32_t encode(int32_t code) {
 }
 
 // The first character of little-endian bytes, which are zeros beyond their string.
-TORCH_OPS_HD Character decode(uint32_t bytes) {
+TORCH_OPS_HD Character decode_any(uint32_t bytes) {
   const auto lead = static_cast<int32_t>(bytes & 0xff);
   if (lead < 0x80) {
     return {lead, 1};
@@ -43,6 +43,20 @@ TORCH_OPS_HD Character decode(uint32_t bytes) {
   const bool is_valid = is_complete && lead >= 0xc0 && lead < 0xf8 && encoded_size(code) == size &&
                         code <= 0x10ffff && code >> 11 != 0xd800 >> 11;
   return is_valid ? Character{code, size} : Character{0xdc00 + lead, 1};
+}
+
+// The same. A CPU guesses the width, which real text seldom changes, and goes on to the next.
+TORCH_OPS_HD Character decode(uint32_t bytes) {
+  if (Block::kIsVector && (bytes & 0xc0e0) == 0x80c0 && (bytes & 0x1e) != 0) {
+    return {static_cast<int32_t>((bytes & 0x1f) << 6 | (bytes >> 8 & 0x3f)), 2};
+  }
+  if (Block::kIsVector && (bytes & 0xc0c0f0) == 0x8080e0) {
+    const uint32_t code = (bytes & 0xf) << 12 | (bytes >> 2 & 0xfc0) | (bytes >> 16 & 0x3f);
+    if (code >= 0x800 && code >> 11 != 0xd800 >> 11) {
+      return {static_cast<int32_t>(code), 3};
+    }
+  }
+  return decode_any(bytes);
 }
 
 // How many of a word's bytes, from its first, are ASCII.
@@ -92,11 +106,18 @@ struct Text {
     uint64_t of_three = 0;
     for (int64_t at = bytes.begin; at < bytes.end;) {
       const Block here = block(at, bytes.end);
+      if (Block::kIsVector && (here.between(0x80, 0xff) | follows | of_two | of_three) == 0) {
+        at += here.reach();
+        continue;
+      }
       // After these leads, not every second byte is valid.
       uint32_t doubtful = here.equal_to(0xe0) | here.equal_to(0xed) | here.between(0xf0, 0xf4);
+      if constexpr (Block::kIsVector) {  // 0xe0 leads all of the scripts of India, and Thai
+        doubtful &= ~(here.equal_to(0xe0) & here.between(0xa0, 0xbf) >> 1);
+      }
       follows |= uint64_t{here.between(0x80, 0xbf)} << 2;
       of_two |= uint64_t{here.between(0xc2, 0xdf)} << 2;
-      of_three |= uint64_t{here.between(0xe1, 0xef) & ~doubtful} << 2;
+      of_three |= uint64_t{here.between(Block::kIsVector ? 0xe0 : 0xe1, 0xef) & ~doubtful} << 2;
       const uint64_t thirds = of_three << 2 & follows << 1 & follows;
       count -= count_ones((of_two >> 1 << 2 & follows) | thirds | thirds >> 1);
       for (; doubtful != 0; doubtful &= doubtful - 1) {

@@ -9,6 +9,7 @@
 
 #include "text/blocks.h"
 #include "text/byte_writer.h"
+#include "text/utf8.h"
 
 namespace text_test {
 
@@ -126,7 +127,18 @@ void expect_to_find_its_bytes() {
     const int high = std::min(low + round % 71, low | 0x7f);
     ASSERT_EQ(block.between(low, high), expected(low, high));
     ASSERT_EQ(block.equal_to(low), expected(low, low));
+    ASSERT_EQ(block.between(0, 0x7f), expected(0, 0x7f));
     ASSERT_EQ(block.leads(), expected(0xc0, 0xff));
+  }
+}
+
+TEST(TextCharacters, DecodeAlikeOnBothDevices) {
+  for (uint32_t first_two = 0; first_two < 1 << 16; ++first_two) {
+    for (const uint32_t rest : {0x0000, 0x0041, 0x0080, 0x80bf, 0xbf9a, 0x80c0}) {
+      const uint32_t bytes = rest << 16 | first_two;
+      ASSERT_EQ(ops::text::decode(bytes).code, ops::text::decode_any(bytes).code);
+      ASSERT_EQ(ops::text::decode(bytes).bytes, ops::text::decode_any(bytes).bytes);
+    }
   }
 }
 

@@ -74,9 +74,8 @@ class NormalizerRun {
   // Returns the origin after the last character.
   TORCH_OPS_HD int64_t run() {
     const bool keeps_ascii = !own_.map.exists() || own_.has_any(kMapKeepsAscii);
-    const bool is_plain = own_.steps == kRepair && !own_.map.exists();
     while (source_.bytes.size() > 0) {
-      if (keeps_ascii && copy_ascii(is_plain)) {
+      if (keeps_ascii && source_.text.data[source_.bytes.begin] < 0x80 && copy_ascii()) {
         continue;
       }
       if (own_.map.exists()) {
@@ -93,18 +92,16 @@ class NormalizerRun {
   TORCH_OPS_HD bool origins_lag() const { return lag_ > 0; }
 
  private:
-  // Up to 8 characters that need no table. Returns whether there was one.
-  TORCH_OPS_HD bool copy_ascii(bool is_plain) {
-    uint64_t word = source_.text.word(source_.bytes.begin, source_.bytes.end);
-    uint64_t others = word;
-    if (!is_plain) {
-      others = ~flag_between(word, ' ', '~');
-      if (own_.has_any(kCollapseSpaces)) {
-        const uint64_t spaces = flag_between(word, ' ', ' ');
-        others |= spaces & (spaces << 8 | (after_space_ ? 0x80 : 0));
-      }
+  // Up to a block of characters that need no table. Returns whether there was one.
+  TORCH_OPS_HD bool copy_ascii() {
+    const Block block = source_.text.block(source_.bytes.begin, source_.bytes.end);
+    const bool keeps_controls = !own_.has_any(kClean) && !own_.map.exists();
+    uint32_t plain = keeps_controls ? block.between(0, 0x7f) : block.between(' ', '~');
+    if (own_.has_any(kCollapseSpaces)) {
+      const uint32_t spaces = block.equal_to(' ');
+      plain &= ~(spaces & (spaces << 1 | (after_space_ ? 1 : 0)));
     }
-    int count = static_cast<int>(lesser<int64_t>(ascii_prefix(others), source_.bytes.size()));
+    int count = plain == ~0U ? kBlockBytes : lowest_one(~plain);
     const bool may_join_next = own_.map.exists() || own_.has_any(kCompose);
     if (may_join_next && count < source_.bytes.size() &&
         source_.text.data[source_.bytes.begin + count] >= 0x80) {
@@ -113,9 +110,9 @@ class NormalizerRun {
     if (count <= 0) {
       return false;
     }
-    word ^= own_.has_any(kLower) ? flag_between(word, 'A', 'Z') >> 2 : 0;
-    sink_.put_ascii(word, count, source_.count - lag_);
-    after_space_ = (word >> 8 * (count - 1) & 0xff) == ' ';
+    const Range copied{source_.bytes.begin, source_.bytes.begin + count};
+    sink_.put_ascii(source_.text, copied, own_.has_any(kLower), source_.count - lag_);
+    after_space_ = source_.text.data[copied.end - 1] == ' ';
     last_ = Last::kOwn;
     source_.bytes.begin += count;
     source_.count += count;

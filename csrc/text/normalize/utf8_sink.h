@@ -22,10 +22,16 @@ class Utf8Sink {
     append(is_byte ? code : encode(code), is_byte ? 1 : encoded_size(code), origin, 0);
   }
 
-  // The first `count` bytes, which were in a row in the source too.
-  TORCH_OPS_HD void put_ascii(uint64_t word, int count, int64_t origin) {
-    last_ = at_ + count - 1;
-    append(word, count, origin, 1);
+  // `origin` is that of the first.
+  TORCH_OPS_HD void put_ascii(const Text& text, Range bytes, bool lowers, int64_t origin) {
+    const int64_t end = at_ + bytes.size();
+    for (int64_t at = bytes.begin; at < bytes.end && at_ < end_; at += 8) {
+      const uint64_t word = text.word(at, bytes.end);
+      append(word ^ (lowers ? flag_between(word, 'A', 'Z') >> 2 : 0),
+             static_cast<int>(lesser<int64_t>(bytes.end - at, 8)), origin + at - bytes.begin, 1);
+    }
+    at_ = end;
+    last_ = end - 1;
   }
 
   // Gives the last character another origin.
