@@ -26,7 +26,7 @@ done
 rm -rf "$folder/untagged" "$folder/package"
 TORCH_OPS_CUDA=${TORCH_OPS_CUDA:-1} TORCH_OPS_TORCHES=$(IFS=:; echo "${torches[*]}") \
   "$python" setup.py -q build --build-lib "$folder/package" --build-temp "$folder/objects" \
-  bdist_wheel --dist-dir "$folder/untagged"
+  bdist_wheel --skip-build --dist-dir "$folder/untagged"
 # The tag is the oldest manylinux that has all the symbols in use. torch brings these libraries.
 "$python" -m auditwheel repair --patcher none --wheel-dir dist \
   --exclude libtorch_cpu.so --exclude libc10.so --exclude 'libgomp.so.*' "$folder"/untagged/*.whl
