@@ -56,7 +56,7 @@ CASES = {
         for n in (1, -3, 2**40)
     },
     "diff": (
-        lambda x: x.diff(2),
+        lambda x: x.diff(2, axis=-1),
         lambda v: [None if None in p else p[0] - p[1] for p in zip(v, shifted(v, 2), strict=True)],
     ),
     "fill_forward": (

@@ -18,7 +18,7 @@ from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 
 from benchmarks.events import simulated_table
-from torch_ops import Ragged, mark_dynamic
+from torch_ops import Ragged, cartesian, mark_dynamic
 from torch_ops._compile.fusion import build
 
 ENUMERATING = {"argcombinations", "combination_index", "argcartesian", "cartesian_index"}
@@ -151,10 +151,44 @@ def test_bad_offsets_touch_nothing_out_of_bounds(device):
 
 def test_too_many_tuples_to_count_are_refused(device):
     def job(offsets):
-        return ops.combination_index(offsets, 8)[1]
+        return ops.combination_index(offsets, 8, check=False)[1]
 
     with pytest.raises(RuntimeError, match="too large to index"):
         compile_counting(job, Rewriting())[0](offsets_of([2**30], device))
+
+
+def test_the_first_of_too_many_tuples_to_count(device):
+    def job(x):
+        members, _ = x.combinations(8, capacity=2000, check=False)
+        return members[7].sum(1)
+
+    x = Ragged(torch.arange(700.0, device=device), offsets_of([700], device))
+    first = itertools.islice(itertools.combinations(range(700), 8), 2000)
+    assert compile_counting(job, Rewriting())[0](x).item() == sum(members[7] for members in first)
+
+
+def test_positions_beyond_a_table_take_zeros(device):
+    def job(table, offsets):
+        positions, bounds = ops.argcombinations(offsets, 2, check=False)
+        taken = ops.take(table, positions.unbind(1)[1], check=False)[0]
+        return ops.sum(taken, bounds, check=False), taken.cos()
+
+    inputs = (torch.arange(1.0, 4, device=device), offsets_of([2, 6], device))
+    assert_close(compile_counting(job, Rewriting())[0](*inputs), job(*inputs))
+
+
+def test_a_nested_product_of_one_column(device):
+    def job(x):
+        return [(cartesian([part], nested=True)[0] * 2).sum(1) for part in (x, x[x > 0])]
+
+    x, _ = columns(random.Random(0), device, 9)
+    assert_close(compile_counting(job, Rewriting())[0](x), job(x))
+
+
+def test_a_checked_call_keeps_its_error(device):
+    compiled, _ = compile_counting(lambda bad: ops.combination_index(bad, 2)[1], Rewriting())
+    with pytest.raises(RuntimeError, match="combination_index: offsets must not decrease"):
+        compiled(offsets_of([4, -2], device))
 
 
 def test_a_package_takes_any_batch(device, tmp_path):

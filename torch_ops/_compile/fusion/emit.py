@@ -6,6 +6,7 @@ comes from this package's tables and from numbers, and none from the user's prog
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import cast
 
@@ -15,6 +16,7 @@ from ..nodes import value as example
 from .program import TYPES, Place, Program, Steps, Store, Value, computed_as
 
 _ARGUMENTS = "const Call& call, const Lane& lane"
+_ITEMS_AHEAD = 8
 _STATE_WORDS: dict[object, int] = {"Deviations": 4, "Exponentials": 2}
 
 
@@ -74,7 +76,7 @@ class Emitter:
     def _for_entries(self, count: int, statement: str) -> str:
         if count == 1:
             return f"{{ constexpr int k = 0; {statement} }}"
-        return f"UNROLL for (int k = 0; k < {count}; ++k) {statement}"
+        return f"INDEPENDENT for (int k = 0; k < {count}; ++k) {statement}"
 
     def _is_packed(self, place: Place, entries: int) -> bool:
         """Whether a lane's entries lie side by side, at a multiple of their count."""
@@ -123,12 +125,38 @@ class Emitter:
         own_rank, *lengths = (self._entry(x, 1) for x in value.arguments)
         return f"{value.detail}({', '.join([rank or own_rank, *lengths])})"
 
+    def _is_coarser(self, argument: Value, value: Value) -> bool:
+        return 1 < self._entries(argument) < self._entries(value)
+
+    def _group_of(self, value: Value) -> int:
+        """On the CPU, how many entries of a formula share one of each coarser argument's."""
+        coarser = [x for x in value.arguments if self._is_coarser(x, value)]
+        if self.on_gpu or value.kind != "formula" or not coarser:
+            return 1
+        return math.gcd(*(self._entries(value) // self._entries(x) for x in coarser))
+
+    def _in_groups(self, value: Value, group: int) -> str:
+        """A host compiler vectorizes no loop that divides its count, as for a weight per head."""
+        step = self.lanes.step(value.run)
+        entries = (
+            self._entry(x, step, "first" if self._is_coarser(x, value) else "k")
+            for x in value.arguments
+        )
+        return (
+            f"for (int first = 0; first < {self._entries(value)}; first += {group}) "
+            f"NO_UNROLL for (int member = 0; member < {group}; ++member) {{ "
+            "const int k = first + member; "
+            f"{self._array(value)}[k] = {str(value.detail).format(*entries)}; }}"
+        )
+
     def _computing(self, values: Iterable[Value]) -> Iterator[str]:
         for value in values:
             if not self._is_of_row(value):
                 yield self._declared(value)
             if value.kind == "load":
                 yield self._loaded(value)
+            elif (group := self._group_of(value)) > 1:
+                yield self._in_groups(value, group)
             else:
                 statement = f"{self._array(value)}[k] = {self._expression(value)};"
                 yield self._for_entries(self._entries(value), statement)
@@ -181,11 +209,18 @@ class Emitter:
         combined = (self._for_entries(n, f"{name}.combine(other.{name});") for name, n in names)
         yield from _block(f"INLINE void combine(const State{number}& other)", combined)
 
+    def _item_stores_of(self, number: int) -> list[Store]:
+        return [x for x in self.program.stores if x.is_per_item and x.value.stage == number]
+
+    def _values_of(self, number: int) -> list[Value]:
+        """Those that a pass computes for each item."""
+        folded = [x for value in self._reductions_of(number) for x in value.arguments]
+        return self._per_item(folded + [store.value for store in self._item_stores_of(number)])
+
     def _adding(self, number: int) -> Iterator[str]:
-        reductions = self._reductions_of(number)
-        stores = [x for x in self.program.stores if x.is_per_item and x.value.stage == number]
-        results = [x for value in reductions for x in value.arguments] + [x.value for x in stores]
-        yield from self._computing(self._per_item(results))
+        reductions, stores = self._reductions_of(number), self._item_stores_of(number)
+        yield from self._gathering_ahead(number)
+        yield from self._computing(self._values_of(number))
         for value in reductions:
             step = self.lanes.step(value.run)
             arguments = ", ".join(self._entry(x, step) for x in value.arguments)
@@ -193,6 +228,21 @@ class Emitter:
                 self._entries(value), f"{self._array(value)}[k].add({arguments});"
             )
         yield from (self._storing(store, store.value) for store in stores)
+
+    def _gathering_ahead(self, number: int) -> Iterator[str]:
+        """A CPU sees too few items at once to wait for several rows, so it is told of them."""
+        cached = {x for earlier in range(number) for x in self._values_of(earlier)}
+        gathers = [x for x in self._values_of(number) if x.is_gather and x not in cached]
+        if self.on_gpu or self.own_tuple or not gathers:  # members lie close together
+            return
+        lines = list(self._computing(self._per_item([x.arguments[0] for x in gathers])))
+        for gather in gathers:
+            place = cast("Place", gather.detail)
+            size, word = place.row_size * gather.dtype.itemsize, self.words[place.tensor]
+            row = f"call.tensor<char>({word}) + {self._entry(gather.arguments[0], 1)} * {size}"
+            lines += [f"prefetch_line({row} + {line});" for line in range(0, min(size, 512), 64)]
+        yield f"const i64 ahead = lesser(item + {_ITEMS_AHEAD}, call.items - 1);"
+        yield from _block("if (const i64 item = ahead; true)", lines)
 
     def _per_item(self, results: list[Value]) -> list[Value]:
         needed, pending = set(), list(results)

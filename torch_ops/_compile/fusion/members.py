@@ -20,7 +20,7 @@ class Members:
         self.picks: dict[Value, tuple[Tuples, Value, Value]] = {}
         """For an index among tuples: those, its list, and its rank there, or 0 if it is -1."""
         self.indices: set[Value] = set()
-        """The members that were asked for."""
+        """The members that were asked for, if they are an index of their items."""
 
     def _entry(self, tensor: Node, row: Value) -> Value:
         columns = (0,) * self.program.lanes.width
@@ -58,7 +58,8 @@ class Members:
                 index = program.formula("{} + {}", torch.int64, index, program.position())
         else:
             raise Unfusable
-        self.indices.add(index)
+        if not tuples.are_positions:
+            self.indices.add(index)
         return index
 
     def _by_rank(self, member: int, tuples: Tuples, row: Value, rank: Value) -> Value:

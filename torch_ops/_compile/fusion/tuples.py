@@ -54,8 +54,8 @@ class Tuples(NamedTuple):
 
     def are_nested_in(self, level: Node) -> bool:
         """Whether each of those lists holds the tuples that differ only in their last member."""
-        is_whole = "capacity" not in arguments(self.call)
-        return is_whole and not self.are_combinations and _nests(level, self.sources)
+        is_product = not self.are_combinations and len(self.sources) > 1
+        return is_product and "capacity" not in arguments(self.call) and _nests(level, self.sources)
 
     def first_in_each(self, level: Node, member: int) -> Node:
         """Adds the nodes that give that member of the first tuple in each list of such a level."""

@@ -32,7 +32,9 @@ def select_instead_of_unbinding(graph: Graph) -> None:
 def _is_member(index: Node) -> bool:
     """Of tuples that have no spare room, so that it always names an item."""
     tuples = Tuples.of(index.args[0], 0) if calls(index, aten.select.int) else None
-    return tuples is not None and "capacity" not in arguments(tuples.call)
+    return (
+        tuples is not None and not tuples.are_positions and "capacity" not in arguments(tuples.call)
+    )
 
 
 class _OfOneMember:
@@ -85,7 +87,8 @@ def compute_once_per_member(graph: Graph) -> None:
 def count_unread_tuples(graph: Graph) -> None:
     for call in calls_to(graph, *COUNTERS):
         readers = [user for members in results(call, 0) for user in members.users]
-        if not all(calls(user, aten.sym_size.int) and user.args[1] == 0 for user in readers):
+        is_read = any(not calls(user, aten.sym_size.int) or user.args[1] != 0 for user in readers)
+        if is_read or arguments(call)["check"]:  # whose error names the operator
             continue
         members, *others = value(call)
         with members.fake_mode:

@@ -5,10 +5,12 @@
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+#define INDEPENDENT UNROLL
 #else
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL
 #define NO_UNROLL _Pragma("GCC unroll 1")
+#define INDEPENDENT _Pragma("GCC ivdep")  // no turn of the loop reads what another writes
 #endif
 
 namespace fused {
@@ -212,6 +214,8 @@ struct alignas((N * sizeof(T) | 16) & -(N * sizeof(T) | 16)) Packed {
 INLINE void prefetch_line(const void* address) {
 #ifdef __CUDA_ARCH__
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#else
+  __builtin_prefetch(address);
 #endif
 }
 

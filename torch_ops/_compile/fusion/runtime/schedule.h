@@ -117,19 +117,32 @@ INLINE void join(State& state, u32 lanes = ~0U) {
 // dimension.
 template <class State, int kCount, int kLanes, class Item>
 INLINE auto across_columns(const Lane& lane, const Item& item) {
-  constexpr int kChains = kCount % 16 == 0 && kWarp == 1 ? 8 : 1;  // which a CPU runs as a vector
-  State chains[kChains];
-  UNROLL
-  for (int k = 0; k < kCount; k += kChains) {
-    for (int chain = 0; chain < kChains; ++chain) {
-      chains[chain].add(item(k + chain), lane.is_used || kLanes == 1);
+  State state;
+  if constexpr (kWarp == 1 && kCount % 8 == 0) {
+    // Eight chains, as one vector. Unrolled, the loop over them would be left scalar.
+    State chains[8];
+    for (int k = 0; k < kCount; k += 8) {
+      NO_UNROLL
+      for (int chain = 0; chain < 8; ++chain) {
+        chains[chain].add(item(k + chain), true);
+      }
     }
+    NO_UNROLL
+    for (int chain = 0; chain < 4; ++chain) {
+      chains[chain].combine(chains[chain + 4]);
+    }
+    chains[0].combine(chains[2]);
+    chains[1].combine(chains[3]);
+    state = chains[0];
+    state.combine(chains[1]);
+  } else {
+    UNROLL
+    for (int k = 0; k < kCount; ++k) {
+      state.add(item(k), lane.is_used || kLanes == 1);
+    }
+    join<1, kLanes>(state, lane.peers);
   }
-  for (int chain = 1; chain < kChains; ++chain) {
-    chains[0].combine(chains[chain]);
-  }
-  join<1, kLanes>(chains[0], lane.peers);
-  return chains[0].value;
+  return state.value;
 }
 
 template <class P>

@@ -15,8 +15,8 @@ INLINE i64 within(i64 index, i64 rows) {
   return lesser<unsigned long long>(index, greater<i64>(rows - 1, 0));
 }
 
-template <int kChosen>
-INLINE i64 binomial(i64 count) {
+template <int kChosen, class T>
+INLINE T binomial(T count) {
   if constexpr (kChosen == 0) {
     return 1;
   } else {
@@ -59,16 +59,20 @@ struct Combination {
     if constexpr (k == N - 1) {
       at[k] = lowest + rank;
     } else {
-      const i64 all = binomial<N - k>(length - lowest);
       i64 low = lowest;
-      for (i64 high = lesser(length - (N - k), lowest + rank); low < high;) {
-        const i64 middle = high - (high - low) / 2;
-        const bool is_reached = all - binomial<N - k>(length - middle) <= rank;
-        low = choose(is_reached, middle, low);
-        high = choose(is_reached, high, middle - 1);
+      // Under a capacity there may be too many to count, but then the rank is among the first.
+      if (rank > 0 && binomial<N - k - 1>(double(length - lowest - 1)) <= 2.0 * rank) {
+        const i64 all = binomial<N - k>(length - lowest);
+        for (i64 high = lesser(length - (N - k), lowest + rank); low < high;) {
+          const i64 middle = high - (high - low) / 2;
+          const bool is_reached = all - binomial<N - k>(length - middle) <= rank;
+          low = choose(is_reached, middle, low);
+          high = choose(is_reached, high, middle - 1);
+        }
+        rank -= all - binomial<N - k>(length - low);
       }
       at[k] = low;
-      find<k + 1>(low == lowest ? rank : rank - (all - binomial<N - k>(length - low)), low + 1);
+      find<k + 1>(rank, low + 1);
     }
   }
 };
