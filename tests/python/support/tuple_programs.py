@@ -86,6 +86,7 @@ def _pick_after_a_cut(x, y):
 
 JOBS = {
     **{f"combinations of {n}": _combined(n) for n in (1, 2, 3, 5)},
+    "with replacement": _combined(3, replacement=True),
     "a capacity": _combined(2, capacity=20_000),
     "a product of three": _product,
     "nested pairs": _nested_pairs,
