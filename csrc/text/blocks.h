@@ -32,7 +32,13 @@ TORCH_OPS_HD Word flag_between(Word word, uint8_t low, uint8_t high) {
   return from_low & ~past_high & (~moved & 0x80 * kEach);
 }
 
-// Those high bits, side by side.
+// The bit by which the two cases differ, in each byte that is one of these ASCII letters.
+template <class Word>
+TORCH_OPS_HD Word case_bits(Word word, uint8_t first, uint8_t last) {
+  return flag_between(word, first, last) >> 2;
+}
+
+// The high bits of eight bytes, side by side.
 TORCH_OPS_HD uint32_t flags_to_mask(uint32_t first, uint32_t second) {
   return ((first >> 4) + second) * 0x00204081 >> 24;
 }

@@ -1,12 +1,20 @@
 // Filling a stretch of an output, up to 8 bytes at a time. Other threads own the bytes around it.
 //
 // `put(word, count)` appends the first `count` bytes of a little-endian word, as far as there is
-// room. The stretch must be filled to its end, and then `finish` called.
+// room, and `copy` those of a text. The stretch must be filled to its end, and `finish` called.
 #pragma once
 
-#include "core/views.h"
+#include "text/utf8.h"
 
 namespace torch_ops::text {
+
+template <class Writer>
+TORCH_OPS_HD void copy_by_words(const Text& text, Range bytes, Writer& writer) {
+  for (int64_t at = bytes.begin; at < bytes.end; at += 8) {
+    const auto count = static_cast<int>(lesser<int64_t>(bytes.end - at, 8));
+    writer.put(text.size == 1 ? text.data[0] : text.word(at, bytes.end), count);
+  }
+}
 
 // For a GPU, which has no unaligned stores, and on which each store costs as much as a wide one.
 class AlignedWriter {
@@ -29,6 +37,8 @@ class AlignedWriter {
     }
     at_ += count;
   }
+
+  TORCH_OPS_HD void copy(const Text& text, Range bytes) { copy_by_words(text, bytes, *this); }
 
   TORCH_OPS_HD void finish() { store(at_ & ~int64_t{7}, at_); }
 
@@ -71,9 +81,12 @@ class UnalignedWriter {
     at_ += lesser<int64_t>(count, room);
   }
 
-  void put_all(const uint8_t* bytes, int64_t count) {
-    count = lesser<int64_t>(count, end_ - at_);
-    memcpy(at_, bytes, count);
+  void copy(const Text& text, Range bytes) {
+    if (bytes.size() <= kBlockBytes) {
+      return copy_by_words(text, bytes, *this);
+    }
+    const int64_t count = lesser<int64_t>(bytes.size(), end_ - at_);
+    memcpy(at_, text.data + bytes.begin, count);
     at_ += count;
   }
 

@@ -14,7 +14,7 @@ struct Case {
   static TORCH_OPS_HD int32_t of(int32_t code) { return kUpper ? to_upper(code) : to_lower(code); }
 
   static TORCH_OPS_HD uint64_t of_ascii(uint64_t word) {
-    return word ^ flag_between(word, kUpper ? 'a' : 'A', kUpper ? 'z' : 'Z') >> 2;
+    return word ^ case_bits(word, kUpper ? 'a' : 'A', kUpper ? 'z' : 'Z');
   }
 
   TORCH_OPS_HD int64_t operator()(const Part& part) const {
@@ -126,17 +126,8 @@ struct WriteSeparated {
 
   // Those of `bytes` whose positions among them are `wanted`.
   static TORCH_OPS_HD void copy(const Text& text, Range bytes, Range wanted, ByteWriter& writer) {
-    const int64_t end = lesser(bytes.end, bytes.begin + wanted.end);
-    int64_t at = bytes.begin + greater<int64_t>(wanted.begin, 0);
-#ifndef __CUDA_ARCH__
-    if (end - at > kBlockBytes) {
-      return writer.put_all(text.data + at, end - at);
-    }
-#endif
-    for (; at < end; at += 8) {
-      const auto count = static_cast<int>(lesser<int64_t>(end - at, 8));
-      writer.put(text.size == 1 ? text.data[0] : text.word(at, end), count);
-    }
+    writer.copy(text, {bytes.begin + greater<int64_t>(wanted.begin, 0),
+                       lesser(bytes.end, bytes.begin + wanted.end)});
   }
 };
 

@@ -8,6 +8,8 @@ namespace torch_ops::text {
 
 class StretchedColumn {
  public:
+  static constexpr int64_t kGrain = 64;  // far fewer stretches than rows are worth a CPU thread
+
   StretchedColumn(const Arguments& args, const Launcher& run, const StringsView& strings)
       : args_(args), run_(run), strings_(strings) {
     before_ = scanned(args, run, strings.count, VisibleLengths{strings});
@@ -24,13 +26,13 @@ class StretchedColumn {
     for_each(CutStretches<Cuts>{strings_, numbers(), cuts, uncut, data_of<Stretch>(stretches_)});
   }
 
-  // `rule(i)` for each stretch. Far fewer than rows are worth a thread of the CPU.
+  // `rule(i)` for each stretch.
   template <RowRule Rule>
   void for_each(const Rule& rule) const {
     if (run_.is_cuda()) {
       return run_.for_each(count(), rule);
     }
-    cpu::parallel_for(count(), 64, [&](int64_t begin, int64_t end) {
+    cpu::parallel_for(count(), kGrain, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         rule(i);
       }

@@ -61,7 +61,9 @@ def attention(
     for name, x in (("q", q), ("k", k), ("v", v)):
         _require_heads(name, x, q)
     outer = line_up([q, k, v], depth_of(q) - 1, trim=True)
-    lined = line_up(outer.contents if causal else outer.contents[1:])
+    # As ordinary lists, since one of a single item must not broadcast.
+    plain = [RaggedKind._new(x.content, x.offsets, x.valid) for x in map(as_lists, outer.contents)]
+    lined = line_up(plain if causal else plain[1:])
     keys, items = lined.levels[0], lined.contents
     queries = keys
     if not causal:

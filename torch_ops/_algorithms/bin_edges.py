@@ -7,15 +7,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .._columns.sizes import size_from
+from .._columns.tensors import python_numbers
 from .._library import ops
 from .inner_axes import as_integer
 
 _RISING = "histogram's edges must not decrease or be NaN"
+_EDGE = "an edge of a histogram"
 _WIDE = (torch.int64, torch.uint64)  # whose values float64 may not hold
 
 
@@ -37,7 +38,8 @@ def _as_sums(halves: Tensor) -> Tensor:
 
 def _given_edges(bins: Any, device: torch.device) -> Tensor:
     if not isinstance(bins, Tensor):
-        edges = bins.tolist() if hasattr(bins, "tolist") else bins
+        edges = python_numbers(_EDGE, bins)
+        edges = [python_numbers(_EDGE, e) for e in edges] if isinstance(edges, Sequence) else edges
         if not isinstance(edges, Sequence) or not all(isinstance(e, (int, float)) for e in edges):
             raise TypeError(f"histogram's bins must be a count or a list of edges, but is {bins!r}")
         for left, right in pairwise(edges):
@@ -66,9 +68,7 @@ def _given_edges(bins: Any, device: torch.device) -> Tensor:
 def _given_ends(ends: Any, device: torch.device, exact: bool) -> Tensor:
     if not isinstance(ends, Sequence) or len(ends) != 2:
         raise TypeError(f"histogram's range must be two numbers, but is {ends!r}")
-    low, high = [
-        end.item() if isinstance(end, (Tensor, np.generic, np.ndarray)) else end for end in ends
-    ]
+    low, high = [e.item() if isinstance(e, Tensor) else python_numbers(_EDGE, e) for e in ends]
     if not -math.inf < low <= high < math.inf:
         raise ValueError(f"histogram's range must be finite and in order, but is {ends}")
     zero = torch.zeros((), dtype=torch.float64, device=device)

@@ -29,14 +29,14 @@ from .._columns.rows import (
 from .._columns.sizes import require_same_size, surely_equal
 from .._columns.tensors import per_cell
 from .elementwise import map_items, on_items, pointwise
-from .levels import depth_of, leaf_of, with_leaf
-from .line_up import leader
+from .levels import as_lists, column_at, depth_of, leaf_of, with_leaf
+from .line_up import beside, has_one_item, leader
 
 Shape: TypeAlias = tuple[int | None, ...]
 """A size for the rows, None for each list level, and the sizes of an item."""
 
 
-class _Dim(NamedTuple):
+class DimArgument(NamedTuple):
     """An argument that names one or more dimensions."""
 
     keyword: str
@@ -45,9 +45,9 @@ class _Dim(NamedTuple):
     default: int | None = None
 
 
-_FIRST, _SECOND = _Dim("dim", 0, 0), _Dim("dim", 1, 0)
-_PAIR = (_Dim("dim0", 0), _Dim("dim1", 1))
-_ROUTE = (_Dim("source", 0), _Dim("destination", 1))
+_FIRST, _SECOND = DimArgument("dim", 0, 0), DimArgument("dim", 1, 0)
+_PAIR = (DimArgument("dim0", 0), DimArgument("dim1", 1))
+_ROUTE = (DimArgument("source", 0), DimArgument("destination", 1))
 
 MOVING = {
     **dict.fromkeys(("chunk", "split", "split_with_sizes", "tensor_split"), (_SECOND,)),
@@ -55,18 +55,18 @@ MOVING = {
     **dict.fromkeys(("narrow", "select", "index_select"), (_FIRST,)),
     **dict.fromkeys(("transpose", "swapdims"), _PAIR),
     **dict.fromkeys(("movedim", "moveaxis"), _ROUTE),
-    "squeeze": (_Dim("dim", 0),),
-    "repeat_interleave": (_Dim("dim", 1),),
+    "squeeze": (DimArgument("dim", 0),),
+    "repeat_interleave": (DimArgument("dim", 1),),
 }
 """Functions of one input that only move its numbers. A mask of cells can go the same way."""
 
 COMPUTING = {
-    **dict.fromkeys(("norm", "linalg_norm", "linalg_vector_norm"), (_Dim("dim", 1),)),
-    "cosine_similarity": (_Dim("dim", 1, 1),),
-    "cross": (_Dim("dim", 1),),
-    "linalg_cross": (_Dim("dim", 1, -1),),
+    **dict.fromkeys(("norm", "linalg_norm", "linalg_vector_norm"), (DimArgument("dim", 1),)),
+    "cosine_similarity": (DimArgument("dim", 1, 1),),
+    "cross": (DimArgument("dim", 1),),
+    "linalg_cross": (DimArgument("dim", 1, -1),),
     "gather": (_FIRST,),
-    "take_along_dim": (_Dim("dim", 1),),
+    "take_along_dim": (DimArgument("dim", 1),),
 }
 """Functions whose tensor arguments all line up with the items, as the operands of `+` do."""
 
@@ -100,7 +100,7 @@ def _own_dim(name: str, x: AnyColumn, dim: int, lowest: int) -> int:
 def _translated(
     name: str,
     x: AnyColumn,
-    named: Sequence[_Dim],
+    named: Sequence[DimArgument],
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     lowest: int,
@@ -214,7 +214,22 @@ def expand(x: AnyColumn, sizes: Sequence[Any]) -> AnyColumn:
         keeps_rows = surely_equal(sizes[0], -1) or surely_equal(sizes[0], row_count(x))
         return _rearranged("expand", x, lambda part: part.expand(sizes), int(keeps_rows))
     item = _below_lists("expand", x, sizes)
+    for level in range(depth_of(x)):
+        if sizes[level + 1] is None and has_one_item(as_lists(column_at(x, level))):
+            raise ValueError(
+                "expand cannot tell from None how often to repeat the one item of each list: write "
+                "expand_as(other), or -1 to keep the one item"
+            )
     return _rearranged("expand", x, lambda part: part.expand(-1, *item), 1)
+
+
+def expand_as(x: AnyColumn, other: AnyColumn) -> AnyColumn:
+    """Lists whose size is fixed at 1 are repeated, and any others must be as long as `other`'s."""
+    if depth_of(x) == 0 or depth_of(other) != depth_of(x):
+        return expand(x, shape_of(other) if depth_of(other) > 0 else other.shape)  # type: ignore[union-attr]
+    lists, items = beside(other, x, "the column to expand")
+    item = shape_of(other)[depth_of(x) + 1 :]
+    return expand(with_leaf(lists, items), [*[-1 for _ in range(depth_of(x) + 1)], *item])
 
 
 def _after_lists(name: str, x: AnyColumn, entries: Sequence[int], kept: list[int]) -> list[int]:

@@ -10,9 +10,12 @@ from torch import Tensor
 
 from .._columns.kind import AnyColumn, Kind
 from .._columns.masked import MaskedKind, masked_if
+from .._columns.ragged import RaggedKind, visible_items
 from .._columns.rows import valid_of, values_of
 from .._columns.sizes import size_from
-from .levels import leaf_of, with_leaf
+from .._columns.tensors import both, fill_where_not
+from .levels import innermost, leaf_of, with_leaf
+from .line_up import beside
 
 _MISSING = "the number is missing, as the maximum of no items is: see fill_none"
 
@@ -42,14 +45,32 @@ def only_number(x: AnyColumn, operation: str) -> Tensor:
     return x.values
 
 
+def _seeded(output: AnyColumn, seed: AnyColumn | None) -> tuple[Tensor, Tensor | None]:
+    """An output and its incoming gradient as tensors, of which hidden items are no part."""
+    if seed is None or not isinstance(output, Kind):
+        return only_number(output, "an output of grad"), seed  # type: ignore[return-value]
+    with torch.enable_grad():
+        output, seed = beside(output, seed, "grad_outputs")
+        values = numbers_in(output, "an output of grad")
+        seen = both(valid_of(leaf_of(output)), valid_of(seed))
+        if isinstance(output, RaggedKind):
+            seen = both(seen, visible_items(innermost(output)))
+        seeds = numbers_in(seed, "grad_outputs")  # type: ignore[arg-type]
+        return values, seeds if seen is None else fill_where_not(seen, seeds, 0)
+
+
 def grad(
-    outputs: Sequence[AnyColumn], inputs: Sequence[AnyColumn], *args: Any, **kwargs: Any
+    outputs: Sequence[AnyColumn],
+    inputs: Sequence[AnyColumn],
+    grad_outputs: AnyColumn | Sequence[AnyColumn | None] | None = None,
+    **options: Any,
 ) -> tuple[AnyColumn | None, ...]:
-    """`torch.autograd.grad`, whose inputs may be containers."""
-    gradients = torch.autograd.grad(
-        [only_number(x, "an output of grad") for x in outputs],
-        [numbers_in(x, "an input of grad") for x in inputs],
-        *args,
-        **kwargs,
+    """`torch.autograd.grad`, whose inputs and outputs may be containers."""
+    is_sequence = isinstance(grad_outputs, (list, tuple))
+    seeds: Any = grad_outputs if is_sequence else [grad_outputs] * len(outputs)
+    tensors, seeds = zip(
+        *[_seeded(*pair) for pair in zip(outputs, seeds, strict=True)], strict=True
     )
+    numbers = [numbers_in(x, "an input of grad") for x in inputs]
+    gradients = torch.autograd.grad(tensors, numbers, seeds, **options)
     return tuple(shaped_like(x, gradient) for x, gradient in zip(inputs, gradients, strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 
 import torch
@@ -10,10 +11,10 @@ from torch._C import _are_functorch_transforms_active
 
 from .._columns.kind import AnyColumn, Kind
 from .._columns.masked import NumbersKind, masked_if
-from .._columns.ragged import RaggedKind, visible_items
+from .._columns.ragged import RaggedKind, shows_every_item, visible_items
 from .._columns.rows import has_rows, valid_of
 from .._columns.sizes import is_one, require_same_size, surely_equal
-from .._columns.tensors import align_left, both, fill_where_not
+from .._columns.tensors import align_left, both, fill_where_not, first_places
 from .._columns.untyped import is_untyped, untyped_of
 from .._columns.windows import is_slice
 from .._library import ops
@@ -24,6 +25,8 @@ from .operands import Operand, by_dimensions, numbers_of, settle_types
 Function = Callable[..., Tensor]
 
 _A_ROW_PER_ITEM = "map's function must return a tensor with a row per item"
+_SUMS = (operator.add, operator.sub)
+"""Their gradients do not depend on the items, so a hidden one can do them no harm."""
 
 
 def _is_differentiated(values: Tensor) -> bool:
@@ -31,14 +34,19 @@ def _is_differentiated(values: Tensor) -> bool:
     return (values.requires_grad or _are_functorch_transforms_active()) and torch.is_grad_enabled()
 
 
-def _harmless(values: Tensor, visible: Tensor) -> Tensor:
+def _harmless(values: Tensor, visible: Tensor | None) -> Tensor:
     """With a copy of a real item in each hidden row, or with 1 in each hidden cell."""
+    if visible is None:
+        return values
     if visible.dim() == 1:
         return ops.replace_hidden.default(values, visible)
     return fill_where_not(visible, values, values.new_ones(()))
 
 
-def _visible(lists: RaggedKind, valid: Tensor | None) -> Tensor:
+def _visible(lists: RaggedKind, valid: Tensor | None) -> Tensor | None:
+    """None if it is known that nothing is hidden."""
+    if shows_every_item(lists):
+        return valid
     if valid is None or valid.dim() == 1:
         return visible_items(lists, valid)
     return both(valid, visible_items(lists))
@@ -69,7 +77,9 @@ def aligned_numbers(operands: Sequence[Operand]) -> list[Operand]:
     ]
 
 
-def _pointwise_on_shared_lists(function: Function, operands: Sequence[Operand]) -> AnyColumn | None:
+def _pointwise_on_shared_lists(
+    function: Function, operands: Sequence[Operand], guard: bool
+) -> AnyColumn | None:
     """The commonest call, which needs no walk: scalars, and lists of one layout with no masks."""
     lead, model, arguments = None, None, []
     for x in operands:
@@ -85,7 +95,25 @@ def _pointwise_on_shared_lists(function: Function, operands: Sequence[Operand]) 
         elif not isinstance(x, (int, float)):
             return None
         arguments.append(x)
-    return None if lead is None or is_slice(lead.offsets) else lead._holding(function(*arguments))
+    if lead is None or is_slice(lead.offsets):
+        return None
+    if guard:
+        arguments = _each_harmless(
+            arguments, _visible(lead, None), [has_rows(x) for x in arguments]
+        )
+    return lead._holding(function(*arguments))
+
+
+def _each_harmless(
+    arguments: list[Operand], visible: Tensor | None, are_items: list[bool]
+) -> list[Operand]:
+    """A tensor that stands twice, as in `x * x`, is copied once."""
+    places = [place for place, is_items in enumerate(are_items) if is_items]
+    guarded = list(arguments)
+    for place, first in zip(places, first_places([arguments[k] for k in places]), strict=True):
+        is_first = places[first] == place
+        guarded[place] = _harmless(guarded[place], visible) if is_first else guarded[places[first]]
+    return guarded
 
 
 def _is_alike(a: Tensor, b: Tensor) -> bool:
@@ -108,11 +136,8 @@ def _pointwise_on_lists(
         items = lined.contents
     valid, arguments = _all_valid(items), aligned_numbers(items)
     if guard:
-        visible = _visible(lined.levels[-1], valid)
-        arguments = [
-            _harmless(x, visible) if has_rows(x) and not s else x
-            for x, s in zip(arguments, shared, strict=True)
-        ]
+        are_items = [has_rows(x) and not s for x, s in zip(arguments, shared, strict=True)]
+        arguments = _each_harmless(arguments, _visible(lined.levels[-1], valid), are_items)
     result = function(*arguments)
     if valid is not None and valid.dim() > 1:
         valid = valid.expand(result.shape[: valid.dim()])
@@ -166,12 +191,12 @@ def pointwise(
         leaf = leaf_of(operand)
         values = numbers_of(leaf)
         if isinstance(values, Tensor):
-            guard = guard or _is_differentiated(values)
+            guard = guard or (_is_differentiated(values) and function not in _SUMS)
             any_untyped = any_untyped or (values is not leaf and is_untyped(leaf))
             depth = depth if leaf is operand else max(depth, depth_of(operand))
     if any_untyped:
         operands = settle_types(operands, open_as)
-    result = _pointwise_on_shared_lists(function, operands) if depth == 1 and not guard else None
+    result = _pointwise_on_shared_lists(function, operands, guard) if depth == 1 else None
     if depth == 0:
         result = _pointwise_on_masked(function, operands, guard)
     elif result is None:
@@ -195,7 +220,8 @@ def _map_on_lists(function: Function, operands: Sequence[Operand], guard: bool) 
         for place, x in enumerate(lined.contents):
             if has_rows(x):
                 # A mask of cells need not fit the shape of another operand.
-                own = visible if visible.dim() == 1 else _visible(lined.levels[-1], valid_of(x))
+                is_by_row = visible is None or visible.dim() == 1
+                own = visible if is_by_row else _visible(lined.levels[-1], valid_of(x))
                 arguments[place] = _harmless(arguments[place], own)
     return lined.wrap(_finish(function(*arguments), valid))
 

@@ -24,6 +24,7 @@ from .._columns.rows import (
 )
 from .._columns.sizes import is_one, require_same_size
 from .._columns.strings import one_string
+from .._columns.tensors import TIME_TYPES, python_numbers
 from .._columns.untyped import is_untyped
 from .factories import record_from_fields
 from .levels import depth_of, leaf_of, with_leaf
@@ -124,7 +125,8 @@ def _with_column(x: RecordKind, name: str, column: AnyColumn) -> RecordKind:
 
 def _as_field(column: Any, x: AnyColumn) -> AnyColumn:
     """A constant as a column that has it for every row of `x`."""
-    column = column.item() if isinstance(column, np.generic) else column
+    if isinstance(column, (np.generic, *TIME_TYPES)):
+        column = python_numbers("a constant field", column)
     if isinstance(column, (str, bytes)):
         every_row = torch.zeros(row_count(x), dtype=torch.int64, device=x.device)
         return take_rows(one_string(column, x.device), every_row)

@@ -87,8 +87,8 @@ def _totals(cells: Tensor, count: int, factors: Tensor | None) -> Tensor:
         edges = torch.arange(count + 1, dtype=torch.float64, device=cells.device)
         return ops.histogram.default(cells.double(), None, edges, None, factors, check=False)
     order, offsets = ops.group_index.default(cells, count)
-    rows = factors if factors.is_floating_point() else factors.double()
-    return ops.pool.default(rows, order, offsets, check=False)
+    totals = ops.pool.default(factors.double(), order, offsets, check=False)
+    return totals.to(factors.dtype) if factors.is_floating_point() else totals
 
 
 def histogram(

@@ -22,6 +22,7 @@ from .._columns.rows import (
     with_values,
 )
 from .._columns.sizes import is_one
+from .._columns.tensors import python_numbers
 from .._columns.untyped import is_untyped
 from .levels import depth_of, leaf_of, with_leaf
 
@@ -34,11 +35,12 @@ _SCALARS = (bool, int, float, complex, torch.SymInt, torch.SymFloat, torch.SymBo
 def as_operand(other: Operand) -> Operand:
     if isinstance(other, (Tensor, Kind, *_SCALARS)):
         return other
-    if not hasattr(other, "__array__") or other.ndim > 0:
+    number = python_numbers("an operand", other) if getattr(other, "ndim", 0) == 0 else other
+    if not isinstance(number, _SCALARS):
         raise TypeError(
             f"an operand must be a number, a tensor or a container, but is {type(other).__name__}"
         )
-    return other.item()
+    return number
 
 
 def numbers_of(operand: Operand) -> Operand:
@@ -50,6 +52,10 @@ def astype(x: AnyColumn, dtype: torch.dtype) -> AnyColumn:
     x = narrowed(x)
     leaf = leaf_of(x)
     return with_leaf(x, with_valid(values_of(leaf, "astype").to(dtype), valid_of(leaf)))
+
+
+def cast_if_asked(x: AnyColumn, dtype: torch.dtype | None) -> AnyColumn:
+    return x if dtype is None else astype(x, dtype)
 
 
 def settle_types(operands: Sequence[Operand], otherwise: torch.dtype | None) -> Sequence[Operand]:

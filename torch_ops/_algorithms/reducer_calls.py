@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard, cast
 
 from .._columns.kind import AnyColumn
@@ -11,6 +11,7 @@ from .._columns.rows import dimensions, family_of, narrowed
 from .._columns.sizes import Bounded
 from .dims import Dims, refuse_both, resolve_dims
 from .levels import depth_of, leaf_of, resolve_axis
+from .operands import cast_if_asked
 from .reduce import Reducer, reduce, reduce_last
 from .reduce_dims import reduce_dims
 from .weighted import weighted
@@ -19,12 +20,11 @@ _OF_ALL = ("axis", "dim", "keepdims", "keepdim", "width", "check")
 _OF_MOMENTS = ("skip_nan", "weights", "correction", "unbiased")
 _KEYWORDS = {
     **dict.fromkeys(("count_nonzero", "any", "all"), ()),
-    **dict.fromkeys(
-        ("sum", "prod", "logsumexp", "ptp", "argmin", "argmax", "count"), ("skip_nan",)
-    ),
+    **dict.fromkeys(("logsumexp", "ptp", "argmin", "argmax", "count"), ("skip_nan",)),
+    **dict.fromkeys(("sum", "prod"), ("skip_nan", "dtype")),
     **dict.fromkeys(("min", "max"), ("skip_nan", "initial")),
     **dict.fromkeys(("var", "std"), _OF_MOMENTS),
-    "mean": _OF_MOMENTS[:2],
+    "mean": ("skip_nan", "weights", "dtype"),
 }
 _PLAIN = {name: Reducer(name, {}) for name in _KEYWORDS}
 
@@ -38,7 +38,7 @@ def _reducer(name: str, given: Mapping[str, Any]) -> Reducer:
             raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}")
         if keyword == "unbiased":
             options["correction"] = int(value)
-        elif keyword != "weights" and value is not None and value is not False:
+        elif keyword not in ("weights", "dtype") and value is not None and value is not False:
             options[keyword] = value
     return Reducer(name, options)
 
@@ -48,16 +48,25 @@ def _names_last_axis(x: AnyColumn, dim: Dims, given: Mapping[str, Any]) -> TypeG
         return False
     if dim is None:
         return given.get("axis") == -1
-    return dim == -1 and dimensions(x) == x.depth + 1
+    return type(dim) is int and (dim == x.depth or (dim == -1 and dimensions(x) == x.depth + 1))
+
+
+def _by_keyword(name: str, flags: Sequence[bool]) -> dict[str, bool]:
+    keywords = ("unbiased", "keepdim") if name in ("var", "std") else ("keepdim",)
+    if len(flags) > len(keywords) or not all([isinstance(flag, bool) for flag in flags]):  # noqa: C419
+        raise TypeError(f"after its dim, {name} takes the flags {keywords}, but got {flags}")
+    return dict(zip(keywords, flags, strict=False))
 
 
 def call_reducer(
-    x: AnyColumn, name: str, dim: Dims, given: Mapping[str, Any]
+    x: AnyColumn, name: str, dim: Dims, given: Mapping[str, Any], flags: Sequence[bool] = ()
 ) -> Bounded[AnyColumn]:
     """With neither `dim` nor an axis it reduces every dimension, as torch does."""
+    given = {**_by_keyword(name, flags), **given} if flags else given
     if len(given) + (dim is not None) == 1 and _names_last_axis(x, dim, given):
         return reduce_last(narrowed(x), _PLAIN[name], False)  # the commonest call
     reducer, keepdims = _reducer(name, given), given.get("keepdims") or given.get("keepdim", False)
+    x = cast_if_asked(x, given.get("dtype"))
     width, check, axis, dims = given.get("width"), given.get("check", True), given.get("axis"), None
     if axis is not None:
         refuse_both(name, dim, axis)

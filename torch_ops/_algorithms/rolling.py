@@ -1,7 +1,7 @@
 """Reducers over a window that ends at each item, at a cost that does not grow with the window.
 
-The lists are cut into blocks so that a window lies in at most two. It is then a running value from
-the start of its last block, joined with one from the end of the block before. Nothing is
+The lists are cut into blocks so that a window reaches back to the start of its own. It is then a
+running value from there, joined with one from the end of the block in which it begins. Nothing is
 subtracted, so neither NaN nor a rounding error outlives its windows.
 """
 
@@ -11,7 +11,6 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,7 +25,7 @@ from .._columns.rows import (
     values_of,
     with_valid,
 )
-from .._columns.tensors import align_left, both, fill_where_not, pick
+from .._columns.tensors import align_left, both, fill_where_not, pick, python_numbers
 from .._library import ops
 from .levels import as_lists, depth_of, last_lists, with_leaf
 from .line_up import beside
@@ -47,12 +46,18 @@ class _Windows(NamedTuple):
     at_start: Callable[[Tensor], Tensor]
     """For each item, the entry of its window's first item."""
     spans_two: Tensor
+    middle: Tensor | None = None
+    """The last item of a whole block between those two, or -1."""
 
     def reduce(self, name: str, values: Tensor) -> Tensor:
-        running = getattr(ops, "cum" + name).default
+        running, join = getattr(ops, "cum" + name).default, _JOINS[name]
         own = running(values, self.blocks, check=False)
         earlier = self.at_start(running(values, self.blocks, reverse=True, check=False))
-        return fill_where_not(self.spans_two, _JOINS[name](own, earlier), own)
+        if self.middle is not None:
+            earlier = fill_where_not(
+                self.middle >= 0, join(earlier, pick(own, self.middle)), earlier
+            )
+        return fill_where_not(self.spans_two, join(own, earlier), own)
 
 
 def _by_count(lists: RaggedKind, size: int) -> _Windows:
@@ -82,10 +87,15 @@ def _by_time(lists: RaggedKind, size: float, by: AnyColumn) -> _Windows:
             raise
         raise ValueError(f"rolling's by must not fall within a list: {error}") from None
     first = first + ops.broadcast.default(lists.starts, offsets, times.shape[0], check=False)
-    periods = times // size
+    # Rounding could leave a window of floats just short of the start of a block of its own size.
+    periods = times // (0.75 * size if times.is_floating_point() else size)
     changes = periods != ops.shift.default(periods, offsets, 1, check=False)
-    blocks = as_lists(split_lists(lists, changes, None)[0].content).offsets
-    return _Windows(blocks, lambda per_item: pick(per_item, first), pick(periods, first) < periods)
+    blocks = as_lists(split_lists(lists, changes, None)[0].content)
+    starts = ops.broadcast.default(blocks.starts, blocks.offsets, times.shape[0], check=False)
+    middle = None
+    if times.is_floating_point():
+        middle = torch.where(first < pick(starts, starts - 1), starts - 1, -1)
+    return _Windows(blocks.offsets, lambda per_item: pick(per_item, first), first < starts, middle)
 
 
 def _identity(name: str, dtype: torch.dtype) -> float:
@@ -104,6 +114,8 @@ def _reduced(name: str, leaf: AnyColumn, valid: Tensor | None, windows: _Windows
     if name == "count":
         return counts()
     values = values_of(leaf, f"a rolling {name}")
+    if values.dtype == torch.uint64 and name != "mean":
+        raise TypeError(f"a rolling {name} needs numbers that fit in int64, but got uint64")
     is_inexact = values.is_floating_point() or values.is_complex()
     whole = torch.float64 if name == "mean" else torch.int64
     wide = values.to(torch.promote_types(values.dtype, torch.float32) if is_inexact else whole)
@@ -131,11 +143,9 @@ def rolling(x: AnyColumn, name: str, size: float, by: AnyColumn | None) -> AnyCo
         raise ValueError(
             f"rolling's by must have a time for each item, in {depth_of(x)} list levels"
         )
-    if not isinstance(size, (int, float, torch.SymInt, torch.SymFloat, np.number)):
-        raise TypeError(
-            "rolling's size must be a number in the unit of by, which is microseconds for times "
-            f"from Arrow, but is {type(size).__name__}"
-        )
+    size = python_numbers("rolling's size", size)
+    if not isinstance(size, (int, float, torch.SymInt, torch.SymFloat)):
+        raise TypeError(f"rolling's size must be a number, but is {type(size).__name__}")
     if not 0 < size < math.inf:
         raise ValueError(f"rolling's size must be positive and finite, but is {size}")
     x, by = beside(x, by, "rolling's by")

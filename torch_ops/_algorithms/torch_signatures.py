@@ -22,17 +22,13 @@ from .dims import Dims, along_dense, resolve_dim, resolve_dims
 from .elementwise import map_items, pointwise
 from .levels import depth_of, leaf_of
 from .line_up import leader
-from .operands import Operand, astype
+from .operands import Operand, cast_if_asked
 from .reducer_calls import call_reducer
 
 
 class ValuesAndIndices(NamedTuple):
     values: Bounded[AnyColumn]
     indices: Bounded[AnyColumn]
-
-
-def _cast(x: AnyColumn, dtype: torch.dtype | None) -> AnyColumn:
-    return x if dtype is None else astype(x, dtype)
 
 
 def reducer(name: str, **options: bool) -> Callable[..., Bounded[AnyColumn]]:
@@ -43,7 +39,7 @@ def reducer(name: str, **options: bool) -> Callable[..., Bounded[AnyColumn]]:
         *,
         dtype: torch.dtype | None = None,
     ) -> Bounded[AnyColumn]:
-        return call_reducer(_cast(input, dtype), name, dim, {"keepdim": keepdim, **options})
+        return call_reducer(cast_if_asked(input, dtype), name, dim, {"keepdim": keepdim, **options})
 
     return call
 
@@ -89,7 +85,7 @@ def scan(name: str) -> Callable[..., AnyColumn]:
             raise TypeError(f"{name} of a container needs a dim")
         # `torch.nn.functional` has a private argument before the dtype.
         dtypes = [part for part in (*rest, options.get("dtype")) if isinstance(part, torch.dtype)]
-        x = _cast(input, dtypes[0] if dtypes else None)
+        x = cast_if_asked(input, dtypes[0] if dtypes else None)
         return scans.scan(x, name, resolve_dim(x, dim))
 
     return call

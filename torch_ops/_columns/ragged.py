@@ -67,6 +67,13 @@ def visible_items(x: RaggedKind, item_valid: Tensor | None = None) -> Tensor:
     return ops.visible_items.default(x.offsets, row_count(x.content), item_valid, check=False)
 
 
+def shows_every_item(x: RaggedKind) -> bool:
+    """Whether the lists hold all the rows of the content. False where looking is not free."""
+    if not (x.offsets.is_cpu and can_read(x.offsets)):
+        return False
+    return x.offsets[0].item() == 0 and x.offsets[-1].item() == row_count(x.content)
+
+
 def hides_no_item(x: RaggedKind, keep: Tensor) -> bool:
     """Whether all lists that are not kept are empty. It reads back, and is false if it cannot."""
     return can_read(keep) and not ops.hides_items.default(x.offsets, keep, check=False).item()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import math
 from collections.abc import Sequence
 from typing import Any, overload
@@ -11,6 +12,8 @@ import torch
 from torch import Tensor
 
 from .._library import ops
+
+TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
@@ -98,6 +101,22 @@ def joined_offsets(offsets: list[Tensor], sizes: list[int]) -> Tensor:
     return torch.cat(shifted([offsets[0], *(part[1:] for part in offsets[1:])], sizes))
 
 
+def python_numbers(name: str, value: Any) -> Any:
+    """A tensor or any of NumPy's values as Python's own, and anything else as it is.
+
+    A time is refused, since a column does not know its unit.
+    """
+    if isinstance(value, (int, float, torch.SymInt, torch.SymFloat)):
+        return value
+    is_array = isinstance(value, np.ndarray) and not torch.compiler.is_compiling()
+    if isinstance(value, TIME_TYPES) or (is_array and value.dtype.kind in "mM"):
+        raise TypeError(
+            f"{name} must be a number, but is the time {value!r}. A column of times holds "
+            "integers, which count microseconds unless a schema has kept another unit"
+        )
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def scalar_like(name: str, value: Any, like: Tensor) -> Tensor:
     """`value` as a tensor of the dtype and device of `like`, which must be able to hold it."""
     dtype = like.dtype
@@ -108,8 +127,7 @@ def scalar_like(name: str, value: Any, like: Tensor) -> Tensor:
             return value.to(like.device, dtype)
         if value.dim() > 0:  # narrowing could wrap, and looking would read back
             raise ValueError(f"{name} must fit in {dtype}, but is {value.dtype}")
-    if isinstance(value, (Tensor, np.generic)):
-        value = value.item()
+    value = value.item() if isinstance(value, Tensor) else python_numbers(name, value)
     if isinstance(value, (str, bytes, list, tuple, dict)) or value is None:
         raise TypeError(f"{name} must be a number or a tensor, but is {value!r}")
     if dtype.is_complex:

@@ -6,8 +6,10 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor
-from torch.export import ExportedProgram, ShapesCollection
+from torch.export import Dim, ExportedProgram, ShapesCollection
 from torch.utils import _pytree as pytree
+
+from .._columns.kind import Kind
 
 _T = TypeVar("_T")
 
@@ -40,11 +42,14 @@ def mark_dynamic(inputs: _T) -> _T:
 def dynamic_shapes(inputs: object) -> ShapesCollection:
     """`dynamic_shapes` for `torch.export`, with every row and item count in `inputs` left open.
 
-    The program then takes batches of any size, 0 and 1 included.
+    The program then takes batches of any size, 0 and 1 included. The first dimension of a plain
+    tensor is open too, unless the model fixes it, as for a weight.
     """
     shapes = OpenShapes()
+    columns = pytree.tree_leaves(inputs, is_leaf=lambda x: isinstance(x, Kind))
+    counted = {id(part) for x in columns if isinstance(x, Kind) for part in _sized_tensors(x)}
     for tensor in _sized_tensors(inputs):
-        shapes[tensor] = {0: torch.export.Dim.DYNAMIC}
+        shapes[tensor] = {0: Dim.DYNAMIC if id(tensor) in counted else Dim.AUTO}
     return shapes
 
 

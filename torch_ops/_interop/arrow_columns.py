@@ -255,6 +255,17 @@ def _dictionary(chunks: Chunks, place: Place) -> AnyColumn:
     return _in_fewer_bytes(rows) if isinstance(rows, StringsKind) else rows
 
 
+def _extension(chunks: Chunks, place: Place) -> AnyColumn:
+    target = None if place.target is None else place.target.leaf
+    wants_integers = target is not None and is_any(target.type, "integer")
+    if chunks[0].type.extension_name == "pandas.period" and not wants_integers:
+        raise TypeError(
+            f"a pandas Period counts days, months or another unit of its own{in_column(place.path)}"
+            ": call to_timestamp() for times, or give it an integer type in schema= for the counts"
+        )
+    return convert([chunk.storage for chunk in chunks], place)
+
+
 _CONVERTERS: dict[str, Callable[[Chunks, Place], Any]] = {
     "numbers": _leaves,
     "strings": _leaves,
@@ -262,7 +273,7 @@ _CONVERTERS: dict[str, Callable[[Chunks, Place], Any]] = {
     "tensors": _tensors,
     "records": _records,
     "dictionary": _dictionary,
-    "extension": lambda chunks, place: convert([chunk.storage for chunk in chunks], place),
+    "extension": _extension,
     "nothing": lambda chunks, place: untyped(sum(map(len, chunks))),
 }
 

@@ -19,9 +19,10 @@ def shared_tensor(array: np.ndarray) -> Tensor:
     if array.size == 0:  # NumPy gives it strides of 0, for which torch would compile again
         dtype = torch.from_numpy(np.empty(0, array.dtype.newbyteorder("="))).dtype
         return torch.empty(array.shape, dtype=dtype, device="cpu")
-    if any(stride < 0 or stride % array.itemsize for stride in array.strides) or not (
-        array.flags.aligned and array.dtype.isnative
-    ):
+    is_uneven = array.strides != (array.itemsize,) and any(
+        stride < 0 or stride % array.itemsize for stride in array.strides
+    )
+    if is_uneven or not (array.flags.aligned and array.dtype.isnative):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     if array.flags.writeable:
         return torch.from_numpy(array)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Mapping, Sequence, Set
 from functools import reduce
-from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,9 +23,10 @@ from .._columns.rows import compacted, join_rows, map_tensors, row_count, with_v
 from .._columns.untyped import untyped
 from .buffers import shared_tensor
 from .conform import conform
-from .host import moved, on_one_device
+from .host import on_one_device
 from .numpy_arrays import from_numpy
 from .optional import is_blank, is_from
+from .python_lists import offsets_of
 from .python_scalars import numbers_as, strings_as
 from .schema import Field, is_table_schema, read_schema
 
@@ -68,10 +68,9 @@ def _as_list(sample: Any, field: Field) -> Any:
     return sample or ()
 
 
-def _flattened(
+def _plain_lists(
     samples: Sequence[Any], types: set[type], field: Field, size: int | None, present: Flags
-) -> tuple[list[Any], list[int]]:
-    """The items of all the lists, and the offsets."""
+) -> Sequence[Any]:
     lists = samples
     if present is not None or not types <= {list, tuple}:
         lists = [_as_list(sample, field) for sample in samples]
@@ -79,20 +78,24 @@ def _flattened(
         for sample, items in zip(samples, lists, strict=True):
             if sample is not None and len(items) != size:
                 raise field.size_error(size, len(items))
-    return reduce(operator.iadd, lists, []), list(accumulate(map(len, lists), initial=0))
+    return lists
+
+
+def _flattened(lists: Sequence[Any]) -> list[Any]:
+    return reduce(operator.iadd, lists, [])
 
 
 def _lists(samples: Sequence[Any], types: set[type], field: Field, present: Flags) -> AnyColumn:
-    items, offsets = _flattened(samples, types, field, field.size, present)
-    content = column_of_values(items, field.item)
-    return RaggedKind._new(content, shared_tensor(np.array(offsets, np.int64)).to(content.device))
+    lists = _plain_lists(samples, types, field, field.size, present)
+    content = column_of_values(_flattened(lists), field.item)
+    return RaggedKind._new(*on_one_device([content, offsets_of(lists)]))
 
 
 def _tensors(samples: Sequence[Any], types: set[type], field: Field, present: Flags) -> AnyColumn:
     cells = [sample for sample in samples if sample is not None]
     for size in field.shape:
         rows = [list(row) if isinstance(row, (Tensor, np.ndarray)) else row for row in cells]
-        cells, _ = _flattened(rows, set(map(type, rows)), field, size, None)
+        cells = _flattened(_plain_lists(rows, set(map(type, rows)), field, size, None))
         if any(cell is None for cell in cells):
             raise ValueError(f"a null cannot stand inside {field.type}{field.where}")
     values: Any = column_of_values(cells, field.item)
@@ -173,7 +176,7 @@ def column_of_values(samples: Sequence[Any], field: Field, used: Flags = None) -
     if not field.nullable:
         return column if present is None else with_valid(column, None)
     valid = shared_tensor(np.array(present or [True] * len(samples), bool))
-    return with_valid(column, valid if column.device.type == "cpu" else moved(valid, column.device))
+    return with_valid(*on_one_device([column, valid]))
 
 
 def _as_batch(column: Any, schema: object) -> AnyColumn | dict[str, AnyColumn]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._columns.kind import AnyColumn
+from .._columns.tensors import TIME_TYPES
 from .._columns.untyped import untyped
 from .arrow_buffers import validate_array
 from .arrow_columns import Chunks, codes_and_entries, convert, named_columns, record_of
@@ -19,7 +20,6 @@ from .host import Device, moved
 from .optional import is_from, optional_module
 from .python_lists import column_from_list
 from .schema import read_schema
-from .times import TIME_TYPES
 
 _PANDAS_COLUMNS = ("Series", "Categorical", "Index")
 
@@ -66,11 +66,20 @@ def _objects(source: Any, place: Place) -> AnyColumn:
     return column_from_list(cells.tolist(), float)
 
 
+def _frame_columns(frame: Any) -> tuple[list[Any], list[str]]:
+    """Those levels of the index that have a name of their own come last, as in Arrow."""
+    named = [(str(name), column) for name, column in frame.items()]
+    for level, name in enumerate(frame.index.names):
+        if name is not None and all(str(name) != other for other, _ in named):
+            named.append((str(name), frame.index.get_level_values(level)))
+    return [column for _, column in named], [name for name, _ in named]
+
+
 def _column(source: Any, place: Place) -> AnyColumn:
     """A table goes column by column where a schema may leave some out, or pandas holds it."""
     wants_fields = place.target is not None and place.target.family == "records"
     if is_from("pandas", source, "DataFrame"):
-        columns, names = [column for _, column in source.items()], list(map(str, source.columns))
+        columns, names = _frame_columns(source)
     elif wants_fields and is_from("polars", source, "DataFrame"):
         columns, names = source.get_columns(), source.columns
     elif wants_fields and is_from("pyarrow", source, "Table", "RecordBatch"):

@@ -12,6 +12,7 @@ from .._columns.rows import map_tensors
 
 Device: TypeAlias = torch.device | str | None
 
+HOST = torch.device("cpu")
 STAGED_BYTES = 1 << 23
 
 
@@ -47,5 +48,7 @@ def moved(x: Any, device: Device) -> Any:
 
 def on_one_device(columns: Sequence[Any]) -> list[Any]:
     """Columns on the host follow the first that is not. None stays None."""
-    device = next((x.device for x in columns if x is not None and x.device.type != "cpu"), None)
-    return [None if x is None else moved(x, device) for x in columns]
+    for column in columns:
+        if column is not None and column.device != HOST:
+            return [None if x is None else moved(x, column.device) for x in columns]
+    return list(columns)

@@ -15,7 +15,7 @@ ArrowType: TypeAlias = Any
 
 def optional_module(name: str) -> Any:
     try:
-        return importlib.import_module(name)
+        return sys.modules.get(name) or importlib.import_module(name)
     except ImportError as error:
         raise ImportError(f"this function needs {name}: pip install {name}") from error
 

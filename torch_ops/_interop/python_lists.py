@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from functools import reduce
-from itertools import chain, compress
+from itertools import accumulate, chain, compress
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,16 @@ from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
 from .._columns.rows import take_rows, valid_of, with_valid
 from .._columns.strings import StringsKind, encode
-from .._columns.tensors import all_true
+from .._columns.tensors import TIME_TYPES, all_true
 from .._columns.untyped import EmptyKind, is_untyped, untyped
 from .buffers import shared_tensor
 from .host import Device, moved
 from .optional import is_blank
-from .times import MICROSECONDS, TIME_TYPES, count_of
+from .times import MICROSECONDS, count_of
 
 _TEXT = (str, bytes, bytearray)
 _PLAIN_NUMBERS = {bool, int, float}
+_FEW_ITEMS = 256  # up to which NumPy's calls cost more than the loops that they save
 _KEYS = object()  # as a dtype: strings or integers, whichever the items are
 
 
@@ -33,10 +34,12 @@ def _mask(items: Sequence[object]) -> Tensor:
     return shared_tensor(np.array([item is not None for item in items], bool))
 
 
-def _offsets(items: Sequence[Any]) -> Tensor:
+def offsets_of(items: Sequence[Sized]) -> Tensor:
+    if len(items) <= _FEW_ITEMS:
+        return torch.from_numpy(np.array([*accumulate(map(len, items), initial=0)], np.int64))
     offsets = np.zeros(len(items) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
-    return shared_tensor(offsets)
+    return torch.from_numpy(offsets)
 
 
 def placed(x: Any, device: Device) -> Any:
@@ -57,19 +60,23 @@ def _fill_blanks(items: Sequence[Any], filler: Any) -> tuple[Sequence[Any], Tens
 
 
 def _joined_text(items: Sequence[Any]) -> tuple[bytearray, Tensor] | None:
-    """Bytes and offsets in one pass over the objects, if all are `str` and none holds a NUL."""
+    """Bytes and offsets by one `join`. None unless all are `str`, or if many are and hold a NUL."""
     if torch.compiler.is_compiling():  # Dynamo does not let the error of `join` be caught
         return None
     try:
-        text = bytearray("\0".join(items), "utf-8")
+        if len(items) <= _FEW_ITEMS:
+            text = "".join(items)
+            sized = items if text.isascii() else list(map(str.encode, items))
+            return bytearray(text, "utf-8"), offsets_of(sized)
+        data = bytearray("\0".join(items), "utf-8")
     except TypeError:
         return None
-    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == 0)
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == 0)
     if len(ends) != len(items) - 1:
         return None
-    offsets = np.concatenate(([0], ends, [len(text)]))
+    offsets = np.concatenate(([0], ends, [len(data)]))
     offsets[1:] -= np.arange(len(items))
-    return text.translate(None, b"\0"), shared_tensor(offsets)
+    return data.translate(None, b"\0"), torch.from_numpy(offsets)
 
 
 def strings_column(items: Sequence[Any]) -> StringsKind:
@@ -79,7 +86,7 @@ def strings_column(items: Sequence[Any]) -> StringsKind:
         parts = None if valid is None else _joined_text(items)
     if parts is None:
         items = list(map(encode, items))
-        parts = bytearray().join(items), _offsets(items)
+        parts = bytearray().join(items), offsets_of(items)
     return StringsKind._new(shared_tensor(np.frombuffer(parts[0], np.uint8)), parts[1], valid)
 
 
@@ -257,7 +264,7 @@ def _column(
                 raise TypeError(f"expected a list or None, but got {type(item).__name__}")
         inner = list(chain.from_iterable(lists))
     content = _column(inner, dtype, depth - 1, level + 1)
-    return RaggedKind._new(content, _offsets(lists), valid)
+    return RaggedKind._new(content, offsets_of(lists), valid)
 
 
 def column_from_list(items: Sequence[Any], dtype: Any = None, depth: int = 0) -> Any:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from .._columns.rows import to_python
 from .._columns.strings import StringsKind
+from .._columns.tensors import TIME_TYPES
 from .arrow_columns import convert
 from .arrow_leaves import Place
 from .buffers import shared_tensor
@@ -20,7 +21,7 @@ from .conform import conform
 from .optional import optional_module
 from .python_lists import strings_column
 from .schema import Field
-from .times import MICROSECONDS, TIME_TYPES, count_of
+from .times import MICROSECONDS, count_of
 
 _TEXT = (str, bytes, bytearray)
 _PLAIN_NUMBERS = {bool, int, float}

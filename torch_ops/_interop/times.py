@@ -19,7 +19,6 @@ NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "
 NANOSECONDS |= {"D": 24 * NANOSECONDS["h"], "W": 7 * 24 * NANOSECONDS["h"]}
 
 INSTANT, TIME_OF_DAY, DURATION = "a date or timestamp", "a time of day", "a duration"
-TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _LARGEST = 2**63 - 1

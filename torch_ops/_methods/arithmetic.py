@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -77,9 +77,13 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
         """`self * other`."""
         return pointwise(operator.mul, (self, as_operand(other)))
 
-    def div(self, other: Operand) -> Self:
-        """`self / other`."""
-        return pointwise(operator.truediv, (self, as_operand(other)))
+    def div(
+        self, other: Operand, *, rounding_mode: Literal["trunc", "floor"] | None = None
+    ) -> Self:
+        """`self / other`, or that rounded as in torch."""
+        if rounding_mode is None:
+            return pointwise(operator.truediv, (self, as_operand(other)))
+        return torch.div(self, as_operand(other), rounding_mode=rounding_mode)  # type: ignore[call-overload]
 
     def floor_divide(self, other: Operand) -> Self:
         """`self // other`."""

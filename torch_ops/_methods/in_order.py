@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Generic, Literal, TypeVar
 
+import torch
 from torch import Tensor
 from typing_extensions import Self
 
 from .._algorithms import inner_axes, neighbours, quantile, rolling, search, sort, torch_signatures
 from .._algorithms.dims import Dims, dim_or_axis, in_place_of_pair, refuse_both, resolve_dim
 from .._algorithms.levels import depth_of, resolve_axis
+from .._algorithms.operands import cast_if_asked
 from .._algorithms.scans import decayed_sum, scan
 from .._columns.kind import Kind
 from .container import Container
@@ -28,7 +30,9 @@ class InOrder(Kind, Generic[Placed, Found]):
     running values skip missing items, which stay missing.
     """
 
-    def softmax(self, dim: int | None = None, *, axis: int | None = None) -> Self:
+    def softmax(
+        self, dim: int | None = None, dtype: torch.dtype | None = None, *, axis: int | None = None
+    ) -> Self:
         """The softmax within each innermost list. Missing items take no part and stay missing.
 
         `dim` counts as in torch, so for items that are vectors `softmax(-1)` works within each.
@@ -36,21 +40,26 @@ class InOrder(Kind, Generic[Placed, Found]):
         >>> Ragged.from_list([[1.0, None, 1.0], []]).softmax().tolist()
         [[0.5, None, 0.5], []]
         """
-        return scan(self, "softmax", dim_or_axis(self, "softmax", dim, axis))
+        return scan(cast_if_asked(self, dtype), "softmax", dim_or_axis(self, "softmax", dim, axis))
 
-    def log_softmax(self, dim: int | None = None, *, axis: int | None = None) -> Self:
+    def log_softmax(
+        self, dim: int | None = None, dtype: torch.dtype | None = None, *, axis: int | None = None
+    ) -> Self:
         """The logarithm of `softmax`, which does not underflow.
 
         >>> Ragged.from_list([[0.0, None, 1000.0], []]).log_softmax().tolist()
         [[-1000.0, None, 0.0], []]
         """
-        return scan(self, "log_softmax", dim_or_axis(self, "log_softmax", dim, axis))
+        return scan(
+            cast_if_asked(self, dtype), "log_softmax", dim_or_axis(self, "log_softmax", dim, axis)
+        )
 
     def cumsum(
         self,
         dim: int | None = None,
         *,
         axis: int | None = None,
+        dtype: torch.dtype | None = None,
         reverse: bool = False,
         decay: float | Tensor | Container | None = None,
     ) -> Self:
@@ -63,10 +72,10 @@ class InOrder(Kind, Generic[Placed, Found]):
         >>> x.cumsum().tolist(), x.cumsum(decay=0.5).tolist()
         ([[4, None, 6], [3]], [[4.0, None, 4.0], [3.0]])
         """
-        along = dim_or_axis(self, "cumsum", dim, axis)
+        x, along = cast_if_asked(self, dtype), dim_or_axis(self, "cumsum", dim, axis)
         if decay is None:
-            return scan(self, "cumsum", along, reverse)
-        return decayed_sum(self, decay, along, reverse)
+            return scan(x, "cumsum", along, reverse)
+        return decayed_sum(x, decay, along, reverse)
 
     def cumprod(
         self, dim: int | None = None, *, axis: int | None = None, reverse: bool = False
@@ -237,7 +246,9 @@ class InOrder(Kind, Generic[Placed, Found]):
             axis = dim_or_axis(self, "quantile", dim, None if axis == -1 else axis)
         return quantile.quantile(self, q, axis, keepdims or keepdim)
 
-    def flip(self, dims: int | Sequence[int] | None = None, *, axis: int | None = None) -> Self:
+    def flip(
+        self, dims: int | Sequence[int] | None = None, *more: int, axis: int | None = None
+    ) -> Self:
         """Reverses the order along `dims` or along `axis`: by default, in the innermost lists.
 
         >>> Ragged.from_list([[1, 2], [3]]).flip().tolist()
@@ -247,4 +258,4 @@ class InOrder(Kind, Generic[Placed, Found]):
             refuse_both("flip", dims, axis)
         if dims is None:
             return inner_axes.flip(self, -1 if axis is None else axis)
-        return torch_signatures.flip(self, dims)
+        return torch_signatures.flip(self, (dims, *more) if more else dims)  # type: ignore[arg-type]

@@ -7,16 +7,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from torch import Tensor
+import torch
 
 from .._algorithms import dense_dims, torch_protocol
 from .._algorithms.dense_dims import Shape, as_sizes
-from .._algorithms.levels import leaf_of, merged_levels
-from .._columns.kind import AnyColumn, Kind
+from .._algorithms.levels import leaf_of
+from .._algorithms.merged_calls import flat, in_lists_of, keeps_rows, rank_of, works_on_lists
+from .._columns.kind import AnyColumn
 from .._columns.merged import MergedLists
-from .._columns.ragged import RaggedKind, visible_content
-from .._columns.rows import dimensions
-from .._columns.sizes import surely_equal
+from .._columns.ragged import RaggedKind
+from .._columns.rows import dimensions, has_rows, row_count
+from .._columns.sizes import require_same_size, surely_equal
 
 
 def merges_lists(sizes: Sequence[Any]) -> bool:
@@ -25,40 +26,50 @@ def merges_lists(sizes: Sequence[Any]) -> bool:
     return len(sizes) > 0 and not has_levels and surely_equal(sizes[0], -1)
 
 
-def _flat(x: Any) -> Any:
-    if isinstance(x, (list, tuple)):
-        return type(x)([_flat(part) for part in x])
-    return visible_content(merged_levels(x.lists)) if isinstance(x, MergedLists) else x
+def _require_items(count: int, items: int) -> None:
+    require_same_size(count, items, "what goes with merged lists must have a row for each item")
+
+
+def _merged(lead: MergedLists, items: int, result: Any) -> Any:
+    """Each column of the result, unless it has been reduced to one number."""
+    if isinstance(result, tuple):
+        parts = [_merged(lead, items, part) for part in result]
+        return type(result)(*parts) if hasattr(result, "_fields") else type(result)(parts)
+    if not has_rows(result):
+        return result
+    _require_items(row_count(result), items)
+    return Merged(in_lists_of(lead, result))
+
+
+def _opened(operands: Sequence[Any]) -> list[Any]:
+    return [part for x in operands for part in (x if isinstance(x, (list, tuple)) else [x])]
 
 
 def _apply(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], by_item: bool
+    name: str, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Any:
-    """On the lists if it works `by_item`, unless an operand may have a row for each item."""
     operands = [*args, *kwargs.values()]
-    lead = next((x.lists for x in operands if isinstance(x, MergedLists)), None)
-    rank = 0 if lead is None else dimensions(leaf_of(lead))
-    takes_weights = function.__name__ in torch_protocol.WITH_WEIGHTS
-    for place, x in enumerate(operands):
-        if isinstance(x, MergedLists):
-            # Only lists of one layout are known to pair their items as their flat forms do.
-            is_like = lead is not None and lead.depth == 1 and x.lists.offsets is lead.offsets
-            by_item = by_item and (x.lists is lead or is_like)
-            by_item = by_item and dimensions(leaf_of(x.lists)) == rank
-        elif isinstance(x, (Tensor, Kind)):
-            is_weight = takes_weights and place > 0
-            by_item = by_item and isinstance(x, Tensor) and (is_weight or x.dim() < rank)
-
-    def unwrap(x: Any) -> Any:
-        return x.lists if by_item and isinstance(x, MergedLists) else _flat(x)
-
-    result = function(*map(unwrap, args), **{key: unwrap(x) for key, x in kwargs.items()})
-    return Merged(result) if by_item and isinstance(result, RaggedKind) else result
+    lead = next(x for x in _opened(operands) if isinstance(x, MergedLists))
+    if works_on_lists(name, lead, operands):
+        lists = [x.lists if isinstance(x, MergedLists) else x for x in operands]
+        result = function(*lists[: len(args)], **dict(zip(kwargs, lists[len(args) :], strict=True)))
+        return Merged(result) if isinstance(result, RaggedKind) else result
+    arguments, keywords = flat(list(args)), {key: flat(x) for key, x in kwargs.items()}
+    rank = rank_of(lead)
+    if not keeps_rows(name, rank, args[1:], kwargs):
+        return function(*arguments, **keywords)
+    pairs = zip(_opened(operands), _opened([*arguments, *keywords.values()]), strict=True)
+    items, *others = [row_count(column) for x, column in pairs if isinstance(x, MergedLists)]
+    for count in others:  # each of which is a symbol of its own when traced
+        _require_items(count, items)
+    result = function(*arguments, **keywords)
+    is_broadcast = name in torch_protocol.BY_ITEM and dimensions(result) > rank
+    return result if is_broadcast else _merged(lead, items, result)
 
 
 def _operator(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        return _apply(function, operands[::-1] if reflected else operands, {}, True)
+        return _apply(function.__name__, function, operands[::-1] if reflected else operands, {})
 
     return method
 
@@ -67,8 +78,9 @@ def _operator(function: Callable[..., Any], reflected: bool = False) -> Callable
 class Merged(MergedLists):
     """The items of all lists as rows, which `x.view(-1, width)` gives. `view` takes them back.
 
-    It stays one through arithmetic, pointwise functions and layers, with no copy and no read-back.
-    For anything else it serves as the flat column of its items.
+    It stays one through whatever treats each row by itself: arithmetic and layers, which need no
+    copy and no read-back, and also casts, losses and work along the other dimensions. For anything
+    else it serves as the flat column of its items.
 
     >>> x = Ragged.from_counts(torch.ones(3, 8), torch.tensor([2, 1]))
     >>> rows = torch.relu(x.view(-1, 8) @ torch.ones(8, 4))
@@ -99,10 +111,20 @@ class Merged(MergedLists):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "lists":  # which a blank instance lacks
             raise AttributeError(name)
-        return getattr(self.lists if name in ("dtype", "device") else _flat(self), name)
+        if name in ("dtype", "device"):
+            return getattr(self.lists, name)
+        if not callable(getattr(type(leaf_of(self.lists)), name, None)):
+            return getattr(flat(self), name)
 
-    def __getitem__(self, key: Any) -> Any:
-        return _flat(self)[_flat(key) if isinstance(key, MergedLists) else key]
+        def method(x: Any, *args: Any, **kwargs: Any) -> Any:
+            has_it = hasattr(x, name)  # lists have most of a tensor's methods only as functions
+            return (
+                getattr(x, name)(*args, **kwargs)
+                if has_it
+                else getattr(torch, name)(x, *args, **kwargs)
+            )
+
+        return lambda *args, **kwargs: _apply(name, method, (self, *args), kwargs)
 
     def __repr__(self) -> str:
         return f"Merged({self.lists!r})"
@@ -115,7 +137,7 @@ class Merged(MergedLists):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        return _apply(func, args, kwargs or {}, func.__name__ in torch_protocol.BY_ITEM)
+        return _apply(func.__name__, func, args, kwargs or {})
 
     __add__, __radd__ = _operator(operator.add), _operator(operator.add, True)
     __sub__, __rsub__ = _operator(operator.sub), _operator(operator.sub, True)
@@ -127,4 +149,5 @@ class Merged(MergedLists):
     __gt__, __ge__ = _operator(operator.gt), _operator(operator.ge)
     __and__, __or__ = _operator(operator.and_), _operator(operator.or_)
     __neg__, __invert__ = _operator(operator.neg), _operator(operator.invert)
+    __getitem__ = _operator(operator.getitem)
     __hash__ = object.__hash__

@@ -36,6 +36,8 @@ class Shapes(Kind):
     rows of lists, would mix items, and raises.
     """
 
+    is_nested = False  # torch's attention modules ask, before they fail with a clearer message
+
     @property
     def ndim(self) -> int:
         """The rows, list levels and dense dimensions, as `dim()` counts them."""
@@ -79,8 +81,8 @@ class Shapes(Kind):
         return dense_dims.expand(self, as_sizes(sizes))
 
     def expand_as(self, other: Tensor | Shapes) -> Self:
-        """`expand(other.shape)`."""
-        return dense_dims.expand(self, other.size())
+        """`expand(other.shape)`, which also repeats what `keepdim` left, to fill `other`'s lists."""
+        return dense_dims.expand_as(self, other)
 
     def repeat(self, *repeats: Size) -> Self:
         """Each item tiled. The counts for the rows and the list levels must be 1."""

@@ -32,10 +32,10 @@ def rows_of(table: Table, queries: Keys, unknown: int, null: int) -> Tensor:
 def codes_of(table: Table, queries: Keys, unknown: int, null: int, buckets: int) -> Tensor:
     if buckets == 0:
         return rows_of(table, queries, unknown, null)
-    early = table.size - table.late
+    early = table.early
     unseen, missing = -2 if null == -1 else -1, null if null < 0 else -2
     rows = rows_of(table, queries, unseen, missing)
-    codes = rows if table.late == 0 else torch.where(rows >= early, rows + buckets, rows)
+    codes = rows if table.first_late is None else torch.where(rows >= early, rows + buckets, rows)
     codes = codes if missing == null else codes.masked_fill(rows == missing, null)
     is_unseen = rows == unseen
     hashed = hashing.buckets_of(with_valid(queries, is_unseen), buckets)
@@ -49,7 +49,7 @@ def rows_of_codes(table: Table, codes: Any, buckets: int) -> Any:
         return codes
     codes = narrowed_lists(codes)
     leaf = leaf_of(codes)
-    values, early = values_of(leaf, "decode").long(), table.size - table.late
+    values, early = values_of(leaf, "decode").long(), table.early
     is_moved = (values >= early) & (values < table.size + buckets)
     moved = (values - buckets).masked_fill(values < early + buckets, -1)
     return with_leaf(codes, with_valid(torch.where(is_moved, moved, values), valid_of(leaf)))

@@ -277,7 +277,7 @@ class Vocabulary(OwnState):
         with self._lock:
             table = self._real_table() if real else self._table
             settings = self.unknown, self.null, self.unknown_buckets
-            return State(table.keys(), *settings, self.counts, table.late)
+            return State(table.keys(), *settings, self.counts, table.size - table.early)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Vocabulary:
         # `fn` only shows where tensors go: a cast, or `to_empty`, would destroy the entries.

@@ -45,15 +45,17 @@ class Segment:
 class Table:
     segments: tuple[Segment, ...]
     """At least one. They share a dtype, and no key."""
-    late: int
-    """How many of the last keys have their codes after the unknown buckets."""
+    first_late: int | None
+    """From this key on, codes come after the unknown buckets. It stays, so compiled code does."""
     credit: int
     """How many keys may yet be indexed again just to keep one segment, which is the quickest."""
     _joined: list[Keys] = field(default_factory=list)
 
     @staticmethod
     def of(keys: Keys, late: int = 0) -> Table:
-        return Table((Segment(keys, build_index(keys)),), late, _CREDIT_PER_KEY * row_count(keys))
+        count = row_count(keys)
+        first_late = count - late if late > 0 else None
+        return Table((Segment(keys, build_index(keys)),), first_late, _CREDIT_PER_KEY * count)
 
     @property
     def first(self) -> Keys:
@@ -63,6 +65,11 @@ class Table:
     @property
     def size(self) -> int:
         return sum([row_count(segment.keys) for segment in self.segments])
+
+    @property
+    def early(self) -> int:
+        """How many keys have their codes before the unknown buckets."""
+        return self.size if self.first_late is None else self.first_late
 
     def keys(self) -> Keys:
         """All of them, in the table's own memory."""
@@ -100,7 +107,7 @@ class Table:
         keys = joined(parts)
         return Table(
             (*kept, Segment(keys, build_index(keys))),
-            self.late + count if is_late else 0,
+            self.early if is_late else None,
             credit - total if credit >= total else credit,
         )
 

@@ -11,6 +11,7 @@ namespace torch_ops::text {
 
 struct CharacterMap {
   static constexpr int kLongest = 32;
+  static constexpr int kLongestCluster = 5;  // in bytes, that is replaced whole
 
   const int64_t* entries = nullptr;
   int64_t size = 0;
@@ -28,14 +29,18 @@ struct CharacterMap {
   TORCH_OPS_HD void step(Search& search, int32_t code) const {
     uint32_t bytes = encode(code);
     for (int left = encoded_size(code); left > 0 && !search.is_over; --left, bytes >>= 8) {
-      const uint32_t byte = bytes & 0xff;
-      const uint32_t found = unit(search.node ^ byte);
-      search.node ^= byte ^ children(found);
-      search.is_over = byte == 0 || (found & 0x800000ff) != byte;
-      if (!search.is_over && (found & 0x100) != 0) {
-        search = {0, unit(search.node) & 0x7fffffff, true};
-      }
+      step_byte(search, bytes & 0xff);
     }
+  }
+
+  // Whether the bytes begin with a key that can apply.
+  TORCH_OPS_HD bool has_key_at(const Text& text, Range bytes) const {
+    Search search = start();
+    const int64_t end = lesser(bytes.end, bytes.begin + kLongestCluster);
+    for (int64_t at = bytes.begin; at < end && !search.is_over; ++at) {
+      step_byte(search, text.data[at]);
+    }
+    return search.replacement >= 0;
   }
 
   // Its place, or -1.
@@ -52,6 +57,15 @@ struct CharacterMap {
   }
 
  private:
+  TORCH_OPS_HD void step_byte(Search& search, uint32_t byte) const {
+    const uint32_t found = unit(search.node ^ byte);
+    search.node ^= byte ^ children(found);
+    search.is_over = byte == 0 || (found & 0x800000ff) != byte;
+    if (!search.is_over && (found & 0x100) != 0) {
+      search = {0, unit(search.node) & 0x7fffffff, true};
+    }
+  }
+
   TORCH_OPS_HD uint32_t unit(int64_t at) const {
     return at < size ? static_cast<uint32_t>(entries[at]) : 0;
   }

@@ -7,6 +7,8 @@ namespace torch_ops::text {
 
 // Is given a cluster's first character, and asked about each one after it.
 class Cluster {
+  using enum Grapheme;
+
  public:
   TORCH_OPS_HD explicit Cluster(Properties first) { add(first); }
 
@@ -16,9 +18,15 @@ class Cluster {
     return joins;
   }
 
- private:
-  using enum Grapheme;
+  // Whether a character needs no more context than this to be the first of a cluster.
+  static TORCH_OPS_HD bool surely_begins(Properties last, Properties next) {
+    const Grapheme kind = next.grapheme();
+    return last.grapheme() != kPrepend && last.grapheme() != kLead &&
+           (kind == kOther || kind == kOpenSyllable || kind == kClosedSyllable ||
+            (kind == kConsonant && !last.has_any(kLinker | kInConjunct)));
+  }
 
+ private:
   static TORCH_OPS_HD bool stands_alone(Grapheme kind) {
     return kind == kReturn || kind == kNewline || kind == kControl;
   }

@@ -46,9 +46,12 @@ struct NormalForm {
     return as_of_unicode_9 && all.has_any(kNewer) ? Properties{0} : all;
   }
 
-  // Whether a character stays as it is, and nothing after it affects anything before it.
+  // A character with none of these stays as it is, and nothing after it affects anything before it.
+  TORCH_OPS_HD uint32_t active_flags() const {
+    return decomposed | (composes ? kSecond : 0U) | 0xff000000;
+  }
   TORCH_OPS_HD bool is_inert(int32_t code) const {
-    return !properties(code).has_any(decomposed | (composes ? kSecond : 0U) | 0xff000000);
+    return !properties(code).has_any(active_flags());
   }
 
   // Or -1.

@@ -37,6 +37,20 @@ struct Normalizer {
     return {has_any(kDecomposeCompatibly) ? kCompatible : kCanonical, has_any(kCompose),
             has_any(kAsOfUnicode9)};
   }
+
+  TORCH_OPS_HD uint32_t stripped_flags() const {
+    return (has_any(kStripAccents) ? kAccent : 0U) |
+           (has_any(kStripBertAccents) ? kBertAccent : 0U) | (has_any(kStripMarks) ? kMark : 0U);
+  }
+
+  // Only the map and kLower can change a character beyond ASCII that has none of these.
+  TORCH_OPS_HD uint32_t active_flags() const {
+    return stripped_flags() | (has_any(kClean) ? kUnclean | kWhite : 0U) |
+           (has_any(kPadChinese) ? kChinese : 0U) | (has_form() ? form().active_flags() : 0U);
+  }
+
+  // Whether what becomes of a character can depend on those after it.
+  TORCH_OPS_HD bool looks_ahead() const { return map.exists() || has_any(kCompose); }
 };
 
 // The characters that cleaning leaves.
@@ -69,16 +83,20 @@ class NormalizerRun {
   // `origin` is that of the first character.
   TORCH_OPS_HD NormalizerRun(const Normalizer& normalizer, const Text& text, Range bytes,
                              int64_t origin, Utf8Sink& sink)
-      : own_(normalizer), source_{text, bytes, normalizer.steps, origin}, sink_(sink) {}
+      : own_(normalizer),
+        active_flags_(normalizer.active_flags()),
+        source_{text, bytes, normalizer.steps, origin},
+        sink_(sink) {}
 
   // Returns the origin after the last character.
   TORCH_OPS_HD int64_t run() {
     const bool keeps_ascii = !own_.map.exists() || own_.has_any(kMapKeepsAscii);
     while (source_.bytes.size() > 0) {
-      if (keeps_ascii && source_.text.data[source_.bytes.begin] < 0x80 && copy_ascii()) {
-        continue;
-      }
-      if (own_.map.exists()) {
+      const bool is_ascii = source_.text.data[source_.bytes.begin] < 0x80;
+      const Run kept = !is_ascii ? kept_characters() : keeps_ascii ? kept_ascii() : Run{};
+      if (kept.bytes > 0) {
+        copy(kept);
+      } else if (own_.map.exists()) {
         map_cluster();
       } else {
         normalize_next();
@@ -92,8 +110,14 @@ class NormalizerRun {
   TORCH_OPS_HD bool origins_lag() const { return lag_ > 0; }
 
  private:
-  // Up to a block of characters that need no table. Returns whether there was one.
-  TORCH_OPS_HD bool copy_ascii() {
+  // Of characters from the next on, which no step changes but for the case of ASCII.
+  struct Run {
+    int64_t bytes = 0;
+    int64_t characters = 0;
+  };
+
+  // Up to a block of those that need no table.
+  TORCH_OPS_HD Run kept_ascii() const {
     const Block block = source_.text.block(source_.bytes.begin, source_.bytes.end);
     const bool keeps_controls = !own_.has_any(kClean) && !own_.map.exists();
     uint32_t plain = keeps_controls ? block.between(0, 0x7f) : block.between(' ', '~');
@@ -102,21 +126,50 @@ class NormalizerRun {
       plain &= ~(spaces & (spaces << 1 | (after_space_ ? 1 : 0)));
     }
     int count = plain == ~0U ? kBlockBytes : lowest_one(~plain);
-    const bool may_join_next = own_.map.exists() || own_.has_any(kCompose);
-    if (may_join_next && count < source_.bytes.size() &&
+    if (own_.looks_ahead() && count < source_.bytes.size() &&
         source_.text.data[source_.bytes.begin + count] >= 0x80) {
       --count;
     }
-    if (count <= 0) {
-      return false;
+    return {count, count};
+  }
+
+  // It takes in the single spaces between words, and leaves any longer ASCII to the blocks.
+  TORCH_OPS_HD Run kept_characters() const {
+    constexpr int kMostUnsettled = 16;  // bytes, which the next call would read again
+    const Text text = source_.text;
+    Range rest = source_.bytes;
+    Run seen;
+    Run kept;  // the part of `seen` that no later character can affect
+    Properties last{0};
+    for (bool after_ascii = false; rest.size() > 0; ++seen.characters) {
+      const Character next = text.first_of(rest);
+      const Properties own = Properties::of(next.code);
+      const bool is_ascii = next.code < 0x80;
+      const bool is_active =
+          is_stray(next.code) || (next.code != ' ' && own.has_any(active_flags_));
+      const bool stands_apart =
+          own_.map.exists() ? Cluster::surely_begins(last, own) : !is_active || !own_.looks_ahead();
+      kept = stands_apart ? seen : kept;
+      if (is_active || (is_ascii && after_ascii) || seen.bytes - kept.bytes > kMostUnsettled ||
+          (own_.has_any(kLower) && to_lower(next.code) != next.code) ||
+          (own_.map.exists() && own_.map.has_key_at(text, rest))) {
+        return kept;
+      }
+      rest.begin += next.bytes;
+      seen.bytes += next.bytes;
+      last = own;
+      after_ascii = is_ascii;
     }
-    const Range copied{source_.bytes.begin, source_.bytes.begin + count};
-    sink_.put_ascii(source_.text, copied, own_.has_any(kLower), source_.count - lag_);
-    after_space_ = source_.text.data[copied.end - 1] == ' ';
+    return seen;
+  }
+
+  TORCH_OPS_HD void copy(Run kept) {
+    const Range bytes{source_.bytes.begin, source_.bytes.begin + kept.bytes};
+    sink_.copy(source_.text, bytes, own_.has_any(kLower), source_.count - lag_);
+    after_space_ = source_.text.data[bytes.end - 1] == ' ';
     last_ = Last::kOwn;
-    source_.bytes.begin += count;
-    source_.count += count;
-    return true;
+    source_.bytes.begin = bytes.end;
+    source_.count += kept.characters;
   }
 
   TORCH_OPS_HD void normalize_next() {
@@ -168,7 +221,7 @@ class NormalizerRun {
     });
   }
 
-  // A cluster of fewer than 6 bytes is replaced whole if a key begins it.
+  // A short cluster is replaced whole if a key begins it.
   TORCH_OPS_HD_OUTLINED void map_cluster() {
     CleanCharacters each = source_;
     int32_t code = source_.next();
@@ -187,7 +240,7 @@ class NormalizerRun {
       }
     }
     const int64_t characters = source_.count - each.count;
-    if (bytes < 6 && search.replacement >= 0) {
+    if (bytes <= CharacterMap::kLongestCluster && search.replacement >= 0) {
       return put_replacement(search.replacement, each.count, characters);
     }
     while (each.bytes.begin < source_.bytes.begin) {
@@ -218,13 +271,9 @@ class NormalizerRun {
   }
 
   TORCH_OPS_HD void put(int32_t code, int64_t origin) {
-    if (own_.has_any(kStripAccents | kStripBertAccents | kStripMarks)) {
-      const uint32_t stripped = (own_.has_any(kStripAccents) ? kAccent : 0U) |
-                                (own_.has_any(kStripBertAccents) ? kBertAccent : 0U) |
-                                (own_.has_any(kStripMarks) ? kMark : 0U);
-      if (Properties::of(code).has_any(stripped)) {
-        return;
-      }
+    if (const uint32_t stripped = own_.stripped_flags();
+        stripped != 0 && Properties::of(code).has_any(stripped)) {
+      return;
     }
     if (own_.has_any(kLower)) {
       constexpr int32_t kDottedI = 0x130;  // the one character whose lower case is two
@@ -245,6 +294,7 @@ class NormalizerRun {
   enum class Last : uint8_t { kNone, kOwn, kAdded };
 
   const Normalizer& own_;
+  const uint32_t active_flags_;
   CleanCharacters source_;
   Utf8Sink& sink_;
   int64_t lag_ = 0;

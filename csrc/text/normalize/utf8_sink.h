@@ -18,20 +18,28 @@ class Utf8Sink {
 
   TORCH_OPS_HD void put(int32_t code, int64_t origin) {
     const bool is_byte = code < 0x80 || is_stray(code);
+    const int size = is_byte ? 1 : encoded_size(code);
+    store(at_, is_byte ? code : encode(code), size);
     last_ = at_;
-    append(is_byte ? code : encode(code), is_byte ? 1 : encoded_size(code), origin, 0);
+    at_ += size;
+    move_last(origin);
   }
 
-  // `origin` is that of the first.
-  TORCH_OPS_HD void put_ascii(const Text& text, Range bytes, bool lowers, int64_t origin) {
-    const int64_t end = at_ + bytes.size();
-    for (int64_t at = bytes.begin; at < bytes.end && at_ < end_; at += 8) {
-      const uint64_t word = text.word(at, bytes.end);
-      append(word ^ (lowers ? flag_between(word, 'A', 'Z') >> 2 : 0),
-             static_cast<int>(lesser<int64_t>(bytes.end - at, 8)), origin + at - bytes.begin, 1);
+  // Valid characters, which are not empty. `origin` is that of the first.
+  TORCH_OPS_HD void copy(const Text& text, Range bytes, bool lowers_ascii, int64_t origin) {
+    const int64_t fitting = lesser(bytes.size(), end_ - at_);
+    for (int64_t i = 0; i < fitting; i += 8) {
+      const uint64_t word = text.word(bytes.begin + i, bytes.end);
+      store(at_ + i, lowers_ascii ? word | case_bits(word, 'A', 'Z') : word, fitting - i);
     }
-    at_ = end;
-    last_ = end - 1;
+    for (int64_t i = 0; origins_ != nullptr && i < fitting; ++i) {
+      if ((text.data[bytes.begin + i] & 0xc0) != 0x80) {
+        last_ = at_ + i;
+        origin += i > 0 ? 1 : 0;
+      }
+      origins_[at_ + i] = static_cast<uint32_t>(origin);
+    }
+    at_ += bytes.size();
   }
 
   // Gives the last character another origin.
@@ -42,27 +50,23 @@ class Utf8Sink {
   }
 
  private:
-  TORCH_OPS_HD void append(uint64_t bytes, int count, int64_t origin, int origin_step) {
-    const int64_t room = end_ - at_;
-    const int64_t fitting = lesser<int64_t>(count, room);
-    if (Block::kIsVector && room >= 8) {
-      memcpy(data_ + at_, &bytes, 8);  // the next one overwrites the excess
-    } else {
-      for (int64_t i = 0; i < fitting; ++i) {
-        data_[at_ + i] = static_cast<uint8_t>(bytes >> 8 * i);
-      }
+  // Up to `count` of a word's bytes.
+  TORCH_OPS_HD void store(int64_t at, uint64_t word, int64_t count) {
+    if (Block::kIsVector && end_ - at >= 8) {
+      memcpy(data_ + at, &word, 8);  // the next one overwrites the excess
+      return;
     }
-    for (int64_t i = 0; origins_ != nullptr && i < fitting; ++i) {
-      origins_[at_ + i] = static_cast<uint32_t>(origin + i * origin_step);
+    const auto fitting = static_cast<int>(clamp<int64_t>(lesser(count, end_ - at), 0, 8));
+    for (int i = 0; i < fitting; ++i) {
+      data_[at + i] = static_cast<uint8_t>(word >> 8 * i);
     }
-    at_ += count;
   }
 
   uint8_t* data_ = nullptr;
   uint32_t* origins_ = nullptr;
   int64_t at_ = 0;
   int64_t end_ = 0;
-  int64_t last_ = 0;  // where the last character begins
+  int64_t last_ = 0;  // where the last character begins, if there are origins
 };
 
 }  // namespace torch_ops::text

@@ -6,6 +6,7 @@
 #include "text/stretches.h"
 #include "text/tokenize/added_tokens.h"
 #include "text/tokenize/pieces.h"
+#include "text/tokenize/recent_pieces.h"
 #include "text/tokenize/subwords.h"
 
 namespace torch_ops::text {
@@ -86,13 +87,14 @@ struct Workspace {
 class StretchEncoder {
  public:
   TORCH_OPS_HD StretchEncoder(const EncoderInput& in, const Workspace& work, Range room,
-                              bool begins_text)
+                              bool begins_text, RecentPieces recent)
       : in_(in),
         model_(in.model),
         work_(work),
         text_{work.text, work.size},
         room_(room),
         begins_text_(begins_text),
+        recent_(recent),
         next_(room.begin) {}
 
   TORCH_OPS_HD void run(Range bytes) {
@@ -164,11 +166,27 @@ class StretchEncoder {
     if (const int32_t id = model_.whole_pieces.find(text_, piece); id != kNoId) {
       emit(id, piece);
     } else {
-      cut_piece(piece);
+      recall_or_cut(piece);
     }
   }
 
-  TORCH_OPS_HD_OUTLINED void cut_piece(Range piece) {
+  TORCH_OPS_HD_OUTLINED void recall_or_cut(Range piece) {
+    RecentPieces::Entry* const entry = recent_.entry_of(text_, piece);
+    if (entry != nullptr && entry->tokens > 0) {
+      for (int k = 0; k < entry->tokens; ++k) {
+        work_.slots[next_++] = work_.slots[entry->first_slot + k];
+      }
+      return;
+    }
+    const int64_t first = next_;
+    cut_piece(piece);
+    if (entry != nullptr) {
+      entry->first_slot = first;
+      entry->tokens = next_ - first;
+    }
+  }
+
+  TORCH_OPS_HD void cut_piece(Range piece) {
     int32_t* const slots = work_.slots + next_;
     const auto emit_one = [this](int32_t id, Range bytes) { emit(id, bytes); };
     switch (model_.algorithm) {
@@ -244,6 +262,7 @@ class StretchEncoder {
   const Text text_;
   const Range room_;
   const bool begins_text_;
+  const RecentPieces recent_;
   int64_t next_;  // the slot of the next token
   int64_t characters_ = 0;
   int32_t first_special_ = kNoId;
@@ -260,11 +279,12 @@ struct EncodeStretches {
   int64_t* characters;  // for spans
   int64_t* specials;    // optional: the first special token's id, or kNoId
 
-  TORCH_OPS_HD void operator()(int64_t i) const {
+  // `recent` keeps no spans, so it must be left out if those are wanted.
+  TORCH_OPS_HD void operator()(int64_t i, RecentPieces recent = {}) const {
     const Stretch stretch = in.stretches[i];
     const bool runs = stretch.bytes.size() > 0 && rooms[count] <= work.size;
     StretchEncoder encoder(in, work, {rooms[i], rooms[i + 1]},
-                           runs && stretch.bytes.begin == strings[stretch.row].begin);
+                           runs && stretch.bytes.begin == strings[stretch.row].begin, recent);
     if (runs) {
       encoder.run(stretch.bytes);
     }

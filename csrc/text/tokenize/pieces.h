@@ -78,7 +78,7 @@ class PatternMatch {
       return at;
     }
     const uint64_t word = load_written_words<1>(text_, {at + 1, end_}).at[0];
-    const uint64_t two = (word | (in_any_case ? flag_between(word, 'A', 'Z') >> 2 : 0)) & 0xffff;
+    const uint64_t two = (word | (in_any_case ? case_bits(word, 'A', 'Z') : 0)) & 0xffff;
     const uint64_t one = two & 0xff;
     if (one == 's' || one == 't' || one == 'm' || one == 'd') {
       return at + 2;
@@ -151,6 +151,24 @@ class PatternMatch {
   Character first_;
 };
 
+// The first place of a space or of `metaspace`, or else the end. The bytes are valid UTF-8.
+TORCH_OPS_HD int64_t next_space(const Text& text, Range bytes, int32_t metaspace) {
+  const auto lead = static_cast<uint8_t>(encode(metaspace));
+  while (bytes.size() > 0) {
+    if (Block::kIsVector) {
+      const Block block = text.block(bytes.begin, bytes.end);
+      const uint32_t stops = block.equal_to(' ') | block.equal_to(lead) | ~block.visible();
+      bytes.begin += lowest_one(stops | 1U << 31);
+    }
+    if (bytes.size() == 0 || text.data[bytes.begin] == ' ' ||
+        (text.data[bytes.begin] == lead && text.first_of(bytes).code == metaspace)) {
+      break;
+    }
+    ++bytes.begin;
+  }
+  return bytes.begin;
+}
+
 // Where the first piece of `bytes` ends, which are not empty.
 TORCH_OPS_HD int64_t end_of_piece(const Model& model, const Text& text, Range bytes) {
   const PatternMatch match(text, bytes);
@@ -163,14 +181,8 @@ TORCH_OPS_HD int64_t end_of_piece(const Model& model, const Text& text, Range by
     case PiecePattern::kO200k:
       return match.o200k();
     case PiecePattern::kMetaspace:
-      for (int64_t at = bytes.begin + text.first_of(bytes).bytes; at < bytes.end;) {
-        const Character next = text.first_of({at, bytes.end});
-        if (next.code == ' ' || next.code == model.metaspace) {
-          return at;
-        }
-        at += next.bytes;
-      }
-      return bytes.end;
+      return next_space(text, {bytes.begin + text.first_of(bytes).bytes, bytes.end},
+                        model.metaspace);
     default:
       return bytes.end;
   }

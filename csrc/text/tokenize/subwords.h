@@ -93,15 +93,20 @@ class RankTree {
  public:
   static constexpr int kFan = 32;
   static constexpr int kRanksPerNode = 8;  // at least, once there are any nodes
-  static constexpr int32_t kNone = std::numeric_limits<int32_t>::max();
+  static constexpr int32_t kNone = 1 << Map::kValueBits;
 
-  TORCH_OPS_HD RankTree(int32_t* ranks, int64_t count, int32_t* nodes) {
+  // `rank_at(place)` fills it.
+  template <class RankAt>
+  TORCH_OPS_HD RankTree(int32_t* ranks, int64_t count, int32_t* nodes, const RankAt& rank_at) {
     levels_[0] = {ranks, count};
+    for (int64_t place = 0; place < count; ++place) {
+      levels_[0].set(place, rank_at(place));
+    }
     for (; count > kFan; nodes += count) {
       count = ceil_div<int64_t>(count, kFan);
       levels_[++top_] = {nodes, count};
       for (int64_t node = 0; node < count; ++node) {
-        nodes[node] = levels_[top_ - 1].least(node);
+        levels_[top_].set(node, levels_[top_ - 1].least(node).rank);
       }
     }
   }
@@ -112,35 +117,39 @@ class RankTree {
   };
 
   TORCH_OPS_HD Least least() const {
-    const int32_t rank = levels_[top_].least(0);
-    int64_t place = 0;
+    Least found{kNone, 0};
     for (int level = top_; level >= 0; --level) {
-      for (place *= kFan; levels_[level].ranks[place] != rank;) {
-        ++place;
-      }
+      found = levels_[level].least(found.place);
     }
-    return {rank, place};
+    return found;
   }
 
   TORCH_OPS_HD void set(int64_t place, int32_t rank) {
-    levels_[0].ranks[place] = rank;
+    levels_[0].set(place, rank);
     for (int level = 1; level <= top_; ++level) {
       place /= kFan;
-      levels_[level].ranks[place] = levels_[level - 1].least(place);
+      levels_[level].set(place, levels_[level - 1].least(place).rank);
     }
   }
 
  private:
+  // An entry is a rank above its place in its group, so that the least entry tells both.
   struct Level {
-    int32_t* ranks;
+    int32_t* entries;
     int64_t count;
 
-    TORCH_OPS_HD int32_t least(int64_t group) const {
-      int32_t found = kNone;
-      for (int64_t i = group * kFan; i < lesser((group + 1) * kFan, count); ++i) {
-        found = lesser(found, ranks[i]);
+    TORCH_OPS_HD void set(int64_t place, int32_t rank) const {
+      entries[place] = rank * kFan + static_cast<int32_t>(place & (kFan - 1));
+    }
+
+    TORCH_OPS_HD Least least(int64_t group) const {
+      const int32_t* const members = entries + group * kFan;
+      const auto size = static_cast<int>(lesser<int64_t>(count - group * kFan, kFan));
+      uint32_t found = members[0];
+      for (int k = 1; k < size; ++k) {
+        found = lesser<uint32_t>(found, members[k]);
       }
-      return found;
+      return {static_cast<int32_t>(found / kFan), group * kFan + found % kFan};
     }
   };
 
@@ -181,16 +190,13 @@ TORCH_OPS_HD void merge_byte_pairs(const Model& model, const Text& text, Range p
     return found.slot < 0 ? RankTree::kNone : found.value;
   };
   int32_t few_ranks[RankTree::kFan];
-  ranks = size <= RankTree::kFan ? few_ranks : ranks;
-  for (int64_t at = 0; at < size; ++at) {
-    ranks[at] = rank_of(at, at + 1);
-  }
-  RankTree tree(ranks, size, nodes);
+  RankTree tree(size <= RankTree::kFan ? few_ranks : ranks, size, nodes,
+                [&](int64_t at) { return rank_of(at, at + 1); });
   for (auto pair = tree.least(); pair.rank != RankTree::kNone; pair = tree.least()) {
     const int64_t left = pair.place;
     const int64_t right = left + length(left);
     const int64_t end = right + length(right);
-    if (end - left >= RankTree::kNone) [[unlikely]] {
+    if (end - left >= std::numeric_limits<int32_t>::max()) [[unlikely]] {
       break;  // only a damaged table has such a token
     }
     slots[left] = static_cast<int32_t>(model.merged.at(pair.rank, 0) & kIdMask);

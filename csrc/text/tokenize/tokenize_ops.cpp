@@ -82,9 +82,8 @@ class ColumnEncoder {
                          data_or_null<int32_t>(nodes),
                          data_or_null<uint32_t>(origins),
                          data_or_null<Span>(spans_)};
-    column_.for_each(EncodeStretches{in_, column_.strings(), work, data_of(rooms_), column_.count(),
-                                     data_of(tokens), data_or_null(characters),
-                                     data_or_null(specials_)});
+    encode_stretches({in_, column_.strings(), work, data_of(rooms_), column_.count(),
+                      data_of(tokens), data_or_null(characters), data_or_null(specials_)});
     tokens_ = column_.sums_of(tokens);
     characters_ = options_.spans ? column_.sums_of(characters) : Tensor();
   }
@@ -114,6 +113,19 @@ class ColumnEncoder {
   int64_t size() const { return size_; }
 
  private:
+  void encode_stretches(const EncodeStretches& rule) const {
+    if (run_.is_cuda() || options_.spans) {
+      return column_.for_each(rule);
+    }
+    cpu::parallel_for(rule.count, StretchedColumn::kGrain, [&](int64_t begin, int64_t end) {
+      std::vector<RecentPieces::Entry> entries(
+          RecentPieces::entries_for(rule.rooms[end] - rule.rooms[begin]));
+      for (int64_t i = begin; i < end; ++i) {
+        rule(i, {entries.data(), std::ssize(entries)});
+      }
+    });
+  }
+
   const Arguments& args_;
   const Launcher& run_;
   Options options_;

@@ -238,3 +238,11 @@ def test_many_short_lists_need_little_scratch():
     before = torch.cuda.memory_allocated()
     attention(x, x, x).sum().backward()
     assert torch.cuda.max_memory_allocated() - before < 2**32
+
+
+def test_one_query_from_keepdim_is_not_repeated_to_fit_causal_keys(device):
+    x = Ragged.from_counts(torch.rand(4, 2, device=device), torch.tensor([3, 1], device=device))
+    query = x.mean(1, keepdim=True)
+    assert attention(query, x, x).num().tolist() == [1, 1]
+    with pytest.raises(RuntimeError, match="same length"):
+        attention(query, x, x, causal=True)

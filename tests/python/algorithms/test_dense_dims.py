@@ -45,6 +45,13 @@ CODE = {
     "casts": lambda x: x.clone().to(dtype=torch.float32).type_as(x).to(x.device, x.dtype),
     "rotation": lambda x: torch.cat((-x[..., x.shape[-1] // 2 :], x[..., :3]), dim=-1),
     "as rows and back": lambda x: (x.view(-1, 4, 6) * 2).view(x.shape),
+    "as rows, cast and back": lambda x: (
+        x.view(-1, 24).float().contiguous().log_softmax(-1)[:, 1:].double().view(x.size(0), -1, 23)
+    ),
+    "as rows, joined and back": lambda x: (
+        torch.cat([x.view(-1, 24), x.view(-1, 24).relu()], -1).sum(1).view(x.size(0), -1)
+    ),
+    "expand_as along the lists": lambda x: x.mean(1, keepdim=True).expand_as(x) + 0 * x,
     "as rows": lambda x: (x.view(-1, 24) + 1).sum(0) * x.flatten(2),
 }
 
@@ -145,7 +152,6 @@ def test_merged_lists_are_flat_for_all_that_looks_across_items(device):
     assert rows.shape == (None, 4)
     other = torch.randn_like(flat)
     for function in (
-        lambda y: y + other,
         lambda y: y.softmax(0),
         lambda y: torch.cumsum(2 * y, 0),
         lambda y: y[1:],
@@ -156,7 +162,40 @@ def test_merged_lists_are_flat_for_all_that_looks_across_items(device):
         torch.testing.assert_close(function(rows), function(flat))
     # Other lengths with as many items pair up as the flat tensors do.
     regrouped = lists_of([1, 2], 4, device=device)
-    torch.testing.assert_close(rows * regrouped.view(-1, 4), flat * regrouped.flatten(0, 1))
+    product = (rows * regrouped.view(-1, 4) + other).view(x.shape)
+    torch.testing.assert_close(product.flatten(0, 1), flat * regrouped.flatten(0, 1) + other)
+
+
+BY_ROW = {
+    "a loss": lambda y, ids: functional.cross_entropy(y, ids, reduction="none"),
+    "a table": lambda y, ids: torch.arange(4.0, device=y.device)[ids],
+    "gather": lambda y, ids: functional.log_softmax(y, dim=-1).gather(1, ids[:, None]).squeeze(1),
+    "max": lambda y, ids: y.max(-1)[0] + torch.max(y, dim=1).indices,
+    "where": lambda y, ids: torch.where(ids > 1, y[..., 0], 0).to(torch.float32),
+}
+
+
+@pytest.mark.parametrize("name", BY_ROW)
+def test_a_result_with_a_row_per_item_goes_back_into_its_own_lists(device, name):
+    """Four items would also fill two rows of two."""
+    x = lists_of([3, 1], 4, device=device)
+    ids = Ragged.from_list([[0, 3, 1], [2]], device=device)
+    expected = BY_ROW[name](x.flatten(0, 1), ids.flatten()).tolist()
+    result = BY_ROW[name](x.view(-1, 4), ids.view(-1)).view(2, -1)
+    assert_same(result, [expected[:3], expected[3:]], 1e-6)
+    nested = Ragged.from_counts(x, tensor([1, 1], device))[1:]
+    result = BY_ROW[name](nested.view(-1, 4), ids[1:].view(-1)).view(1, -1, -1)
+    assert_same(result, [[expected[3:]]], 1e-6)
+
+
+def test_expand_fills_the_lists_or_raises(device):
+    x = Ragged.from_list([[1.0, None, 3.0], [], [4.0]], device=device)
+    total = x.sum(1, keepdim=True)
+    assert total.expand_as(x).tolist() == [[4, 4, 4], [], [4]]
+    with pytest.raises(ValueError, match="expand_as"):
+        total.expand(x.shape)
+    with pytest.raises(RuntimeError, match="same length"):
+        x[:, :1].expand_as(x)
 
 
 def blocks():

@@ -178,3 +178,28 @@ def test_forward_mode_records_nothing_unless_asked(device):
         primal, tangent = forward.unpack_dual(ops.weighted_sum(dual, dual, offsets))
     assert (primal.tolist(), tangent.tolist()) == ([5, 16], [10, 32])
     assert not tangent.requires_grad
+
+
+def test_a_tangent_has_the_lists_and_the_masks_of_its_result(device):
+    x, one = Ragged.from_list([[1.0, None, 3.0], [], [4.0]], device=device), tensor(1.0, device)
+    _, (lists, peaks) = func.jvp(lambda w: (x * w, (x * w).amax(1)), (2 * one,), (one,))
+    assert (lists.tolist(), peaks.tolist()) == (x.tolist(), [3, None, 4])
+    with pytest.raises(TypeError, match="jacfwd needs a function that returns tensors"):
+        func.jacfwd(lambda w: (x * w).amax(1))(one)
+
+
+def test_forward_mode_on_tensors_still_compiles(device):
+    def both(t):
+        return func.jvp(torch.sin, (t,), (t,))[1], func.jacfwd(torch.sin)(t)
+
+    t = torch.rand(3, device=device)
+    assert_close(compile_counting(both, "aot_eager")[0](t), (t * t.cos(), t.cos().diag()))
+
+
+def test_grad_takes_lists_with_their_incoming_gradient(device):
+    x = lists_of([2, 0, 2], device=device, missing=[1])
+    (first,) = torch.autograd.grad(x * x, x, x[:, :], create_graph=True)
+    (second,) = torch.autograd.grad(first, x, torch.ones_like(first))
+    assert_close(first.drop_none().flatten(), 2 * x.drop_none().flatten() ** 2)
+    assert_close(second.drop_none().flatten(), 4 * x.drop_none().flatten())
+    assert numbers(second).isfinite().all()

@@ -235,3 +235,9 @@ def test_compiled_with_a_gradient_for_the_weights(device):
 def test_mistakes(arguments, weights, error, message):
     with pytest.raises(error, match=message):
         histogram(Ragged.from_list([[1, 2], [3]]), *arguments, weights=weights)
+
+
+def test_several_weights_are_added_as_precisely_as_one(device):
+    values, weights = torch.zeros(3, device=device), torch.tensor([1e8, 1, -1e8], device=device)
+    one, several = (histogram(values, 1, (0, 1), weights=w) for w in (weights, weights[:, None]))
+    assert (several.tolist(), several.dtype) == ([[1]], one.dtype)

@@ -115,3 +115,18 @@ def test_bad_arguments():
         functional.cross_entropy(x[..., 0], labels(y))
     with pytest.raises(RuntimeError, match="lists must have the same length"):
         functional.cross_entropy(x, labels(y)[:, 1:])
+
+
+@pytest.mark.parametrize("loss", ["cross_entropy", "mse_loss"])
+def test_the_usual_spelling_compiles_and_exports(device, loss):
+    def total(x, y):
+        return getattr(functional, loss)(x.view(-1, 3), y.view(-1, *y.shape[2:]))
+
+    def inputs(lengths):
+        x, y = (lists_of(lengths, 3, device=device).detach() for _ in range(2))
+        return x, y.argmax(-1) if loss == "cross_entropy" else y
+
+    program = torch_ops.export(Calling(total), inputs([3, 0, 2])).module()
+    for function in (program, compile_counting(total, "aot_eager")[0]):
+        given = inputs([1, 4])
+        torch.testing.assert_close(function(*given), total(*given))

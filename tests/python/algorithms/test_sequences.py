@@ -6,12 +6,22 @@ import math
 
 import pytest
 import torch
-from support import INF, NAN, assert_same, offsets_of, ops, ragged, random_lists, tensor
+from support import (
+    INF,
+    NAN,
+    assert_same,
+    compile_counting,
+    offsets_of,
+    ops,
+    ragged,
+    random_lists,
+    tensor,
+)
 from support.chain_steps import at, each, present
 from support.modelling import assert_same_with_gradients, lists_of
 from torch.autograd import gradcheck, gradgradcheck
 
-from torch_ops import Masked, Ragged, Strings, concatenate, pack, take
+from torch_ops import Masked, Ragged, Strings, concatenate, mark_dynamic, pack, take
 
 
 def shifted(items, n):
@@ -386,3 +396,30 @@ def test_vectors_need_a_direction_for_diff_and_a_key_for_sort(device):
     for order in (x.sort, x.argsort, lambda dim: x.topk(1, dim)):
         with pytest.raises(TypeError, match=r"single numbers, but the items have the shape \(2,\)"):
             order(1)
+
+
+@pytest.mark.parametrize("size", [0.1, 0.2, 0.3, 0.7, 2.5])
+def test_a_window_of_float_times_holds_what_the_comparison_says(device, size):
+    times = [step / 10 for step in range(-300, 300) for _ in range(1 + (step % 7 == 0))]
+    by = Ragged.from_list([times, times[5:9]], torch.float64, device=device)
+    expected = [
+        [sum(k for k in range(i + 1) if own[k] > t - size) for i, t in enumerate(own)]
+        for own in by.tolist()
+    ]
+    assert by.local_index().rolling("sum", size, by=by).tolist() == expected
+
+
+def test_rolling_does_not_wrap_unsigned_numbers(device):
+    x = Ragged.from_list([[2**63 + 5, 1]], torch.uint64, device=device)
+    with pytest.raises(TypeError, match="fit in int64"):
+        x.rolling("max", 2)
+    assert x.rolling("mean", 2).tolist() == [[2.0**63, 2.0**62]]
+
+
+def test_constants_of_an_unknown_size_pass_through_inductor(device):
+    def job(x):
+        return x.shift(), x.cumsum(decay=0.5), x.searchsorted(2.0), x.split_where(x > 1)
+
+    x = Ragged.from_list([[1.0, 2.0, 3.0], [], [4.0]], device=device)
+    results = compile_counting(job, "inductor")[0](mark_dynamic(x))
+    assert [part.tolist() for part in results] == [part.tolist() for part in job(x)]

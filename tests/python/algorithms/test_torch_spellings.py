@@ -72,6 +72,9 @@ ON_NUMBERS = {
     "isin": lambda x: (torch.isin(x.round(), torch.ones(1, device=x.device), invert=True),),
 }
 ON_VECTORS = {
+    "by position": lambda x: (x.sum(1, True), x.var(2, False), x.std(2, False, True), x.flip(1, 2)),
+    "dtype": lambda x: (x.sum(2, dtype=torch.int32), x.softmax(-1, dtype=torch.float64)),
+    "rounded": lambda x: (x.div(0.3, rounding_mode="floor"),),
     "softmax": lambda x: (torch.softmax(x, 2), functional.softmax(x, dim=-1), x.softmax(dim=-2)),
     "log_softmax": lambda x: (nn.LogSoftmax(2)(x), torch.log_softmax(x, -1, torch.float64)),
     "cumsum": lambda x: (torch.cumsum(x, 2), x.cumsum(dim=-1)),

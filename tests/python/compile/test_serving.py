@@ -5,10 +5,10 @@ import io
 
 import pytest
 import torch
-from support import strided
+from support import Calling, strided
 from torch.utils import _pytree as pytree
 
-from torch_ops import Masked, Ragged, Record, dynamic_shapes, pool
+from torch_ops import Masked, Ragged, Record, Strings, dynamic_shapes, export, pool, text
 
 ROWS = [
     {"ids": [0, 2, 1], "a": 5.0, "b": 1.0},
@@ -103,6 +103,10 @@ def test_inputs_that_differ_from_the_example_are_refused_by_name(device):
             package(batch_of(ROWS, device, **fields), gain=gain)
     with pytest.raises(RuntimeError, match=r"kwargs\['gain'\].size\(1\) to be 2, but it is 3"):
         package(batch, gain=torch.ones(3, 3, device=device))
+    with pytest.raises(ValueError, match=r"have a dict as args\[0\], in place of a Record"):
+        package(dict(batch.columns), gain=gain)
+    with pytest.raises(ValueError, match=r"1 by position and \['gain'\] by keyword, but got 2"):
+        package(batch, gain)
     with pytest.raises(ValueError, match=r"lack args\[0\]\['b'\] and have the extra .*'c'"):
         package(Record({"ids": ids, "a": a, "c": a}), gain=gain)
     assert_right(batch)
@@ -173,3 +177,40 @@ def test_a_tensor_that_stands_twice_in_the_example_is_two_inputs(device, model, 
     assert program(*inputs(x, y)).tolist() == [50, 90]
     with pytest.raises(RuntimeError, match="lists must have the same length"):
         program(*inputs(x, z))
+
+
+def selecting(x, words, cut, gain):
+    """Its sizes depend on data, and its rows have no size of their own among the inputs."""
+    first = gain[None, None].expand(x.shape[0], -1, -1)
+    kept = x[x.num() > cut] * gain
+    return kept, x.flatten(0, 1), x.windows(2), torch.cat([first, x], 1), text.length(words)
+
+
+def test_a_package_selects_lists_of_any_size_and_keeps_to_its_constants(device):
+    def inputs(counts, cut=1):
+        counts = torch.tensor(counts, dtype=torch.int64, device=device)
+        x = Ragged.from_counts(torch.rand(int(counts.sum()), 2, device=device), counts)
+        return x, Strings.from_list(["ab", "c"], device=device), cut, torch.rand(2, device=device)
+
+    program = reloaded(export(Calling(selecting), inputs([3, 0, 2])))
+    package = packaged(program)
+    for counts in ([], [0], [1], [2], [1, 4, 0, 3]):
+        x, words, *others = inputs(counts)
+        given = x, words[torch.tensor([1, 0], device=device)], *others  # now a view of strings
+        expected = [part.tolist() for part in selecting(*given)]
+        for model in (program.module(), package):
+            assert [part.tolist() for part in model(*given)] == expected
+    with pytest.raises(ValueError, match=r"has args\[2\] = 1 built in, but got 2"):
+        package(*inputs([1], cut=2))
+
+
+def test_an_exported_pool_by_head_takes_one_id_or_none(device):
+    def inputs(lists):
+        ids = Ragged.from_list(lists, torch.int64, device=device)
+        return ids, Ragged(torch.rand(len(ids.content), 2, device=device), ids.offsets)
+
+    table = torch.rand(3, 2, 4, device=device)
+    model = Calling(lambda ids, weights: pool(table, ids, weights=weights))
+    program = export(model, inputs([[0, 1, 1], [], [2]])).module()
+    for given in map(inputs, ([], [[]], [[2]])):
+        torch.testing.assert_close(program(*given), model(*given))

@@ -287,3 +287,12 @@ def test_collate_loses_nothing():
     for samples in ([("a",), ("a", "b")], [{"a": 1}, {"a": 1, "b": 2}]):
         with pytest.raises(ValueError, match="must have the same fields"):
             collate(samples)
+
+
+def test_a_frame_keeps_the_levels_of_its_index_that_have_names():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"user": ["a", "b", "a"], "day": [1, 1, 1], "item": [7, 8, 9]})
+    columns = from_arrow(frame.groupby(["user", "day"]).agg({"item": list}))
+    loaded = {name: column.tolist() for name, column in columns.items()}
+    assert loaded == {"item": [[7, 9], [8]], "user": ["a", "b"], "day": [1, 1]}
+    assert list(from_arrow(frame[1:].set_index("user", drop=False))) == list(frame)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from torch_ops import Ragged, collate, from_arrow, from_awkward, from_numpy, to_arrow
+from torch_ops import Ragged, collate, from_arrow, from_awkward, from_numpy, histogram, to_arrow
 
 pa = pytest.importorskip("pyarrow")
 pd = pytest.importorskip("pandas")
@@ -112,3 +112,31 @@ def test_microseconds_go_back_as_microseconds_only():
     for kind in (pa.date32(), pa.time64("us")):
         with pytest.raises(ValueError, match="does not fit in"):
             to_arrow(x, schema=pa.list_(kind))
+
+
+@pytest.mark.parametrize(
+    "time", [np.timedelta64(5, "ns"), np.datetime64(5, "ns"), np.array(5, "m8[ns]"), NEW_YEAR]
+)
+def test_a_time_is_no_number_since_a_column_has_no_unit(time):
+    x = Ragged.from_list([[1, None, 7]])
+    for call in (
+        lambda: x > time,
+        lambda: x + time,
+        lambda: x.fill_none(time),
+        lambda: x.to_padded(fill=time),
+        lambda: x.searchsorted(time),
+        lambda: x.rolling("sum", time, by=x),
+        lambda: histogram(x, [time, time]),
+        lambda: histogram(x, 2, (time, time)),
+    ):
+        with pytest.raises(TypeError, match="is the time .* count microseconds"):
+            call()
+
+
+def test_periods_are_not_taken_for_microseconds():
+    days = pd.Series(pd.period_range("2020-01-01", periods=1, freq="D"))
+    for schema in (None, pa.timestamp("us")):
+        with pytest.raises(TypeError, match="to_timestamp"):
+            from_arrow(days, schema=schema)
+    assert from_arrow(days.dt.to_timestamp()).tolist() == [MICROSECONDS]
+    assert from_arrow(days, schema=pa.int64()).tolist() == [18262]

@@ -149,3 +149,12 @@ def test_a_grown_vocabulary_compiles_exports_and_aligns(device, key, tmp_path):
     for array in (pa.array(keys), pa.array(keys).dictionary_encode(), pa.nulls(4)):
         expected = [vocab(array.to_pylist()).tolist() for vocab in vocabs]
         assert align_categoricals([array] * len(vocabs), vocabs).T.tolist() == expected
+
+
+def test_compiled_code_outlasts_many_extensions_behind_the_buckets(device):
+    vocab = Vocabulary(["a", "b"], unknown_buckets=3).to(device)
+    compiled, _ = compile_counting(vocab, "aot_eager")
+    for number in range(12):
+        vocab.extend([f"new {number}"])
+        words = Ragged.from_list([["b", f"new {number}"]], device=device)
+        assert compiled(words).tolist() == [[1, 5 + number]]

@@ -14,6 +14,7 @@ from . import (
     python_operators,
     structure,
     torch_calls,
+    transforms,
 )
 
 
@@ -28,10 +29,15 @@ def install() -> None:
         ("torch._inductor.compile_fx", packages.notice_our_packages),
         ("torch._inductor.codegen.cpp_wrapper_cpu", packages.add_checks),
         ("torch._inductor.codegen.cpp_wrapper_cpu", codegen.declare_arrays_in_scope),
+        ("torch._inductor.codegen.wrapper", codegen.find_sizes_in_lists_of_results),
+        ("torch._inductor.fx_passes.joint_graph", codegen.skip_folding_of_unknown_sizes),
         ("torch._inductor.fx_utils", codegen.allow_sparse_results),
         ("torch._inductor.debug", packages.restore_guards),
         ("torch._inductor.debug", package_structure.name_inputs_and_outputs),
         ("torch._inductor.lowering", packages.guard_slices),
+        ("torch._export.serde.serialize", exporting.load_open_sizes),
+        ("torch._functorch.eager_transforms", transforms.keep_structure_in_forward_mode),
+        ("torch.fx.experimental.sym_node", exporting.take_no_shortcuts),
         ("torch.export._trace", exporting.generalize_examples),
         ("torch.export._unlift", structure.match_inputs_of_programs),
         ("torch.export.pt2_archive._package", structure.match_inputs_of_packages),

@@ -1,4 +1,4 @@
-"""Two failures of Inductor that graphs with our operators run into."""
+"""Failures of Inductor that graphs with our operators run into."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 import torch
+from torch.utils._pytree import SequenceKey
 
 from .scope import calls_our_operators, wraps
 
@@ -38,3 +39,34 @@ def declare_arrays_in_scope(cpp_wrapper: ModuleType) -> None:
         if wrapper.torch_ops_writers is not None:
             wrapper.torch_ops_writers.append(writeline)
         return original(wrapper, array, writeline, *args, **kwargs)
+
+
+def find_sizes_in_lists_of_results(wrapper: ModuleType) -> None:
+    """Its C++ cannot name a size of a tensor in a list that is one of several results."""
+
+    @wraps(wrapper.PythonWrapperCodegen, "codegen_unbacked_symbol_defs_for_outputs")
+    def _(
+        original: Callable[..., None], codegen: Any, name: str, outputs: Any, bindings: Any
+    ) -> None:
+        graph = wrapper.V.graph
+        if not (bindings and graph.cpp_wrapper and calls_our_operators(graph.module)):
+            return original(codegen, name, outputs, bindings)
+        for symbol, path in bindings.items():
+            results = outputs
+            if isinstance(path[0], SequenceKey) and isinstance(outputs[path[0].idx], list):
+                results, path = outputs[path[0].idx], path[1:]
+            original(codegen, name, results, {symbol: path})
+
+
+def skip_folding_of_unknown_sizes(joint_graph: ModuleType) -> None:
+    """It asks whether a constant is contiguous, which depends on data if that was expanded."""
+
+    @wraps(joint_graph, "constant_fold_uniform_value")
+    def _(original: Callable[..., None], module: torch.fx.GraphModule) -> None:
+        from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+
+        try:
+            original(module)
+        except GuardOnDataDependentSymNode:  # between two constants, so the graph is whole
+            if not calls_our_operators(module):
+                raise

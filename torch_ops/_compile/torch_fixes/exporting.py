@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +14,51 @@ from torch.export import ExportedProgram, ShapesCollection
 from torch.utils import _pytree as pytree
 
 from ..shapes import OpenShapes
-from .scope import calls_our_operators, holds_containers, sizes_may_be_0_or_1, wraps
+from .scope import (
+    calls_our_operators,
+    describes_containers,
+    holds_containers,
+    sizes_may_be_0_or_1,
+    wraps,
+)
+
+_are_sizes_open = ContextVar("are_sizes_open", default=False)
+
+
+@contextmanager
+def _open_sizes() -> Iterator[None]:
+    token = _are_sizes_open.set(True)
+    try:
+        with sizes_may_be_0_or_1(True):
+            yield
+    finally:
+        _are_sizes_open.reset(token)
+
+
+def _tests_for_0_or_1(question: Any) -> bool:
+    """Whether it is an equation that only such sizes satisfy. Offsets have one entry more."""
+    from torch.utils._sympy.numbers import int_oo
+    from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
+
+    if getattr(question, "rel_op", None) not in ("==", "!="):
+        return False
+    larger = dict.fromkeys(question.free_symbols, ValueRanges(3, int_oo))
+    return 0 not in bound_sympy(question.lhs - question.rhs, larger)
+
+
+def take_no_shortcuts(sym_node: ModuleType) -> None:
+    """torch's C++ asks whether a size is 0 or 1 to choose strides, and the answer becomes a guard.
+
+    Its way for the larger sizes serves those two as well.
+    """
+
+    @wraps(sym_node.SymNode, "guard_bool")
+    def _(original: Callable[..., bool], node: Any, file: str, line: int) -> bool:
+        if _are_sizes_open.get() and file.endswith("SymInt.h") and _tests_for_0_or_1(node.expr):
+            differs = node.expr.rel_op == "!="
+            if node.hint == differs:
+                return differs
+        return original(node, file, line)
 
 
 def _has_repeats(tree: object) -> bool:
@@ -47,9 +92,23 @@ def _export(
     if isinstance(dynamic_shapes, ShapesCollection):  # which knows tensors by their identity
         dynamic_shapes = dynamic_shapes.dynamic_shapes(mod, args, kwargs)
     args, kwargs = pytree.tree_map_only(Tensor, _own_copy, (args, kwargs))
-    with sizes_may_be_0_or_1(True) if is_open else nullcontext():
+    with _open_sizes() if is_open else nullcontext():
         return original(mod, args, kwargs, dynamic_shapes, **options)
 
 
 def generalize_examples(trace: ModuleType) -> None:
     wraps(trace, "_export")(_export)
+
+
+def load_open_sizes(serialize: ModuleType) -> None:
+    """Loading makes fake tensors again, which would rule out the sizes 0 and 1 for a package."""
+
+    @wraps(serialize.ExportedProgramDeserializer, "deserialize")
+    def _(original: Callable[..., Any], reader: Any, saved: Any, *args: Any, **kwargs: Any) -> Any:
+        module = saved.graph_module
+        specs = [call.signature.in_spec for call in module.module_call_graph if call.signature]
+        is_ours = any(map(describes_containers, specs)) or any(
+            node.target.startswith("torch.ops.torch_ops.") for node in module.graph.nodes
+        )
+        with _open_sizes() if is_ours else nullcontext():
+            return original(reader, saved, *args, **kwargs)

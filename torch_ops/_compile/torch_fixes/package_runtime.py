@@ -67,7 +67,8 @@ inline void admit(RAIIAtenTensorHandle& input, const char* name, int32_t device_
   }
   const int32_t given = get<int32_t>(aoti_torch_get_dtype, input);
   if (given != dtype && !(may_copy && may_widen && given == aoti_torch_dtype_int32())) {
-    refuse(std::string(name) + " as " + dtype_name(dtype) + ", but it is " + dtype_name(given));
+    refuse(std::string(name) + " as " + dtype_name(dtype) + ", but it is " + dtype_name(given) +
+           ". Load the example and every batch with one schema.");
   }
   if (may_copy && (given != dtype || !is_contiguous(input))) {
     copy(input, dtype);

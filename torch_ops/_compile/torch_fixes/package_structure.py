@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
@@ -12,7 +13,7 @@ from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
 from ..._columns.kind import Kind
-from .scope import is_our_program, traced_inputs, wraps
+from .scope import CONSTANTS_TAG, is_our_program, traced_inputs, wraps
 from .structure import part_names
 
 
@@ -59,6 +60,12 @@ def _outputs(module: GraphModule) -> _Node:
     return whole if whole.kind == "dict" else _Node("dict", [("output", whole)])
 
 
+def _constants(module: GraphModule) -> str:
+    """The arguments that tracing has built into the graph, each with its place among the leaves."""
+    traced = enumerate(traced_inputs(module))
+    return json.dumps([x for x in traced if x[1] is None or isinstance(x[1], (int, float, str))])
+
+
 def name_inputs_and_outputs(debug: ModuleType) -> None:
     @wraps(debug, "aot_inductor_minifier_wrapper")  # the one step that still sees the program
     def _(original: Callable[..., str], compiler: Any, program: Any, **options: Any) -> str:
@@ -67,6 +74,7 @@ def name_inputs_and_outputs(debug: ModuleType) -> None:
             names = {
                 "torch_ops.inputs": _inputs(module).written(),
                 "torch_ops.outputs": _outputs(module).written(),
+                CONSTANTS_TAG: _constants(module),
             }
             others = settings.get("aot_inductor.metadata", debug.config.aot_inductor.metadata)
             options["inductor_configs"] = settings | {"aot_inductor.metadata": others | names}

@@ -16,6 +16,8 @@ from ..._columns.merged import MergedLists
 
 PACKAGE_TAG = "torch_ops"
 """A key in the metadata of each package that takes containers or calls our operators."""
+CONSTANTS_TAG = "torch_ops.constants"
+"""Another, for the example's arguments that are no tensors."""
 
 
 def wraps(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:

@@ -7,19 +7,24 @@ It checks their dtypes and sizes itself, by the code of `package_checks`.
 from __future__ import annotations
 
 import functools
+import json
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from ..._columns.kind import Kind
-from .scope import PACKAGE_TAG, describes_containers, holds_containers, wraps
+from ..._columns.rows import compacted
+from ..._columns.strings import StringsKind
+from .scope import CONSTANTS_TAG, PACKAGE_TAG, describes_containers, holds_containers, wraps
 
 Inputs = tuple[tuple[Any, ...], dict[str, Any]]
+
+_ONE_SCHEMA = "Load the example and every batch with one schema."
 
 
 def part_names(spec: pytree.TreeSpec) -> list[str]:
@@ -52,8 +57,26 @@ def leaf_names(spec: pytree.TreeSpec) -> list[str]:
     return _names_below("args", spec.child(0)) + _names_below("kwargs", spec.child(1))
 
 
+def _other_type(name: str, wanted: pytree.TreeSpec, given: pytree.TreeSpec) -> str | None:
+    """Describes the first part, under names that both have, whose types differ."""
+    if wanted.type is not given.type:
+        ours, theirs = (getattr(spec.type, "__name__", "Tensor") for spec in (wanted, given))
+        return f"have a {theirs} as {name}, in place of a {ours}"
+    if wanted.is_leaf():
+        return None
+    parts = dict(zip(_steps(given), given.children(), strict=True))
+    pairs = zip(_steps(wanted), wanted.children(), strict=True)
+    found = (_other_type(name + step, part, parts[step]) for step, part in pairs if step in parts)
+    return next(filter(None, found), None)
+
+
 def _mismatch(spec: pytree.TreeSpec, inputs: Inputs) -> ValueError:
-    received = pytree.tree_structure(inputs)
+    (args, kwargs), received = spec.children(), pytree.tree_structure(inputs)
+    if (len(inputs[0]), set(inputs[1])) != (args.num_children, set(kwargs.context)):
+        return ValueError(
+            f"an exported model takes its arguments as its example did, {args.num_children} by "
+            f"position and {kwargs.context} by keyword, but got {len(inputs[0])} and {[*inputs[1]]}"
+        )
     wanted, given = leaf_names(spec), leaf_names(received)
     differences = [
         f"{verb} {', '.join(names)}"
@@ -63,21 +86,53 @@ def _mismatch(spec: pytree.TreeSpec, inputs: Inputs) -> ValueError:
         )
         if names
     ]
-    return ValueError(
-        "an exported model takes inputs of its example's structure, but these "
-        f"{' and '.join(differences) or f'are {received} in place of {spec}'}. "
-        "Load the example and every batch with one schema."
+    difference = (
+        " and ".join(differences)
+        or _other_type("args", args, received.child(0))
+        or _other_type("kwargs", kwargs, received.child(1))
+        or "have a column from keepdims, a tuple or a map where the example had none, or lack one"
     )
+    return ValueError(
+        f"an exported model takes inputs of its example's structure, but these {difference}. "
+        + _ONE_SCHEMA
+    )
+
+
+def _in_other_form(x: StringsKind) -> StringsKind:
+    """Compact strings as a view, and the reverse. Which one a column is follows from its past."""
+    return StringsKind._new(x.data, x.starts, x.valid, x.stops) if x.ends is None else compacted(x)
+
+
+def _parts(spec: pytree.TreeSpec, node: Any) -> list[Any]:
+    """In the order of `spec`. Unless they are in it already, torch matches them or raises."""
+    if type(node) is spec.type:
+        parts, context = pytree.SUPPORTED_NODES[spec.type].flatten_fn(node)
+        if context == spec.context and len(parts) == spec.num_children:
+            return parts
+        if isinstance(node, StringsKind) and ("ends" in part_names(spec)) == (node.ends is None):
+            node = _in_other_form(node)
+    leaves = [pytree.tree_structure(0)] * spec.num_children
+    return pytree.TreeSpec(spec.type, spec.context, leaves).flatten_up_to(node)
+
+
+def _gather_leaves(spec: pytree.TreeSpec, node: Any, leaves: list[Any]) -> None:
+    """Not by one `flatten_up_to`, which takes as long as a small model."""
+    for child, part in zip(spec.children(), _parts(spec, node), strict=True):
+        if child.type is not None:
+            _gather_leaves(child, part, leaves)
+        elif isinstance(part, Tensor) or pytree.tree_is_leaf(part):
+            leaves.append(part)
+        else:
+            raise ValueError("it has parts where the example had none")
 
 
 def _leaves(spec: pytree.TreeSpec, inputs: Inputs) -> list[Any]:
     """In the order of `spec`, whatever the order of fields and keys."""
+    leaves: list[Any] = []
     try:
-        leaves = spec.flatten_up_to(inputs)
+        _gather_leaves(spec, inputs, leaves)
     except ValueError:
         raise _mismatch(spec, inputs) from None
-    if not all(isinstance(leaf, Tensor) or pytree.tree_is_leaf(leaf) for leaf in leaves):
-        raise _mismatch(spec, inputs)
     return leaves
 
 
@@ -95,7 +150,8 @@ def _with_traced_dtypes(module: Any, leaves: list[Any]) -> Iterator[Any]:
             name = leaf_names(module._in_spec)[place]
             if not (leaf.dtype == torch.int32 and takes_int32_too(name, traced.dtype)):
                 raise TypeError(
-                    f"this exported model needs {name} as {traced.dtype}, but it is {leaf.dtype}"
+                    f"this exported model needs {name} as {traced.dtype}, but it is {leaf.dtype}. "
+                    + _ONE_SCHEMA
                 )
             leaf = leaf.long()
         yield leaf
@@ -114,26 +170,46 @@ def match_inputs_of_programs(unlift: ModuleType) -> None:
         return inputs
 
 
-def _specs_if_ours(loader: Any) -> list[pytree.TreeSpec] | None:
-    """Of the inputs and of the outputs."""
-    serialized = loader.get_call_spec()
-    is_ours = describes_containers(serialized[0]) or PACKAGE_TAG in loader.get_metadata()
-    return [pytree.treespec_loads(spec) for spec in serialized] if is_ours else None
+class _Example(NamedTuple):
+    """What a package remembers of the call that it was traced from."""
+
+    inputs: pytree.TreeSpec
+    outputs: pytree.TreeSpec
+    constants: list[tuple[int, object]]
+
+    @staticmethod
+    def if_ours(model: Any) -> _Example | None:
+        (inputs, outputs), metadata = model.loader.get_call_spec(), model.loader.get_metadata()
+        if not (describes_containers(inputs) or PACKAGE_TAG in metadata):
+            return None
+        constants = json.loads(metadata.get(CONSTANTS_TAG, "[]"))
+        return _Example(pytree.treespec_loads(inputs), pytree.treespec_loads(outputs), constants)
+
+    def tensors_of(self, inputs: Inputs) -> list[Tensor]:
+        leaves = _leaves(self.inputs, inputs)
+        for place, wanted in self.constants:
+            given = leaves[place]
+            if isinstance(given, Tensor) or (given != wanted and repr(given) != repr(wanted)):
+                raise ValueError(
+                    f"this exported model has {leaf_names(self.inputs)[place]} = {wanted!r} built "
+                    f"in, but got {given!r}. To let a number vary, export it as a tensor"
+                )
+        return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
 
 
 def match_inputs_of_packages(package: ModuleType) -> None:
     model_class = package.AOTICompiledModel
-    model_class._torch_ops_specs = functools.cached_property(lambda x: _specs_if_ours(x.loader))
-    model_class._torch_ops_specs.__set_name__(model_class, "_torch_ops_specs")
+    model_class._torch_ops_example = functools.cached_property(_Example.if_ours)
+    model_class._torch_ops_example.__set_name__(model_class, "_torch_ops_example")
 
     def call(
         runner: str, original: Callable[..., Any], model: Any, /, *args: Any, **kwargs: Any
     ) -> Any:
-        # Not through torch's method, whose second flattening takes as long as a small model.
-        if (specs := model._torch_ops_specs) is None:
+        # Not through torch's method, which would flatten the inputs again.
+        if (example := model._torch_ops_example) is None:
             return original(model, *args, **kwargs)
-        tensors = [leaf for leaf in _leaves(specs[0], (args, kwargs)) if isinstance(leaf, Tensor)]
-        return specs[1].unflatten(getattr(model.loader, runner)(tensors))
+        results = getattr(model.loader, runner)(example.tensors_of((args, kwargs)))
+        return example.outputs.unflatten(results)
 
     for name in vars(model_class).keys() & {"__call__", "run_with_lazy_cuda_graphs"}:
         runner = "boxed_run" if name == "__call__" else name
