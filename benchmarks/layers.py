@@ -17,6 +17,7 @@ WIDTH, HEADS = 64, 4
 SMALL = 2**14
 MEMORY_FACTOR = 1.5
 SKEW_FACTOR = 1.5
+EAGER_FACTOR = 1.3
 
 
 def attention(table: Tensor, query: Tensor, ids: Ragged) -> Tensor:
@@ -161,7 +162,23 @@ def _measure(bench: Bench, name: str, layer: Layer, trains: bool) -> None:
         bench.record(name, shape, micros, peers=peers, target=target, met=met, **further)
 
 
+def _measure_in_eager(bench: Bench, name: str, layer: Layer) -> None:
+    inputs = layer.inputs(Lists("medium", SMALL, bench.device).offsets)
+    ours, theirs = (
+        partial(step, partial(function, *given), inputs.learned, True)
+        for function, given in ((layer.ours, inputs.ours), (layer.theirs, inputs.theirs))
+    )
+    micros, peers = (
+        bench.wall_time(ours),
+        bench.time_peers({"PyG": lambda: theirs}, bench.wall_time),
+    )
+    met = micros <= EAGER_FACTOR * peers["PyG"] if peers else None
+    bench.record(name, "small", micros, peers=peers, target=f"≤ {EAGER_FACTOR} x PyG", met=met)
+
+
 def run(bench: Bench) -> None:
+    if bench.wants(name := "set norm in eager, with backward", "small"):
+        _measure_in_eager(bench, name, LAYERS["set norm"])
     for name, layer in LAYERS.items():
         _measure(bench, name, layer, False)
         _measure(bench, f"{name}, with backward", layer, True)

@@ -1,6 +1,8 @@
 // The rule that moves items along their lists.
 #pragma once
 
+#include <algorithm>
+
 #include "schedules/rules.h"
 
 namespace torch_ops {
@@ -8,7 +10,7 @@ namespace torch_ops {
 // The item `distance` places earlier, or zeros if the list has none there and does not wrap.
 template <class Word>
 struct ShiftedItem {
-  static constexpr ItemTraits kTraits{.has_columns = true};
+  static constexpr ItemTraits kTraits{.has_columns = true, .writes_runs = true};
 
   struct Source {
     Range list;
@@ -34,6 +36,17 @@ struct ShiftedItem {
         index_at(source.list, wraps && position < 0 ? position + source.list.size() : position);
     const Word word = values(index < 0 ? place.item : index, place.column);
     return index < 0 ? Word{} : word;
+  }
+
+  void write_run(Source source, Range items, Word* out) const {
+    std::fill_n(out, items.size(), Word{});
+    for (int turn = 0; turn <= (wraps ? 1 : 0); ++turn) {
+      const int64_t back = source.distance - turn * source.list.size();
+      const int64_t end = lesser(items.end, source.list.end + back);
+      for (int64_t item = greater(items.begin, source.list.begin + back); item < end; ++item) {
+        out[item - items.begin] = values(item - back, 0);
+      }
+    }
   }
 };
 

@@ -55,11 +55,20 @@ concept CellRule = AnyRule<R> && requires(const R rule, int64_t row, int64_t col
 struct ItemTraits {
   bool has_columns = false;  // it serves outputs of more than one column
   bool may_overrun = false;  // it is cheap and safe at any position, even beyond its list
+  // It has `write_run(of_list, items, out)`, by which the CPU gets the same values sooner for at
+  // least kShortestRun items of one list.
+  bool writes_runs = false;
 };
+
+inline constexpr int kShortestRun = 32;
+
+template <class R, class T>
+concept WritesRuns = requires(const R rule, T* out) { rule.write_run(rule.of_list(0), {}, out); };
 
 template <class R, class T>
 concept ItemRule = AnyRule<R> && requires(const R rule, int64_t list, Place place) {
   { R::kTraits } -> std::same_as<const ItemTraits&>;
+  requires R::kTraits.writes_runs == WritesRuns<R, T>;
   { rule(rule.of_list(list), place) } -> std::same_as<T>;
 };
 

@@ -59,7 +59,7 @@ struct IsAmongSorted {
 // Bisects the sorted list of an item's row. Missing items count as greater than any other.
 template <class Word>
 struct PlaceInSorted {
-  static constexpr ItemTraits kTraits{};
+  static constexpr ItemTraits kTraits{.writes_runs = true};
 
   const Word* values;
   Lists sorted_lists;
@@ -71,19 +71,42 @@ struct PlaceInSorted {
   auto indices() { return std::array{&sorted_lists.offsets}; }
   TORCH_OPS_HD Range of_list(int64_t list) const { return sorted_lists[list]; }
   TORCH_OPS_HD int64_t operator()(Range list, Place place) const {
-    if (list.size() == 0) {
-      return 0;
+    int64_t found = 0;
+    search<1>(list, place.item, &found);
+    return found;
+  }
+
+  // Each step of a search waits for the one before, so a CPU takes several searches in turn.
+  void write_run(Range list, Range items, int64_t* out) const {
+    constexpr int kAtOnce = 8;
+    for (int64_t next = items.begin; next < items.end; next += kAtOnce) {
+      const int64_t first = lesser(next, items.end - kAtOnce);
+      search<kAtOnce>(list, first, out + (first - items.begin));
     }
-    const Word wanted = order.rank(values[place.item]);
-    const auto comes_before = [&](int64_t at) {
+  }
+
+ private:
+  template <int kCount>
+  TORCH_OPS_HD void search(Range list, int64_t first, int64_t* out) const {
+    Word wanted[kCount];
+    int64_t last[kCount];  // of those that come before, if any does
+    for (int k = 0; k < kCount; ++k) {
+      wanted[k] = order.rank(values[first + k]);
+      last[k] = list.begin;
+    }
+    const auto comes_before = [&](int k, int64_t at) -> int64_t {
       const Word rank = order.rank(sorted[at]);
-      return static_cast<bool>(((rank < wanted) | (right & (rank == wanted))) & sorted_valid[at]);
+      return ((rank < wanted[k]) | (right & (rank == wanted[k]))) & sorted_valid[at];
     };
-    int64_t last = list.begin;  // of those that come before, if any does
     for (int64_t size = list.size(); size > 1; size -= size / 2) {
-      last += comes_before(last + size / 2) ? size / 2 : 0;
+      TORCH_OPS_UNROLL
+      for (int k = 0; k < kCount; ++k) {
+        last[k] += size / 2 & -comes_before(k, last[k] + size / 2);
+      }
     }
-    return last - list.begin + (comes_before(last) ? 1 : 0);
+    for (int k = 0; k < kCount; ++k) {
+      out[k] = list.size() == 0 ? 0 : last[k] - list.begin + comes_before(k, last[k]);
+    }
   }
 };
 

@@ -64,7 +64,8 @@ def attention(
     # As ordinary lists, since one of a single item must not broadcast.
     plain = [RaggedKind._new(x.content, x.offsets, x.valid) for x in map(as_lists, outer.contents)]
     lined = line_up(plain if causal else plain[1:])
-    keys, items = lined.levels[0], lined.contents
+    keys = lined.levels[0]
+    items: list[AnyColumn] = [*lined.contents]
     queries = keys
     if not causal:
         queries = as_lists(outer.contents[0])

@@ -55,7 +55,7 @@ def _seeded(output: AnyColumn, seed: AnyColumn | None) -> tuple[Tensor, Tensor |
         seen = both(valid_of(leaf_of(output)), valid_of(seed))
         if isinstance(output, RaggedKind):
             seen = both(seen, visible_items(innermost(output)))
-        seeds = numbers_in(seed, "grad_outputs")  # type: ignore[arg-type]
+        seeds = numbers_in(seed, "grad_outputs")
         return values, seeds if seen is None else fill_where_not(seen, seeds, 0)
 
 

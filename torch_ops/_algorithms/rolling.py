@@ -3,6 +3,8 @@
 The lists are cut into blocks so that a window reaches back to the start of its own. It is then a
 running value from there, joined with one from the end of the block in which it begins. Nothing is
 subtracted, so neither NaN nor a rounding error outlives its windows.
+
+A window of very few items joins shifts instead, which are fewer passes and fuse when compiled.
 """
 
 from __future__ import annotations
@@ -25,7 +27,8 @@ from .._columns.rows import (
     values_of,
     with_valid,
 )
-from .._columns.tensors import align_left, both, fill_where_not, pick, python_numbers
+from .._columns.sizes import is_surely_at_most
+from .._columns.tensors import align_left, all_true, both, fill_where_not, pick, python_numbers
 from .._library import ops
 from .levels import as_lists, depth_of, last_lists, with_leaf
 from .line_up import beside
@@ -34,6 +37,7 @@ from .regroup import as_size, even_blocks, split_lists
 from .sort import single_numbers
 
 _REDUCERS = ("sum", "mean", "min", "max", "count")
+_MOST_SHIFTED = 5
 _JOINS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "sum": torch.add,
     "min": torch.minimum,
@@ -60,7 +64,25 @@ class _Windows(NamedTuple):
         return fill_where_not(self.spans_two, join(own, earlier), own)
 
 
-def _by_count(lists: RaggedKind, size: int) -> _Windows:
+class _Shifts(NamedTuple):
+    offsets: Tensor
+    size: int
+
+    def reduce(self, name: str, values: Tensor) -> Tensor:
+        total = values.clone() if self.size == 1 else values
+        for n in range(1, self.size):
+            joined = _JOINS[name](total, ops.shift.default(values, self.offsets, n, check=False))
+            if name != "sum":  # for which the 0 before a list's start does no harm
+                is_inside = has_neighbour(self.offsets, values.shape[0], n)
+                joined = fill_where_not(is_inside, joined, total)
+            total = joined
+        return total
+
+
+def _by_count(lists: RaggedKind, size: int) -> _Windows | _Shifts:
+    if is_surely_at_most(size, _MOST_SHIFTED):
+        return _Shifts(lists.offsets, size)
+
     def at_start(per_item: Tensor) -> Tensor:
         return ops.shift.default(per_item, lists.offsets, size - 1, check=False)
 
@@ -106,10 +128,12 @@ def _identity(name: str, dtype: torch.dtype) -> float:
     return torch.iinfo(dtype).max if name == "min" else torch.iinfo(dtype).min
 
 
-def _reduced(name: str, leaf: AnyColumn, valid: Tensor | None, windows: _Windows) -> AnyColumn:
+def _reduced(
+    name: str, leaf: AnyColumn, valid: Tensor | None, windows: _Windows | _Shifts
+) -> AnyColumn:
     def counts() -> Tensor:
-        every = windows.spans_two.new_ones(()).expand(row_count(leaf))
-        return windows.reduce("sum", every if valid is None else valid)
+        counted = all_true(row_count(leaf), leaf.device) if valid is None else valid
+        return windows.reduce("sum", counted.long())
 
     if name == "count":
         return counts()

@@ -44,6 +44,15 @@ def is_one(size: int) -> bool:
     return statically_known_true(size == 1)
 
 
+def is_surely_at_most(size: int, limit: int) -> bool:
+    """False for a symbolic size, so that one graph goes on serving all."""
+    if not torch.compiler.is_compiling():
+        return size <= limit
+    from torch.fx.experimental.symbolic_shapes import has_static_value
+
+    return has_static_value(size) and size <= limit
+
+
 def size_from(tensor: Tensor) -> int:
     """Reads a size back. When traced it is a new symbol."""
     size: Any = tensor.item()

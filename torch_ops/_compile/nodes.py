@@ -85,6 +85,11 @@ def consumers(node: Node) -> list[Node]:
     return [last for user in readers for last in (consumers(user) if is_view(user) else [user])]
 
 
+def is_read(node: Node) -> bool:
+    """For more than its number of rows."""
+    return any(not calls(user, aten.sym_size.int) or user.args[1] != 0 for user in node.users)
+
+
 def must_own_memory(node: Node) -> bool:
     """Two results of a graph must not come to share memory, nor may anything that is written to."""
     return any(

@@ -83,7 +83,7 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
         """`self / other`, or that rounded as in torch."""
         if rounding_mode is None:
             return pointwise(operator.truediv, (self, as_operand(other)))
-        return torch.div(self, as_operand(other), rounding_mode=rounding_mode)  # type: ignore[call-overload]
+        return torch.div(self, as_operand(other), rounding_mode=rounding_mode)  # type: ignore[arg-type]
 
     def floor_divide(self, other: Operand) -> Self:
         """`self // other`."""

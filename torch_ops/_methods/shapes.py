@@ -81,7 +81,7 @@ class Shapes(Kind):
         return dense_dims.expand(self, as_sizes(sizes))
 
     def expand_as(self, other: Tensor | Shapes) -> Self:
-        """`expand(other.shape)`, which also repeats what `keepdim` left, to fill `other`'s lists."""
+        """`expand(other.shape)`, which also fills `other`'s lists with what `keepdim` left."""
         return dense_dims.expand_as(self, other)
 
     def repeat(self, *repeats: Size) -> Self:

@@ -34,6 +34,12 @@ void transform_by_lists(const Rule rule, const TileOutput<T> tile) {
     const auto of_list = rule.of_list(tile.first.list + k);
     const int64_t end = tile.bounds[k + 1];
     int64_t row = tile.bounds[k];
+    if constexpr (Rule::kTraits.writes_runs) {
+      if (columns == 1 && end - row >= kShortestRun) {
+        rule.write_run(of_list, Range{tile.first.item + row, tile.first.item + end}, cells + row);
+        continue;
+      }
+    }
     if constexpr (Rule::kTraits.may_overrun) {
       // Whole runs, whose excess the next lists overwrite: a short list then takes no branch.
       constexpr int kRun = 8;

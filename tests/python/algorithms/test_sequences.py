@@ -423,3 +423,19 @@ def test_constants_of_an_unknown_size_pass_through_inductor(device):
     x = Ragged.from_list([[1.0, 2.0, 3.0], [], [4.0]], device=device)
     results = compile_counting(job, "inductor")[0](mark_dynamic(x))
     assert [part.tolist() for part in results] == [part.tolist() for part in job(x)]
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float32, torch.float64])
+def test_lists_that_are_written_in_runs(device, rng, dtype):
+    lists = [[rng.randrange(99) for _ in range(n)] for n in (31, 32, 0, 39, 5, 9000)]
+    x = Ragged.from_list(lists, dtype, device=device)
+    for n in (0, 1, -3, 35, -5000, 2**62):
+        moved = [[v[k - n] if 0 <= k - n < len(v) else None for k in range(len(v))] for v in lists]
+        assert x.shift(n).tolist() == moved
+        assert x.roll(n).tolist() == [[v[(k - n) % len(v)] for k in range(len(v))] for v in lists]
+    ordered = list(map(sorted, lists))
+    places = [
+        [bisect.bisect_left(own, k) for k in v] for v, own in zip(lists, ordered, strict=True)
+    ]
+    assert x.rank().tolist() == places
+    assert x[:, :0].searchsorted(x).tolist() == [[0] * len(v) for v in lists]

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_map_only
 
 from benchmarks.chains import CHAINS
 from benchmarks.events import simulated_table
-from torch_ops import Ragged, take
+from torch_ops import Ragged, concatenate, take
 from torch_ops._compile.fusion import kernel
 from torch_ops._compile.fusion.tuples import COUNTERS
 from torch_ops._compile.rewrites import rewrite
@@ -60,6 +60,9 @@ JOBS = {
     "one function": (lambda x, w: x.log().sum(-1), 1),
     "many functions": (lambda x, w: (x.sin() * x.atan() + w.log()).sum(-1), 0),
     "a gather of numbers": (lambda x, w: (take(w.content, x.long()) * x).max(axis=-1), 0),
+    "differences": (lambda x, w: abs(x.diff()).sum(-1), 1),
+    "joined lists": (lambda x, w: concatenate([x, w], axis=1).sum(-1), 1),
+    "a cut of rows": (lambda x, w: x[w.num() > 4].max(axis=-1), 1),
     "a reducer alone": (lambda x, w: x.sum(-1) + 1, 0),
 }
 

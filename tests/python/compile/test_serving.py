@@ -214,3 +214,16 @@ def test_an_exported_pool_by_head_takes_one_id_or_none(device):
     program = export(model, inputs([[0, 1, 1], [], [2]])).module()
     for given in map(inputs, ([], [[]], [[2]])):
         torch.testing.assert_close(program(*given), model(*given))
+
+
+def test_a_package_slices_a_column_whose_size_equals_another(device):
+    def model(words, flags, other):
+        return words[:-2], words[flags], words[other > 3], words[1:]
+
+    def inputs(count):
+        words = Strings.from_list(["a", None, *["bc"] * count], device=device)
+        numbers = torch.arange(words.rows, device=device)
+        return words, numbers != 2, Masked(numbers, numbers > 0)
+
+    package, given = packaged(export(Calling(model), inputs(3))), inputs(6)
+    assert [x.tolist() for x in package(*given)] == [x.tolist() for x in model(*given)]

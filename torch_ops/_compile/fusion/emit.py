@@ -107,7 +107,7 @@ class Emitter:
         if value.kind == "name":
             name = value.detail
             return f"call.words[{self.words[name]}]" if isinstance(name, Node) else str(name)
-        if value.kind == "formula":
+        if value.kind in ("formula", "nearby"):
             return str(value.detail).format(*(self._entry(x, step) for x in value.arguments))
         if value.kind == "tuple":
             return "tuple" if value is self.own_tuple else self._tuple(value)
@@ -231,9 +231,11 @@ class Emitter:
 
     def _gathering_ahead(self, number: int) -> Iterator[str]:
         """A CPU sees too few items at once to wait for several rows, so it is told of them."""
+        if self.on_gpu or self.own_tuple:  # members lie close together
+            return
         cached = {x for earlier in range(number) for x in self._values_of(earlier)}
         gathers = [x for x in self._values_of(number) if x.is_gather and x not in cached]
-        if self.on_gpu or self.own_tuple or not gathers:  # members lie close together
+        if not gathers:
             return
         lines = list(self._computing(self._per_item([x.arguments[0] for x in gathers])))
         for gather in gathers:

@@ -20,6 +20,7 @@ from ..nodes import (
     surely_same,
     value,
 )
+from .copies import Copy
 from .formulas import dense_reduction_of, formula_of, operands_of
 from .list_reducers import REDUCERS
 from .program import TYPES
@@ -35,6 +36,7 @@ PER_ITEM = (
     ops.broadcast.default,
     ops.softmax.default,
     ops.local_index.default,
+    ops.shift.default,
     ops.extreme_backward.default,
 )
 
@@ -172,6 +174,8 @@ def _is_known(node: Node) -> bool:
         return not given.get("check") and given.get("initial") is None
     if Tuples.of(node, 0) or is_pick(node):
         return True
+    if copy := Copy.of(node):
+        return all(is_loadable(x) for x in copy.call.all_input_nodes if torch.is_tensor(value(x)))
     if calls(node, *CONSTANTS):
         return isinstance(node.args[-1], (int, float))
     if calls(node, prims.iota.default):

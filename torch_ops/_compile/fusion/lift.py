@@ -15,7 +15,8 @@ import torch
 from torch.fx import Node
 
 from ..._library import ops
-from ..nodes import arguments, aten, calls, expression_of, prims, value
+from ..nodes import arguments, aten, calls, expression_of, prims, source_of, value
+from .copies import Copy, Origins
 from .formulas import dense_reduction_of, formula_of, operand_dtypes, operands_of, reduced_across
 from .itemwise import (
     CONSTANTS,
@@ -87,6 +88,7 @@ class Lifter:
         self.is_stored, self.is_outside = is_stored, outside
         self.item, self.row = program.name("item"), program.name("row.index")
         self.members = Members(program, sources)
+        self.origins = Origins(program, self._bound, self._rows)
         self.computed: dict[Value, set[Node]] = {}
         """The nodes that each value is a row of, other than by a load."""
         self._known: dict[tuple[Node, Value | None, Columns], Value | None] = {}
@@ -165,6 +167,8 @@ class Lifter:
             result = self._taken(call, bool(node.args[1]), row, columns)
         elif tuples := Tuples.of(node, 0):
             result, call = self._member(tuples, row, columns), tuples.call
+        elif copy := Copy.of(node):
+            result, call = self._copied(copy, row, columns), copy.call
         elif is_pick(node):
             result = self._picked(node, row)
         elif lists_of(call) is not None:
@@ -218,9 +222,28 @@ class Lifter:
         row = self.at(table, self.program.where(found, index, 0), columns)
         return self.program.where(found, row, 0)
 
+    def _rows(self, table: Node) -> Value:
+        return self.program.size(self.sources.rows_of(table))
+
     def _in_range(self, index: Value, table: Node) -> Value:
-        rows = self.program.size(self.sources.rows_of(table))
-        return self.program.formula("({0} >= 0) & ({0} < {1})", torch.bool, index, rows)
+        return self.program.is_below(index, self._rows(table))
+
+    def _bound(self, bounds: Node, row: Value) -> Value:
+        return self.program.cast(self.at(bounds, row, self._zeros), torch.int64)
+
+    def _copied(self, copy: Copy, row: Value, columns: Columns) -> Value:
+        offsets = self.lists.offsets
+        if row is not self.item or source_of(offsets, 1, copy.call.target) is not copy.call:
+            raise Unfusable
+        if self.is_outside:
+            return self.program.constant(0, value(copy.sources[0]).dtype)
+        return self.origins.copied(copy, lambda source, index: self._moved(source, index, columns))
+
+    def _moved(self, source: Node, index: Value, columns: Columns) -> Value:
+        """A wide source is not computed again for it, as a table may be."""
+        if is_view(source) or calls(source, *CONSTANTS):
+            return self.at(source, index, columns)
+        return self.program.load(source, value(source).dtype, index, dense_size(source), columns)
 
     def _taken(self, take: Node, wants_found: bool, row: Value, columns: Columns) -> Value:
         table, index, _ = arguments(take).values()
@@ -229,10 +252,8 @@ class Lifter:
             return self.program.constant(0, torch.bool if wants_found else value(table).dtype)
         if entry in self.members.indices and not wants_found:
             # Only bad offsets put a member out of range, and then any row will do.
-            rows = self.program.size(self.sources.rows_of(table))
-            return self.at(
-                table, self.program.formula("within({}, {})", torch.int64, entry, rows), columns
-            )
+            row = self.program.formula("within({}, {})", torch.int64, entry, self._rows(table))
+            return self.at(table, row, columns)
         found = self._in_range(entry, table)
         if wants_found:
             return found
@@ -266,9 +287,7 @@ class Lifter:
         if row is self.item and offsets is self.lists.offsets:
             held = program.constant(not self.is_outside, torch.bool)
         else:
-            last = program.formula(
-                "{} - 1", torch.int64, program.size(self.sources.rows_of(offsets))
-            )
+            last = program.formula("{} - 1", torch.int64, self._rows(offsets))
             start, stop = (
                 program.load(offsets, value(offsets).dtype, end, 1, self._zeros)
                 for end in (program.size(0), last)
@@ -293,6 +312,8 @@ class Lifter:
             return program.constant(-1 if calls(call, ops.local_index.default) else 0, dtype)
         if calls(call, ops.local_index.default):
             return program.position()
+        if calls(call, ops.shift.default):
+            return self.origins.shifted(call, lambda values, at: self._moved(values, at, columns))
         if calls(call, ops.softmax.default):
             return self._reducers(given, columns).softmax(dtype)
         if calls(call, ops.extreme_backward.default):

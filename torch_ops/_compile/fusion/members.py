@@ -38,7 +38,7 @@ class Members:
         program, (start, length) = self.program, self._bounds(offsets, row)
         position = program.cast(position, torch.int64)
         rank = program.formula("{0} + choose({0} < 0, {1}, i64(0))", torch.int64, position, length)
-        found = program.formula("({0} >= 0) & ({0} < {1})", torch.bool, rank, length)
+        found = program.is_below(rank, length)
         found = program.both(found, valid) or found
         index = program.where(found, program.formula("{} + {}", torch.int64, start, rank), -1)
         if tuples := Tuples.of(offsets, 1):

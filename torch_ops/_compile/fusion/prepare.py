@@ -26,6 +26,7 @@ from ..nodes import (
     row_bytes,
     value,
 )
+from .copies import Copy
 from .formulas import dense_reduction_of
 from .itemwise import (
     Itemwise,
@@ -94,7 +95,7 @@ def _skips_hidden(node: Node, visible: Any) -> bool:
     given = arguments(node)
     if calls(visible, ops.visible_items.default) and visible.args[0] is given["offsets"]:
         visible = arguments(visible)["item_valid"]
-    return conjuncts(visible) <= conjuncts(given["item_valid"])
+    return conjuncts(visible) <= conjuncts(given.get("item_valid"))
 
 
 class _Spread(NamedTuple):
@@ -161,7 +162,11 @@ def _compute_items_again(graph: Graph) -> None:
         call = call_of(node)
         is_of_structure = calls(call, ops.broadcast.default, ops.visible_items.default)
         is_wide = dense_size(node) >= _FEWEST_WORTH_NOT_SAVING
-        if (lists_of(call) and not is_of_structure) or not (is_wide or is_of_structure):
+        if (
+            (lists_of(call) and not is_of_structure)
+            or Copy.of(node)
+            or not (is_wide or is_of_structure)
+        ):
             continue
         wide = [] if is_of_structure or call is not node else node.all_input_nodes
         wide = [x for x in wide if _is_wide_row(x, node)]

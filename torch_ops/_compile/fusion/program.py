@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch.fx import Node
 
-Kind = Literal["formula", "load", "reduce", "across", "tuple", "name"]
+Kind = Literal["formula", "nearby", "load", "reduce", "across", "tuple", "name"]
 
 HALVES = (torch.float16, torch.bfloat16)
 
@@ -46,6 +46,7 @@ class Value:
     """One of these, by `kind`.
 
     - A "formula" is C++ with a `{}` for each argument.
+    - A "nearby" is a formula for a row, which lies beside that of the item before.
     - A "load" is from its `Place`, at the row that its argument gives, if it has one.
     - A "reduce" is the state of that name in `reducers.h`, once it has taken a list's items.
     - An "across" is such a state and a count of neighbouring columns, over which it reduces.
@@ -65,7 +66,8 @@ class Value:
     @property
     def is_gather(self) -> bool:
         """Whether it loads, for each item, a row that data has picked."""
-        return self.kind == "load" and self.is_per_item and self.arguments[0].kind != "name"
+        is_load = self.kind == "load" and self.is_per_item
+        return is_load and self.arguments[0].kind not in ("name", "nearby")
 
 
 class Store(NamedTuple):
@@ -226,14 +228,23 @@ class Program:
             return value
         return self.formula(f"{TYPES[computed_as(dtype)]}({{}})", dtype, value)
 
+    def nearby(self, code: str, *arguments: Value) -> Value:
+        return self._value("nearby", code, arguments, torch.int64, self.lanes.width)
+
+    def is_below(self, index: Value, count: Value) -> Value:
+        """And not negative."""
+        return self.formula("({0} >= 0) & ({0} < {1})", torch.bool, index, count)
+
+    def chosen(self, condition: Value, first: Value, other: Value) -> Value:
+        arguments = (condition, first, other)
+        return self._value(
+            "formula", "choose({}, {}, {})", arguments, first.dtype, self._common_run(arguments)
+        )
+
     def where(self, condition: Value | None, chosen: Value, fill: float) -> Value:
         if condition is None:
             return chosen
-        other = self.constant(fill, chosen.dtype)
-        arguments = (condition, chosen, other)
-        return self._value(
-            "formula", "choose({}, {}, {})", arguments, chosen.dtype, self._common_run(arguments)
-        )
+        return self.chosen(condition, chosen, self.constant(fill, chosen.dtype))
 
     def both(self, a: Value | None, b: Value | None) -> Value | None:
         if a is None or b is None or a is b:

@@ -52,10 +52,14 @@ class Tuples(NamedTuple):
         packet = self.call.target.overloadpacket  # type: ignore[union-attr]
         return packet in (ops.argcombinations, ops.argcartesian)
 
+    @property
+    def have_spare_room(self) -> bool:
+        return "capacity" in arguments(self.call)
+
     def are_nested_in(self, level: Node) -> bool:
         """Whether each of those lists holds the tuples that differ only in their last member."""
         is_product = not self.are_combinations and len(self.sources) > 1
-        return is_product and "capacity" not in arguments(self.call) and _nests(level, self.sources)
+        return is_product and not self.have_spare_room and _nests(level, self.sources)
 
     def first_in_each(self, level: Node, member: int) -> Node:
         """Adds the nodes that give that member of the first tuple in each list of such a level."""

@@ -33,6 +33,7 @@ _REWRITES = (
     share_equal_work,
     fuse,
     count_unread_tuples,
+    drop_unread_columns,
     pool_instead_of_gathering,
     sum_while_multiplying,
     inline_hidden_items,

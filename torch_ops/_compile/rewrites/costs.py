@@ -33,6 +33,12 @@ def is_slow(node: Node) -> bool:
     return _is_costly(node) or node.target.overloadpacket in (aten.div, aten.sqrt)  # type: ignore[union-attr]
 
 
+def can_trap(node: Node) -> bool:
+    """Whether a pointwise node must not be given items that the program had left out."""
+    dividing = (aten.div, aten.floor_divide, aten.fmod, aten.remainder)
+    return node.target.overloadpacket in dividing and not value(node).is_floating_point()  # type: ignore[union-attr]
+
+
 def _fuses_with_costly(start: Iterable[Node], onward: Callable[[Node], Iterable[Node]]) -> bool:
     pending, seen = list(start), set()
     while pending:

@@ -27,6 +27,7 @@ from ..nodes import (
     surely_same,
     value,
 )
+from .costs import can_trap
 from .offsets import FILTERS
 from .positions import is_best_of_each
 
@@ -36,8 +37,6 @@ _REDUCERS = tuple(
     getattr(ops, name).default
     for name in "sum prod mean var std logsumexp count count_nonzero any all min max ptp".split()  # noqa: SIM905
 )
-# On integers these can trap, at an item that the filter was there to remove.
-_DIVIDING = (aten.div, aten.floor_divide, aten.fmod, aten.remainder)
 
 
 class _Unfiltering:
@@ -160,8 +159,7 @@ class _Unfiltering:
         return add(node.target, per_list, self.offsets, size, valid, check=False)
 
     def _pointwise(self, node: Node) -> Node | None:
-        divides = node.target.overloadpacket in _DIVIDING  # type: ignore[union-attr]
-        if divides and not value(node).is_floating_point():
+        if can_trap(node):
             return None
         for operand in node.all_input_nodes:
             is_scalar = not isinstance(value(operand), torch.Tensor) or value(operand).dim() == 0

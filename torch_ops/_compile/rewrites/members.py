@@ -14,11 +14,12 @@ from ..nodes import (
     calls,
     calls_to,
     is_pointwise,
+    is_read,
     results,
     source_of,
     value,
 )
-from .costs import is_slow
+from .costs import can_trap, is_slow
 
 
 def select_instead_of_unbinding(graph: Graph) -> None:
@@ -32,9 +33,7 @@ def select_instead_of_unbinding(graph: Graph) -> None:
 def _is_member(index: Node) -> bool:
     """Of tuples that have no spare room, so that it always names an item."""
     tuples = Tuples.of(index.args[0], 0) if calls(index, aten.select.int) else None
-    return (
-        tuples is not None and not tuples.are_positions and "capacity" not in arguments(tuples.call)
-    )
+    return tuples is not None and not tuples.are_positions and not tuples.have_spare_room
 
 
 class _OfOneMember:
@@ -56,9 +55,7 @@ class _OfOneMember:
         tensors = [x for x in node.all_input_nodes if getattr(value(x), "ndim", 0) > 0]
         if not tensors or not all(x in self.tables for x in tensors):
             return False
-        # On integers these can trap, at an item that is in no tuple.
-        can_trap = is_slow(node) and not value(node).is_floating_point()
-        return not can_trap and all(
+        return not can_trap(node) and all(
             self.indices[x] is self.indices[tensors[0]]
             and value(x).dim() == value(node).dim()
             and has_same_rows(self.tables[x], self.tables[tensors[0]])
@@ -86,9 +83,7 @@ def compute_once_per_member(graph: Graph) -> None:
 
 def count_unread_tuples(graph: Graph) -> None:
     for call in calls_to(graph, *COUNTERS):
-        readers = [user for members in results(call, 0) for user in members.users]
-        is_read = any(not calls(user, aten.sym_size.int) or user.args[1] != 0 for user in readers)
-        if is_read or arguments(call)["check"]:  # whose error names the operator
+        if any(map(is_read, results(call, 0))) or arguments(call)["check"]:  # its error names it
             continue
         members, *others = value(call)
         with members.fake_mode:

@@ -123,6 +123,20 @@ def _guard_checks(inputs: list[_Input], shapes: Any) -> Iterator[str]:
             yield f"if (!({cexpr(guard)})) torch_ops_package::refuse({rule});"
 
 
+def _other_names(inputs: list[_Input], shapes: Any) -> Iterator[str]:
+    """Declares the symbols that were found equal to others, since assertions still name them."""
+    import sympy
+    from torch._inductor.codegen.cpp_utils import cexpr
+
+    sizes = [n for input in inputs for n in (*input.layout.size, *input.layout.stride)]
+    declared = sympy.Tuple(*sizes).free_symbols
+    for symbol in shapes.replacements:
+        same = shapes.replace(symbol)
+        is_of_input = not shapes.is_unbacked_symint(symbol) and symbol.is_integer
+        if is_of_input and symbol not in declared and same.free_symbols <= declared:
+            yield f"[[maybe_unused]] const int64_t {symbol} = {cexpr(same)};"
+
+
 def write_checks(wrapper: Any, read_symbols: Callable[[], None], limits: dict[Any, Any]) -> None:
     """Surrounds the code that reads the symbolic sizes from the inputs with the checks."""
     from torch._inductor.virtualized import V
@@ -132,4 +146,5 @@ def write_checks(wrapper: Any, read_symbols: Callable[[], None], limits: dict[An
     write(wrapper.prefix, "\n".join(map(_admission, inputs)))
     read_symbols()
     checks = [check for input in inputs for check in _size_checks(input, shapes, limits)]
-    write(wrapper.prefix, "\n".join([*checks, *_guard_checks(inputs, shapes)]))
+    lines = [*checks, *_guard_checks(inputs, shapes), *_other_names(inputs, shapes)]
+    write(wrapper.prefix, "\n".join(lines))
