@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypeGuard, cast
 
 from .._columns.kind import AnyColumn
@@ -17,7 +17,7 @@ from .reduce_dims import reduce_dims
 from .weighted import weighted
 
 _OF_ALL = ("axis", "dim", "keepdims", "keepdim", "width", "check")
-_OF_MOMENTS = ("skip_nan", "weights", "correction", "unbiased")
+_OF_MOMENTS = ("skip_nan", "weights", "correction")
 _KEYWORDS = {
     **dict.fromkeys(("count_nonzero", "any", "all"), ()),
     **dict.fromkeys(("logsumexp", "ptp", "argmin", "argmax", "count"), ("skip_nan",)),
@@ -36,9 +36,7 @@ def _reducer(name: str, given: Mapping[str, Any]) -> Reducer:
             continue
         if keyword not in _KEYWORDS[name]:
             raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}")
-        if keyword == "unbiased":
-            options["correction"] = int(value)
-        elif keyword not in ("weights", "dtype") and value is not None and value is not False:
+        if keyword not in ("weights", "dtype") and value is not None and value is not False:
             options[keyword] = value
     return Reducer(name, options)
 
@@ -51,18 +49,17 @@ def _names_last_axis(x: AnyColumn, dim: Dims, given: Mapping[str, Any]) -> TypeG
     return type(dim) is int and (dim == x.depth or (dim == -1 and dimensions(x) == x.depth + 1))
 
 
-def _by_keyword(name: str, flags: Sequence[bool]) -> dict[str, bool]:
-    keywords = ("unbiased", "keepdim") if name in ("var", "std") else ("keepdim",)
-    if len(flags) > len(keywords) or not all([isinstance(flag, bool) for flag in flags]):  # noqa: C419
-        raise TypeError(f"after its dim, {name} takes the flags {keywords}, but got {flags}")
-    return dict(zip(keywords, flags, strict=False))
-
-
 def call_reducer(
-    x: AnyColumn, name: str, dim: Dims, given: Mapping[str, Any], flags: Sequence[bool] = ()
+    x: AnyColumn,
+    name: str,
+    dim: Dims,
+    given: Mapping[str, Any],
+    keepdim: bool = False,
+    unbiased: bool | None = None,
 ) -> Bounded[AnyColumn]:
     """With neither `dim` nor an axis it reduces every dimension, as torch does."""
-    given = {**_by_keyword(name, flags), **given} if flags else given
+    given = {**given, "keepdim": keepdim} if keepdim else given
+    given = given if unbiased is None else {"correction": int(unbiased), **given}
     if len(given) + (dim is not None) == 1 and _names_last_axis(x, dim, given):
         return reduce_last(narrowed(x), _PLAIN[name], False)  # the commonest call
     reducer, keepdims = _reducer(name, given), given.get("keepdims") or given.get("keepdim", False)

@@ -114,7 +114,9 @@ def python_numbers(name: str, value: Any) -> Any:
             f"{name} must be a number, but is the time {value!r}. A column of times holds "
             "integers, which count microseconds unless a schema has kept another unit"
         )
-    return value.tolist() if hasattr(value, "tolist") else value
+    if not hasattr(value, "tolist"):
+        return value
+    return value.item() if getattr(value, "ndim", None) == 0 else value.tolist()
 
 
 def scalar_like(name: str, value: Any, like: Tensor) -> Tensor:

@@ -36,7 +36,6 @@ _Arguments = ParamSpec("_Arguments")
 
 class Common(TypedDict, total=False):
     keepdims: bool
-    keepdim: bool
     width: int | None
     check: bool
 
@@ -60,7 +59,6 @@ class Weighted(Typed, total=False):
 class Corrected(Skipping, total=False):
     weights: Tensor | Container | None
     correction: float
-    unbiased: bool
 
 
 class Seeded(Skipping, total=False):
@@ -69,6 +67,7 @@ class Seeded(Skipping, total=False):
 
 class NotInTorch(Common, total=False):
     dim: Dims
+    keepdim: bool
     skip_nan: bool
 
 
@@ -98,8 +97,6 @@ class Reducers(Kind, Generic[Total, Found]):
     result.
 
     - `keepdims`, or `keepdim`, leaves a size of 1, which broadcasts.
-    - `flags` are torch's arguments after `dim`: `keepdim`, and before it `unbiased` for `var`
-      and `std`.
     - `dtype` converts the items first, for `sum`, `prod` and `mean`.
     - `width` fixes the length of the merged lists on an outer or middle axis, in place of a
       read-back. Longer ones raise, and with `check=False` the result is `(result, needed)`.
@@ -109,25 +106,25 @@ class Reducers(Kind, Generic[Total, Found]):
     """
 
     @_reducer
-    def sum(self, dim: Dims = None, *flags: bool, **options: Unpack[Typed]) -> Total:
+    def sum(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Typed]) -> Total:
         """The sum: 0 for an empty list. Bool and integers give int64.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).sum(axis=-1)
         tensor([4., 0.])
         """
-        return call_reducer(self, "sum", dim, options, flags)
+        return call_reducer(self, "sum", dim, options, keepdim)
 
     @_reducer
-    def prod(self, dim: Dims = None, *flags: bool, **options: Unpack[Typed]) -> Total:
+    def prod(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Typed]) -> Total:
         """The product: 1 for an empty list. Bool and integers give int64.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).prod(axis=-1)
         tensor([3., 1.])
         """
-        return call_reducer(self, "prod", dim, options, flags)
+        return call_reducer(self, "prod", dim, options, keepdim)
 
     @_reducer
-    def mean(self, dim: Dims = None, *flags: bool, **options: Unpack[Weighted]) -> Total:
+    def mean(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Weighted]) -> Total:
         """The mean: NaN for an empty list. Bool and integers give float64.
 
         `weights` line up with the items as an operand does, and a missing one skips its item.
@@ -136,10 +133,16 @@ class Reducers(Kind, Generic[Total, Found]):
         >>> x.mean(axis=-1), x.mean(axis=-1, weights=x)
         (tensor([2., nan]), tensor([2.5000,    nan]))
         """
-        return call_reducer(self, "mean", dim, options, flags)
+        return call_reducer(self, "mean", dim, options, keepdim)
 
     @_reducer
-    def var(self, dim: Dims = None, *flags: bool, **options: Unpack[Corrected]) -> Total:
+    def var(
+        self,
+        dim: Dims = None,
+        unbiased: bool | None = None,
+        keepdim: bool = False,
+        **options: Unpack[Corrected],
+    ) -> Total:
         """The variance, divided by the count less `correction`: NaN for an empty list.
 
         With `weights`, along the last axis or all of them, each item counts that many times.
@@ -147,37 +150,45 @@ class Reducers(Kind, Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).var(axis=-1, correction=0)
         tensor([1., nan])
         """
-        return call_reducer(self, "var", dim, options, flags)
+        return call_reducer(self, "var", dim, options, keepdim, unbiased)
 
     @_reducer
-    def std(self, dim: Dims = None, *flags: bool, **options: Unpack[Corrected]) -> Total:
+    def std(
+        self,
+        dim: Dims = None,
+        unbiased: bool | None = None,
+        keepdim: bool = False,
+        **options: Unpack[Corrected],
+    ) -> Total:
         """The square root of `var`.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).std(axis=-1)
         tensor([1.4142,    nan])
         """
-        return call_reducer(self, "std", dim, options, flags)
+        return call_reducer(self, "std", dim, options, keepdim, unbiased)
 
     @_reducer
-    def logsumexp(self, dim: Dims = None, *flags: bool, **options: Unpack[Skipping]) -> Total:
+    def logsumexp(
+        self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Skipping]
+    ) -> Total:
         """The logarithm of the summed exponentials, without overflow: -inf for an empty list.
 
         >>> Ragged.from_list([[1000.0], []]).logsumexp(axis=-1)
         tensor([1000.,  -inf])
         """
-        return call_reducer(self, "logsumexp", dim, options, flags)
+        return call_reducer(self, "logsumexp", dim, options, keepdim)
 
     @_reducer
-    def min(self, dim: Dims = None, *flags: bool, **options: Unpack[Seeded]) -> Found:
+    def min(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Seeded]) -> Found:
         """The least item, or `initial` if that is less: missing for an empty list.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).min(axis=-1).tolist()
         [1.0, None]
         """
-        return in_place_of_pair(call_reducer(self, "min", dim, options, flags), "min", dim)
+        return in_place_of_pair(call_reducer(self, "min", dim, options, keepdim), "min", dim)
 
     @_reducer
-    def max(self, dim: Dims = None, *flags: bool, **options: Unpack[Seeded]) -> Found:
+    def max(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Seeded]) -> Found:
         """The greatest item, or `initial` if that is greater: missing for an empty list.
 
         Unlike torch's it gives no indices, so after a `dim` its result refuses `[0]` and unpacking.
@@ -185,17 +196,17 @@ class Reducers(Kind, Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).max(axis=-1, initial=5).tolist()
         [5.0, None]
         """
-        return in_place_of_pair(call_reducer(self, "max", dim, options, flags), "max", dim)
+        return in_place_of_pair(call_reducer(self, "max", dim, options, keepdim), "max", dim)
 
     @_reducer
-    def amin(self, dim: Dims = None, *flags: bool, **options: Unpack[Seeded]) -> Found:
+    def amin(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Seeded]) -> Found:
         """`min`, under the name that gives the values alone in torch too."""
-        return call_reducer(self, "min", dim, options, flags)
+        return call_reducer(self, "min", dim, options, keepdim)
 
     @_reducer
-    def amax(self, dim: Dims = None, *flags: bool, **options: Unpack[Seeded]) -> Found:
+    def amax(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Seeded]) -> Found:
         """`max`, under the name that gives the values alone in torch too."""
-        return call_reducer(self, "max", dim, options, flags)
+        return call_reducer(self, "max", dim, options, keepdim)
 
     @_reducer
     def ptp(self, axis: int | None = None, **options: Unpack[NotInTorch]) -> Found:
@@ -207,23 +218,23 @@ class Reducers(Kind, Generic[Total, Found]):
         return call_with_axis(self, "ptp", axis, options)
 
     @_reducer
-    def argmin(self, dim: Dims = None, *flags: bool, **options: Unpack[Skipping]) -> Found:
+    def argmin(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Skipping]) -> Found:
         """The position of the first least item or NaN: missing for an empty list.
 
         >>> Ragged.from_list([[1.0, None, 3.0], []]).argmin(axis=-1).tolist()
         [0, None]
         """
-        return call_reducer(self, "argmin", dim, options, flags)
+        return call_reducer(self, "argmin", dim, options, keepdim)
 
     @_reducer
-    def argmax(self, dim: Dims = None, *flags: bool, **options: Unpack[Skipping]) -> Found:
+    def argmax(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Skipping]) -> Found:
         """The position of the first greatest item or NaN: missing for an empty list.
 
         >>> x = Ragged.from_list([[1.0, None, 3.0], []])
         >>> x[x.argmax(axis=-1, keepdims=True)].tolist()
         [[3.0], [None]]
         """
-        return call_reducer(self, "argmax", dim, options, flags)
+        return call_reducer(self, "argmax", dim, options, keepdim)
 
     @_reducer
     def count(self, axis: int | None = None, **options: Unpack[NotInTorch]) -> Total:
@@ -235,28 +246,30 @@ class Reducers(Kind, Generic[Total, Found]):
         return call_with_axis(self, "count", axis, options)
 
     @_reducer
-    def count_nonzero(self, dim: Dims = None, **options: Unpack[Plain]) -> Total:
+    def count_nonzero(
+        self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Plain]
+    ) -> Total:
         """The number of items that are not zero.
 
         >>> Ragged.from_list([[0, 7], []]).count_nonzero(axis=-1)
         tensor([1, 0])
         """
-        return call_reducer(self, "count_nonzero", dim, options)
+        return call_reducer(self, "count_nonzero", dim, options, keepdim)
 
     @_reducer
-    def any(self, dim: Dims = None, *flags: bool, **options: Unpack[Plain]) -> Total:
+    def any(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Plain]) -> Total:
         """Whether some item is not zero: false for an empty list.
 
         >>> Ragged.from_list([[0, 7], []]).any(axis=-1)
         tensor([ True, False])
         """
-        return call_reducer(self, "any", dim, options, flags)
+        return call_reducer(self, "any", dim, options, keepdim)
 
     @_reducer
-    def all(self, dim: Dims = None, *flags: bool, **options: Unpack[Plain]) -> Total:
+    def all(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Plain]) -> Total:
         """Whether no item is zero: true for an empty list.
 
         >>> Ragged.from_list([[0, 7], []]).all(axis=-1)
         tensor([False,  True])
         """
-        return call_reducer(self, "all", dim, options, flags)
+        return call_reducer(self, "all", dim, options, keepdim)

@@ -51,7 +51,8 @@ def test_signatures(line):
             assert released.default in (released.empty, current.default)
             if released.kind is released.POSITIONAL_OR_KEYWORD:
                 assert (now[place], current.kind) == (current, released.kind)
-    assert all(added.default is not added.empty for added in by_name.values())
+    added = [new for new in by_name.values() if new.kind is not new.VAR_POSITIONAL]
+    assert all(new.default is not new.empty for new in added)
 
 
 def test_saved_containers(device):
