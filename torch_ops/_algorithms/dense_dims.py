@@ -36,7 +36,7 @@ Shape: TypeAlias = tuple[int | None, ...]
 """A size for the rows, None for each list level, and the sizes of an item."""
 
 
-class DimArgument(NamedTuple):
+class _Dim(NamedTuple):
     """An argument that names one or more dimensions."""
 
     keyword: str
@@ -45,9 +45,9 @@ class DimArgument(NamedTuple):
     default: int | None = None
 
 
-_FIRST, _SECOND = DimArgument("dim", 0, 0), DimArgument("dim", 1, 0)
-_PAIR = (DimArgument("dim0", 0), DimArgument("dim1", 1))
-_ROUTE = (DimArgument("source", 0), DimArgument("destination", 1))
+_FIRST, _SECOND = _Dim("dim", 0, 0), _Dim("dim", 1, 0)
+_PAIR = (_Dim("dim0", 0), _Dim("dim1", 1))
+_ROUTE = (_Dim("source", 0), _Dim("destination", 1))
 
 MOVING = {
     **dict.fromkeys(("chunk", "split", "split_with_sizes", "tensor_split"), (_SECOND,)),
@@ -55,18 +55,18 @@ MOVING = {
     **dict.fromkeys(("narrow", "select", "index_select"), (_FIRST,)),
     **dict.fromkeys(("transpose", "swapdims"), _PAIR),
     **dict.fromkeys(("movedim", "moveaxis"), _ROUTE),
-    "squeeze": (DimArgument("dim", 0),),
-    "repeat_interleave": (DimArgument("dim", 1),),
+    "squeeze": (_Dim("dim", 0),),
+    "repeat_interleave": (_Dim("dim", 1),),
 }
 """Functions of one input that only move its numbers. A mask of cells can go the same way."""
 
 COMPUTING = {
-    **dict.fromkeys(("norm", "linalg_norm", "linalg_vector_norm"), (DimArgument("dim", 1),)),
-    "cosine_similarity": (DimArgument("dim", 1, 1),),
-    "cross": (DimArgument("dim", 1),),
-    "linalg_cross": (DimArgument("dim", 1, -1),),
+    **dict.fromkeys(("norm", "linalg_norm", "linalg_vector_norm"), (_Dim("dim", 1),)),
+    "cosine_similarity": (_Dim("dim", 1, 1),),
+    "cross": (_Dim("dim", 1),),
+    "linalg_cross": (_Dim("dim", 1, -1),),
     "gather": (_FIRST,),
-    "take_along_dim": (DimArgument("dim", 1),),
+    "take_along_dim": (_Dim("dim", 1),),
 }
 """Functions whose tensor arguments all line up with the items, as the operands of `+` do."""
 
@@ -100,7 +100,7 @@ def _own_dim(name: str, x: AnyColumn, dim: int, lowest: int) -> int:
 def _translated(
     name: str,
     x: AnyColumn,
-    named: Sequence[DimArgument],
+    named: Sequence[_Dim],
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     lowest: int,

@@ -108,12 +108,14 @@ def _each_harmless(
     arguments: list[Operand], visible: Tensor | None, are_items: list[bool]
 ) -> list[Operand]:
     """A tensor that stands twice, as in `x * x`, is copied once."""
-    places = [place for place, is_items in enumerate(are_items) if is_items]
-    guarded = list(arguments)
-    for place, first in zip(places, first_places([arguments[k] for k in places]), strict=True):
-        is_first = places[first] == place
-        guarded[place] = _harmless(guarded[place], visible) if is_first else guarded[places[first]]
-    return guarded
+    given = [x for x, is_items in zip(arguments, are_items, strict=True) if is_items]
+    guarded: list[Tensor] = []
+    for x, first in zip(given, first_places(given), strict=True):
+        guarded.append(guarded[first] if first < len(guarded) else _harmless(x, visible))
+    results = iter(guarded)
+    return [
+        next(results) if is_items else x for x, is_items in zip(arguments, are_items, strict=True)
+    ]
 
 
 def _is_alike(a: Tensor, b: Tensor) -> bool:
@@ -265,11 +267,18 @@ def on_items(function: Function, operands: Sequence[Operand], guard: bool) -> An
     return (_map_on_lists if has_lists else _map_on_masked)(function, operands, guard)
 
 
-def map_items(x: AnyColumn, function: Function, others: Sequence[Operand]) -> AnyColumn:
-    """`on_items`, for a function of which nothing is known."""
+def map_items(
+    x: AnyColumn, function: Function, others: Sequence[Operand], *, may_write: bool = False
+) -> AnyColumn:
+    """`on_items`, for a function of which nothing is known.
+
+    One that `may_write` to its arguments gets copies under the guard, even if nothing is hidden.
+    """
     per_row = _has_a_flag_per_row(x)
 
     def checked(*tensors: Tensor) -> Tensor:
+        if may_write and guard and x.device.type == "cpu" and not torch.compiler.is_compiling():
+            tensors = tuple([t.clone() if has_rows(t) else t for t in tensors])
         result = function(*tensors)
         if not isinstance(result, Tensor) or (per_row and result.dim() == 0):
             raise TypeError(_A_ROW_PER_ITEM)

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from .._columns.kind import AnyColumn, SameKind
 from .._columns.masked import NumbersKind, masked_if
+from .._columns.ragged import RaggedKind, visible_items
 from .._columns.record import RecordKind
 from .._columns.rows import narrowed, row_count, valid_of
 from .._columns.strings import StringsKind, empty_strings
 from .._columns.tensors import per_cell
 from .._columns.untyped import is_untyped
-from .levels import leaf_of
+from .levels import innermost, leaf_of
 
 Integers: TypeAlias = Tensor | NumbersKind
 Keys: TypeAlias = StringsKind | Integers
@@ -82,6 +83,13 @@ def keys_of(column: AnyColumn, name: str, like: object = None) -> Keys:
 def narrowed_lists(column: SameKind) -> SameKind:
     """A lookup touches only the visible strings of a plain column, so that needs no read-back."""
     return column if isinstance(column, StringsKind) else narrowed(column)
+
+
+def seen_strings(x: AnyColumn, strings: StringsKind) -> Tensor | None:
+    """Which of the column's `strings` are present, and lie in its lists."""
+    return (
+        visible_items(innermost(x), strings.valid) if isinstance(x, RaggedKind) else strings.valid
+    )
 
 
 def string_parts(strings: StringsKind, as_view: bool) -> tuple[Tensor, ...]:

@@ -1,6 +1,6 @@
 """torch's functions on lists that a view has merged into rows.
 
-A result that still has a row for each item keeps the lists. Otherwise a later `view(rows, -1)`
+A result with as many rows as there are items keeps the lists. Otherwise a later `view(rows, -1)`
 would cut it into equal parts, and so move items from one list into the next.
 """
 
@@ -16,37 +16,23 @@ from .._columns.kind import AnyColumn, Kind
 from .._columns.merged import MergedLists
 from .._columns.ragged import RaggedKind, visible_content
 from .._columns.rows import dimensions, map_tensors, values_of
+from .._columns.sizes import surely_equal
 from .._columns.tensors import span
-from . import losses, torch_protocol
-from .dense_dims import COMPUTING, MOVING, DimArgument
+from . import torch_protocol
+from .dense_dims import shape_of
 from .levels import as_lists, column_at, leaf_of, merged_levels, replace_at
 
-_BY_ITEM = torch_protocol.BY_ITEM | {"truediv", "and_", "or_", "invert"}  # as `operator` has them
-_WITHOUT_DIM = (_BY_ITEM - torch_protocol.WITH_WEIGHTS).union(
-    losses.BY_NAME,
-    """
-    bfloat16 bool double float half int long to type_as astype cpu cuda contiguous fill_none
-    where bucketize embedding one_hot batch_norm prelu zeros_like ones_like full_like rand_like
-    randn_like
-""".split(),  # noqa: SIM905
+# With the names that `operator` has for some.
+_BY_ITEM = torch_protocol.BY_ITEM.union("truediv floordiv mod and_ or_ xor invert".split())  # noqa: SIM905
+_SIZED_BY_DATA = (
+    "masked_select",
+    "nonzero",
+    "argwhere",
+    "unique",
+    "unique_consecutive",
+    "bincount",
 )
-_WITH_DIM = {
-    **MOVING,
-    **COMPUTING,
-    **dict.fromkeys(
-        """
-        sum prod mean var std logsumexp min max amin amax argmin argmax any all count_nonzero
-        nansum nanmean softmax log_softmax cumsum cumprod cummax cummin
-    """.split(),  # noqa: SIM905
-        (DimArgument("dim", 0),),
-    ),
-    **dict.fromkeys(("cat", "concat", "concatenate", "stack"), (DimArgument("dim", 0, 0),)),
-    **dict.fromkeys(("sort", "argsort", "glu"), (DimArgument("dim", 0, -1),)),
-    "flatten": (DimArgument("start_dim", 0, 0),),
-    "flip": (DimArgument("dims", 0),),
-    "normalize": (DimArgument("dim", 1, 1),),
-    "topk": (DimArgument("dim", 1, -1),),
-}
+_ROWS_OF_FIRST = ("to", "type_as", "matmul", "mm")
 
 
 def rank_of(x: MergedLists) -> int:
@@ -80,25 +66,36 @@ def _holds_flags(x: MergedLists) -> bool:
     return values_of(leaf_of(x.lists), "an index").dtype == torch.bool
 
 
-def keeps_rows(name: str, rank: int, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    """Whether a function treats each row by itself. `args` are those after its input."""
-    if name == "getitem":
-        key = args[0] if isinstance(args[0], tuple) else (args[0],)
-        is_all = isinstance(key[0], slice) and key[0] == slice(None)
-        indices = sum([part is not None for part in key[1:]])
-        is_plain = not any([isinstance(part, (Tensor, Kind, list)) for part in key[2:]])  # noqa: C419
-        return is_plain and (is_all or (key[0] is ... and indices < rank))
-    if name == "__getitem__":  # of a table
-        return isinstance(args[0], MergedLists) and not _holds_flags(args[0])
-    if name not in _WITH_DIM:
-        return name in _WITHOUT_DIM and (name != "where" or len(args) + len(kwargs) > 0)
-    count = rank + (name in ("unsqueeze", "stack"))
-    for keyword, place, default in _WITH_DIM[name]:
-        dims = args[place] if place < len(args) else kwargs.get(keyword, default)
-        for dim in dims if isinstance(dims, (list, tuple)) else [dims]:
-            if not isinstance(dim, int) or dim % count == 0:
-                return False
-    return True
+def _takes_all_rows(key: Any, rank: int) -> bool:
+    first, *others = key if isinstance(key, tuple) else (key,)
+    if first is ...:
+        return sum([part is not None for part in others]) < rank
+    return isinstance(first, slice) and first == slice(None)
+
+
+def _names_the_rows(argument: object, rank: int) -> bool:
+    dims = argument if isinstance(argument, (list, tuple)) else [argument]
+    return any([type(dim) is int and dim in (0, -rank) for dim in dims])  # noqa: C419
+
+
+def may_keep_rows(
+    name: str, lead: MergedLists, items: int, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> bool:
+    """False where the result could have a row for each of the `items` only by coincidence."""
+    rank = rank_of(lead)
+    if name in ("getitem", "__getitem__"):
+        if isinstance(args[0], MergedLists):
+            return _takes_all_rows(args[1], rank)
+        first = args[1][0] if isinstance(args[1], tuple) else args[1]  # the key of a table
+        return isinstance(first, MergedLists) and not _holds_flags(first)
+    if name in _SIZED_BY_DATA or (name == "where" and len(args) + len(kwargs) == 1):
+        return False
+    if name in _ROWS_OF_FIRST:
+        return len(args) > 0 and isinstance(args[0], MergedLists)
+    widths = shape_of(lead.lists)[lead.lists.depth + 1 :]
+    could_be_a_width = any([surely_equal(width, items) for width in widths])  # noqa: C419
+    options = [*args[1:], *kwargs.values()]
+    return not (could_be_a_width and any([_names_the_rows(x, rank) for x in options]))  # noqa: C419
 
 
 def in_lists_of(lead: MergedLists, items: AnyColumn) -> RaggedKind:

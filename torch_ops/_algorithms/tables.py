@@ -9,11 +9,13 @@ from torch import Tensor
 
 from .._columns.kind import AnyColumn, check_depth
 from .._columns.ragged import RaggedKind
-from .._columns.record import RecordKind, field_of
+from .._columns.record import RecordKind
 from .._columns.rows import family_of, narrowed, nesting, take_rows, valid_of
 from .._columns.strings import StringsKind
 from .._columns.tensors import pick
+from .._columns.untyped import is_untyped
 from .._library import ops
+from .fields import select_field
 from .levels import last_lists, replace_at, with_leaf
 from .line_up import owners
 from .sort import single_numbers, sort_keys, unique_strings
@@ -22,12 +24,12 @@ Names = str | Sequence[str]
 
 
 def _key_columns(operation: str, records: AnyColumn, keys: Names) -> dict[str, AnyColumn]:
-    if not isinstance(records, RecordKind):
+    if not isinstance(records, RecordKind) and not is_untyped(records):
         raise TypeError(f"{operation} needs records, but got {family_of(records)}; see zip_fields")
     names = [keys] if isinstance(keys, str) else list(keys)
     if len(names) == 0 or len(set(names)) < len(names):
         raise ValueError(f"{operation} needs one or more different fields, but got {names}")
-    columns = {name: field_of(records, name) for name in names}
+    columns = {name: select_field(records, name) for name in names}
     for name, column in columns.items():
         if not isinstance(column, StringsKind):
             single_numbers(column, f"{operation} by the field {name!r}", "strings or ")

@@ -12,14 +12,29 @@ from torch import Tensor
 from .._columns.kind import AnyColumn, check_depth
 from .._columns.masked import MaskedKind, masked_if
 from .._columns.ragged import RaggedKind
-from .._columns.rows import is_column, item_mask, join_rows, narrowed, take_rows, values_of
-from .._columns.sizes import Bounded, bounded, sized
+from .._columns.rows import (
+    is_column,
+    item_mask,
+    join_rows,
+    narrowed,
+    row_count,
+    take_rows,
+    values_of,
+)
+from .._columns.sizes import Bounded, bounded, is_one, require_same_size, sized
 from .._columns.strings import StringsKind, empty_strings, one_string
 from .._columns.tensors import arange
 from .._library import ops
 from .elementwise import pointwise
-from .keys import narrowed_lists, strings_of
-from .levels import as_lists, column_at, depth_of, leaf_of, merged_levels, replace_at, with_leaf
+from .keys import narrowed_lists, seen_strings, strings_of
+from .levels import (
+    depth_of,
+    innermost,
+    leaf_of,
+    merged_levels,
+    replace_at,
+    with_leaf,
+)
 from .operands import Operand
 from .string_rows import as_rows
 
@@ -40,7 +55,12 @@ def _lists_operand(lists: AnyColumn, operation: str) -> tuple[RaggedKind, Ragged
     if not isinstance(lists, RaggedKind):
         raise TypeError(f"{name} must be a Ragged of strings, but got {type(lists).__name__}")
     lists = narrowed(lists)
-    return lists, as_lists(column_at(lists, lists.depth - 1)), strings_of(lists, name)
+    return lists, innermost(lists), strings_of(lists, name)
+
+
+def _counted(x: AnyColumn, strings: StringsKind, capacity: int | None) -> Tensor | None:
+    """The mask for an operator, in whose capacity an unused string must take no room."""
+    return strings.valid if capacity is None else seen_strings(x, strings)
 
 
 def _view(strings: StringsKind) -> tuple[Tensor, Tensor, Tensor]:
@@ -82,7 +102,7 @@ def split(
         ops.text_split,
         (*_view(strings), pattern),
         capacity,
-        valid=strings.valid,
+        valid=_counted(x, strings, capacity),
         max_splits=_integer(max_splits, "max_splits", "split"),
     )
     fields = RaggedKind._new(
@@ -144,7 +164,9 @@ def normalize(
 ) -> Bounded[AnyColumn]:
     x, strings = _operand(x, operation)
     arguments = (*_view(strings), steps, character_map)
-    data, offsets, needed = sized(ops.text_normalize, arguments, capacity, valid=strings.valid)
+    data, offsets, needed = sized(
+        ops.text_normalize, arguments, capacity, valid=_counted(x, strings, capacity)
+    )
     changed = StringsKind._new(data, offsets, strings.valid)
     return bounded(with_leaf(x, changed), needed, capacity, check)
 
@@ -162,7 +184,9 @@ def char_ngrams(x: AnyColumn, n: int, capacity: int | None, check: bool) -> Boun
     if n < 1:
         raise ValueError(f"n of text.char_ngrams must be at least 1, but is {n}")
     arguments = (*_view(strings), n)
-    bounds, offsets, needed = sized(ops.text_char_ngrams, arguments, capacity, valid=strings.valid)
+    bounds, offsets, needed = sized(
+        ops.text_char_ngrams, arguments, capacity, valid=_counted(x, strings, capacity)
+    )
     grams = StringsKind._new(strings.data, bounds[:, 0], None, bounds[:, 1])
     result = with_leaf(x, RaggedKind._new(grams, offsets, strings.valid))
     return bounded(result, needed, capacity, check)
@@ -180,6 +204,9 @@ def concat(parts: Sequence[Operand]) -> AnyColumn:
     columns = [x for x in parts if is_column(x)] if isinstance(parts, (list, tuple)) else []
     if not columns:
         raise TypeError("text.concat takes a list of strings and columns, with at least one column")
+    counts = [row_count(x) for x in columns if not is_one(row_count(x))]
+    for count in counts[1:]:
+        require_same_size(count, counts[0], "the parts of text.concat must have as many rows")
     strings, rows = as_rows(parts, "each part of text.concat", columns[0].device)
 
     def side_by_side(*own: Tensor | int) -> Tensor:
@@ -201,7 +228,10 @@ def change_case(
     """`lower` or `upper`."""
     x, strings = _operand(x, operation)
     data, offsets, needed = sized(
-        getattr(ops, f"text_{operation}"), _view(strings), capacity, valid=strings.valid
+        getattr(ops, f"text_{operation}"),
+        _view(strings),
+        capacity,
+        valid=_counted(x, strings, capacity),
     )
     changed = StringsKind._new(data, offsets, strings.valid)
     return bounded(with_leaf(x, changed), needed, capacity, check)

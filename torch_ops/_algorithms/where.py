@@ -33,7 +33,8 @@ def where(condition: Operand, chosen: Operand, otherwise: Operand) -> AnyColumn:
     if is_untyped(leaf_of(condition)):  # so the result has no values either
         result = _where(astype(condition, torch.bool), *settle_types(branches, None))
         return left_untyped(result) if any(is_untyped(leaf_of(x)) for x in branches) else result
-    return _where(condition, *settle_types(branches, _dtype_for_untyped(branches)))
+    result = _where(condition, *settle_types(branches, _dtype_for_untyped(branches)))
+    return left_untyped(result) if all(is_untyped(leaf_of(x)) for x in branches) else result
 
 
 def _where_strings(condition: Operand, branches: Sequence[Operand]) -> AnyColumn:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -30,6 +31,11 @@ class RegularKind(RaggedKind):
     def _picked(self, content: AnyColumn, offsets: Tensor, valid: Tensor | None) -> RaggedKind:
         kind = RegularKind if ITEMS in self._fixed_axes else RaggedKind
         return kind._new(content, offsets, valid)
+
+    def _join(self, columns: Sequence[Any], valid: Tensor | None, packed: bool) -> RaggedKind:
+        joined = RaggedKind._join(self, columns, valid, packed)
+        are_fixed = all([ITEMS in x._fixed_axes for x in columns])  # noqa: C419
+        return with_fixed(joined, ITEMS) if are_fixed else joined
 
 
 def with_fixed(x: RaggedKind, *axes: int) -> RegularKind:

@@ -48,7 +48,7 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
         >>> points.map(lambda p, scale: p[:, 0] * scale, torch.tensor([10, 100])).tolist()
         [[10], [300]]
         """
-        return elementwise.map_items(self, function, others)
+        return elementwise.map_items(self, function, others, may_write=True)
 
     def astype(self, dtype: torch.dtype) -> Self:
         """The same column with its numbers converted to `dtype`.

@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from .._algorithms import dense_dims, torch_protocol
+from .._algorithms import dense_dims, losses
 from .._algorithms.dense_dims import Shape, as_sizes
 from .._algorithms.levels import leaf_of
-from .._algorithms.merged_calls import flat, in_lists_of, keeps_rows, rank_of, works_on_lists
+from .._algorithms.merged_calls import flat, in_lists_of, may_keep_rows, works_on_lists
 from .._columns.kind import AnyColumn
 from .._columns.merged import MergedLists
 from .._columns.ragged import RaggedKind
-from .._columns.rows import dimensions, has_rows, row_count
+from .._columns.rows import has_rows, row_count
 from .._columns.sizes import require_same_size, surely_equal
 
 
@@ -26,45 +26,40 @@ def merges_lists(sizes: Sequence[Any]) -> bool:
     return len(sizes) > 0 and not has_levels and surely_equal(sizes[0], -1)
 
 
-def _require_items(count: int, items: int) -> None:
-    require_same_size(count, items, "what goes with merged lists must have a row for each item")
-
-
 def _merged(lead: MergedLists, items: int, result: Any) -> Any:
-    """Each column of the result, unless it has been reduced to one number."""
     if isinstance(result, tuple):
         parts = [_merged(lead, items, part) for part in result]
         return type(result)(*parts) if hasattr(result, "_fields") else type(result)(parts)
-    if not has_rows(result):
-        return result
-    _require_items(row_count(result), items)
-    return Merged(in_lists_of(lead, result))
-
-
-def _opened(operands: Sequence[Any]) -> list[Any]:
-    return [part for x in operands for part in (x if isinstance(x, (list, tuple)) else [x])]
+    has_items = has_rows(result) and surely_equal(row_count(result), items)
+    return Merged(in_lists_of(lead, result)) if has_items else result
 
 
 def _apply(
     name: str, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Any:
+    def call(operands: Sequence[Any]) -> Any:
+        return function(
+            *operands[: len(args)], **dict(zip(kwargs, operands[len(args) :], strict=True))
+        )
+
     operands = [*args, *kwargs.values()]
     lead = next(x for x in _opened(operands) if isinstance(x, MergedLists))
     if works_on_lists(name, lead, operands):
-        lists = [x.lists if isinstance(x, MergedLists) else x for x in operands]
-        result = function(*lists[: len(args)], **dict(zip(kwargs, lists[len(args) :], strict=True)))
+        result = call([x.lists if isinstance(x, MergedLists) else x for x in operands])
         return Merged(result) if isinstance(result, RaggedKind) else result
-    arguments, keywords = flat(list(args)), {key: flat(x) for key, x in kwargs.items()}
-    rank = rank_of(lead)
-    if not keeps_rows(name, rank, args[1:], kwargs):
-        return function(*arguments, **keywords)
-    pairs = zip(_opened(operands), _opened([*arguments, *keywords.values()]), strict=True)
+    columns = flat(operands)
+    pairs = zip(_opened(operands), _opened(columns), strict=True)
     items, *others = [row_count(column) for x, column in pairs if isinstance(x, MergedLists)]
-    for count in others:  # each of which is a symbol of its own when traced
-        _require_items(count, items)
-    result = function(*arguments, **keywords)
-    is_broadcast = name in torch_protocol.BY_ITEM and dimensions(result) > rank
-    return result if is_broadcast else _merged(lead, items, result)
+    for count in others if name in losses.BY_NAME else ():  # which torch would compare in Python
+        require_same_size(count, items, "a loss needs a target for each item")
+    result = call(columns)
+    return (
+        _merged(lead, items, result) if may_keep_rows(name, lead, items, args, kwargs) else result
+    )
+
+
+def _opened(operands: Sequence[Any]) -> list[Any]:
+    return [part for x in operands for part in (x if isinstance(x, (list, tuple)) else [x])]
 
 
 def _operator(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
@@ -78,9 +73,9 @@ def _operator(function: Callable[..., Any], reflected: bool = False) -> Callable
 class Merged(MergedLists):
     """The items of all lists as rows, which `x.view(-1, width)` gives. `view` takes them back.
 
-    It stays one through whatever treats each row by itself: arithmetic and layers, which need no
-    copy and no read-back, and also casts, losses and work along the other dimensions. For anything
-    else it serves as the flat column of its items.
+    It stays one through arithmetic, pointwise functions and layers, with no copy and no read-back.
+    For anything else it serves as the flat column of its items, and a result that has a row for
+    each item is a `Merged` again.
 
     >>> x = Ragged.from_counts(torch.ones(3, 8), torch.tensor([2, 1]))
     >>> rows = torch.relu(x.view(-1, 8) @ torch.ones(8, 4))
@@ -143,11 +138,14 @@ class Merged(MergedLists):
     __sub__, __rsub__ = _operator(operator.sub), _operator(operator.sub, True)
     __mul__, __rmul__ = _operator(operator.mul), _operator(operator.mul, True)
     __truediv__, __rtruediv__ = _operator(operator.truediv), _operator(operator.truediv, True)
-    __pow__, __matmul__ = _operator(operator.pow), _operator(operator.matmul)
+    __floordiv__, __mod__ = _operator(operator.floordiv), _operator(operator.mod)
+    __pow__, __rpow__ = _operator(operator.pow), _operator(operator.pow, True)
+    __matmul__, __abs__ = _operator(operator.matmul), _operator(operator.abs)
     __eq__, __ne__ = _operator(operator.eq), _operator(operator.ne)
     __lt__, __le__ = _operator(operator.lt), _operator(operator.le)
     __gt__, __ge__ = _operator(operator.gt), _operator(operator.ge)
     __and__, __or__ = _operator(operator.and_), _operator(operator.or_)
+    __xor__ = _operator(operator.xor)
     __neg__, __invert__ = _operator(operator.neg), _operator(operator.invert)
     __getitem__ = _operator(operator.getitem)
     __hash__ = object.__hash__

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from .._algorithms import normalization, text
-from .._algorithms.keys import described, is_integers, narrowed_lists, strings_of
+from .._algorithms.keys import described, is_integers, narrowed_lists, seen_strings, strings_of
 from .._algorithms.levels import depth_of, last_lists, leaf_of, with_leaf
 from .._algorithms.line_up import beside
 from .._algorithms.operands import astype
 from .._columns.kind import AnyColumn, check_depth
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
-from .._columns.rows import item_mask, narrowed, row_count, values_of
+from .._columns.rows import item_mask, narrowed, row_count, valid_of, values_of
 from .._columns.sizes import Bounded, bounded, require_same_size, sized
 from .._columns.strings import StringsKind
 from .._columns.tensors import both, pick
@@ -74,32 +74,33 @@ def encode(
 ) -> Bounded[AnyColumn]:
     texts = narrowed_lists(texts)
     check_depth(depth_of(texts) + 1)
-    layout, others = numbers.layout, {}
-    if pairs is not None:
-        texts, seconds = _paired(texts, pairs)
-        layout = numbers.pair_layout
-        others = {
-            "other_data": seconds.data,
-            "other_starts": seconds.starts,
-            "other_stops": seconds.stops,
-            "other_valid": seconds.valid,
-        }
+    texts, seconds = (texts, None) if pairs is None else _paired(texts, pairs)
     strings = strings_of(texts, "a Tokenizer's input")
+    valid, layout = both(strings.valid, valid_of(seconds)), numbers.layout
+    # A text that nobody can see takes no room, and may spell any token.
+    seen = seen_strings(texts, strings._with_valid(valid))
+    given: dict[str, object] = {
+        "valid": seen,
+        "max_length": options.max_length,
+        "split_special_tokens": options.split_special_tokens,
+        "spans": options.spans,
+    }
+    if seconds is not None:
+        layout = numbers.pair_layout
+        given |= {"other_data": seconds.data, "other_valid": seen}
+        given |= {"other_starts": seconds.starts, "other_stops": seconds.stops}
     entries = [n for entry in layout if options.add_special_tokens or entry[0] < 0 for n in entry]
-    tokens, offsets, needed = sized(
-        ops.tokenize,
-        (strings.data, strings.starts, strings.stops, table, list(numbers.settings), entries),
-        options.capacity,
-        valid=strings.valid,
-        **others,
-        max_length=options.max_length,
-        split_special_tokens=options.split_special_tokens,
-        spans=options.spans,
-    )
+    arguments = (strings.data, strings.starts, strings.stops, table, [*numbers.settings], entries)
+    if options.capacity is None:
+        tokens, offsets, needed = sized(ops.tokenize, arguments, None, **given)
+    else:  # a call that checks also reads the size of its workspace back
+        tokens, offsets, needed = ops.tokenize.capacity(
+            *arguments, options.capacity, **given, check=options.check
+        )
     if options.spans:
         columns = {name: tokens[:, place].contiguous() for place, name in enumerate(_FIELDS)}
         tokens = RecordKind._new(columns)
-    lists = RaggedKind._new(tokens, offsets, both(strings.valid, others.get("other_valid")))
+    lists = RaggedKind._new(tokens, offsets, valid)
     return bounded(with_leaf(texts, lists), needed, options.capacity, options.check)
 
 

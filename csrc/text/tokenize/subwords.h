@@ -157,6 +157,40 @@ class RankTree {
   int top_ = 0;
 };
 
+// Where tokenizers puts the tokens of a piece from which it has dropped bytes. It spells each byte
+// as a character of one or two bytes, and lays the tokens end to end over the whole piece's
+// spelling.
+class ShiftedPlaces {
+ public:
+  TORCH_OPS_HD ShiftedPlaces(const Model& model, const Text& text, Range piece)
+      : model_(model), text_(text), kept_(piece.begin), at_(piece.begin) {}
+
+  // Of the next token, which is made of `bytes` of those that were kept.
+  TORCH_OPS_HD_OUTLINED Range next(int64_t bytes) {
+    const int64_t begin = at_;
+    for (; bytes > 0; ++kept_) {
+      const bool is_kept = (model_.bytes[text_.data[kept_]] & kIdMask) != kNoId;
+      covered_ += is_kept ? width(kept_) : 0;
+      bytes -= is_kept ? 1 : 0;
+    }
+    for (; covered_ > 0 && covered_ >= width(at_); ++at_) {
+      covered_ -= width(at_);
+    }
+    return {begin, at_ + covered_};
+  }
+
+ private:
+  TORCH_OPS_HD int width(int64_t at) const {
+    return text_.data[at] > ' ' && text_.data[at] <= '~' ? 1 : 2;
+  }
+
+  const Model& model_;
+  const Text& text_;
+  int64_t kept_;  // the byte after the tokens so far
+  int64_t at_;    // and the one in whose spelling they end
+  int64_t covered_ = 0;
+};
+
 // Merges the pair of the lowest rank, and of those the first, until none is left. A token's id is
 // in its first slot, and its negated length in its second and its last.
 //
@@ -171,7 +205,7 @@ TORCH_OPS_HD void merge_byte_pairs(const Model& model, const Text& text, Range p
       return emit(match.id, piece);
     }
   }
-  int64_t size = 0;  // a byte with no token is dropped, and tokenizers' spans do not count it
+  int64_t size = 0;  // a byte with no token is dropped
   for (int64_t at = piece.begin; at < piece.end; ++at) {
     slots[size] = static_cast<int32_t>(model.bytes[text.data[at]] & kIdMask);
     size += slots[size] != kNoId ? 1 : 0;
@@ -208,9 +242,11 @@ TORCH_OPS_HD void merge_byte_pairs(const Model& model, const Text& text, Range p
       tree.set(before, rank_of(before, left));
     }
   }
+  ShiftedPlaces shifted(model, text, piece);
   for (int64_t at = 0; at < size;) {
     const int64_t end = at + length(at);
-    emit(slots[at], Range{piece.begin + at, piece.begin + end});
+    emit(slots[at], size == piece.size() ? Range{piece.begin + at, piece.begin + end}
+                                         : shifted.next(end - at));
     at = end;
   }
 }

@@ -50,8 +50,9 @@ class ColumnEncoder {
     run_.scan(column_.count(), StoredCounts{data_of(rooms)}, {data_of(rooms_), kMaxIndex, total});
   }
 
-  // Enough unless texts overlap, or consist of the few characters that normalizing makes many times
-  // as long. NFD triples Korean. It exceeds `capacity`, so that a greater one always helps.
+  // For a call that reads nothing back. It is enough unless texts overlap, or consist of the few
+  // characters that normalizing makes many times as long. NFD triples Korean. It exceeds
+  // `capacity`, so that a greater one always helps.
   int64_t workspace_for(int64_t capacity) const {
     const Normalizer& normalizer = in_.model.normalizer;
     const bool grows =
@@ -149,9 +150,10 @@ void write_tokens(const Arguments& args, std::span<const StringColumn> columns, 
     Readback readback(args, run, options.check);
     column.check_bounds(readback);
     ColumnEncoder& encoder = encoders.emplace_back(args, run, column.view(), model, options);
-    encoder.measure(is_bounded ? nullptr : readback.size_slot());
+    int64_t* const room = is_bounded ? readback.flag_slot() : readback.size_slot();
+    encoder.measure(room);
     const int64_t size = readback.wait();
-    encoder.encode(is_bounded ? encoder.workspace_for(out.items.size(0)) : size);
+    encoder.encode(room == nullptr ? encoder.workspace_for(out.items.size(0)) : size);
     if (!options.split_special_tokens.has_value()) {
       encoder.refuse_special_tokens(encoders.size() == 1 ? "text" : "the second text of pair");
     }

@@ -159,7 +159,7 @@ def test_merged_lists_are_flat_for_all_that_looks_across_items(device):
         lambda y: torch.cat([y, y]),
         lambda y: other.T @ y,
     ):
-        torch.testing.assert_close(function(rows), function(flat))
+        assert_same(function(rows).tolist(), function(flat).tolist(), 1e-9)
     # Other lengths with as many items pair up as the flat tensors do.
     regrouped = lists_of([1, 2], 4, device=device)
     product = (rows * regrouped.view(-1, 4) + other).view(x.shape)
@@ -171,6 +171,10 @@ BY_ROW = {
     "a table": lambda y, ids: torch.arange(4.0, device=y.device)[ids],
     "gather": lambda y, ids: functional.log_softmax(y, dim=-1).gather(1, ids[:, None]).squeeze(1),
     "max": lambda y, ids: y.max(-1)[0] + torch.max(y, dim=1).indices,
+    "einsum": lambda y, ids: torch.einsum("nd,nd->n", y, y.roll(1, -1)),
+    "squeeze": lambda y, ids: y.median(-1, keepdim=True).values.squeeze() + y.sum(axis=-1),
+    "a weight like it": lambda y, ids: y @ torch.ones(4, device=y.device).type_as(y),
+    "operators": lambda y, ids: 2 ** (abs(ids - 2) % 3 // 1),
     "where": lambda y, ids: torch.where(ids > 1, y[..., 0], 0).to(torch.float32),
 }
 
@@ -186,6 +190,14 @@ def test_a_result_with_a_row_per_item_goes_back_into_its_own_lists(device, name)
     nested = Ragged.from_counts(x, tensor([1, 1], device))[1:]
     result = BY_ROW[name](nested.view(-1, 4), ids[1:].view(-1)).view(1, -1, -1)
     assert_same(result, [[expected[3:]]], 1e-6)
+
+
+def test_work_across_merged_rows_gives_a_tensor_even_if_sizes_coincide(device):
+    rows = lists_of([3, 1], 4, device=device).view(-1, 4)
+    eye = torch.eye(4, device=device, dtype=torch.float64)
+    results = (rows.sum(0), rows.mean(dim=-2), rows.transpose(0, 1), eye @ rows, eye.to(rows))
+    for result in (*results, rows[rows[:, 0] < 99], rows[:4], rows[0]):
+        assert type(result) is torch.Tensor
 
 
 def test_expand_fills_the_lists_or_raises(device):

@@ -197,3 +197,8 @@ def test_a_compiled_layer_writes_to_no_container():
     with torch.no_grad(), pytest.raises(Exception, match="immutable"):
         compile_counting(nn.LeakyReLU(inplace=True), "eager")[0](x)
     assert x.tolist() == [[-1]]
+
+
+def test_a_mapped_layer_that_works_in_place_leaves_the_column_alone(device):
+    x = Ragged.from_list([[-1.0, 2.0], [-3.0]], device=device)
+    assert (x.map(nn.ReLU(inplace=True)) + x).tolist() == [[-1, 4], [-3]]

@@ -196,3 +196,11 @@ def test_the_cost_of_a_record_is_linear_in_its_fields():
         return time.process_time() - start
 
     assert min(seconds(8000) for _ in range(2)) < 16 * min(seconds(1000) for _ in range(2))
+
+
+def test_joined_rows_of_a_kept_level_still_broadcast(device):
+    x = Ragged.from_list([[1.0, 3.0], [4.0, 4.0, 2.0]], device=device)
+    totals = x.sum(axis=-1, keepdims=True)
+    assert (x * concatenate([totals[:1], totals[1:]])).tolist() == [[4, 12], [40, 40, 20]]
+    with pytest.raises(RuntimeError, match="same length"):
+        x * concatenate([totals[:1], x[:1]])

@@ -121,3 +121,17 @@ def test_compiled(device):
     inputs = [Ragged.from_list(lists, device=device) for lists in ([[], []], [[ID]], [["a"]])]
     results = compile_counting(job, "aot_eager")[0](*inputs)
     assert [x.tolist() for x in results] == [[[], [ID]], [[], []], [[None], [None], ["a"]]]
+
+
+def test_choosing_sorting_and_grouping_leave_the_type_open(device):
+    nulls = Ragged.from_list([[None], []], device=device)
+    flags = torch.tensor([True, False], device=device)
+    large = Ragged.from_list([[2**24 + 1]], device=device)
+    for x in (
+        torch.where(flags, nulls, nulls),
+        nulls.sort_by("a"),
+        nulls.group_by("a")[1].flatten(2),
+    ):
+        assert concatenate([x, large]).tolist() == [[None], [], [2**24 + 1]]
+    keys, groups = Ragged.from_list([[], []], device=device).group_by(["a", "b"])
+    assert keys["b"].tolist() == groups.tolist() == [[], []]

@@ -227,3 +227,16 @@ def test_a_package_slices_a_column_whose_size_equals_another(device):
 
     package, given = packaged(export(Calling(model), inputs(3))), inputs(6)
     assert [x.tolist() for x in package(*given)] == [x.tolist() for x in model(*given)]
+
+
+def test_one_row_passes_through_einsum_and_decompositions(device):
+    def inputs(rows):
+        counts = torch.full((rows,), 2, device=device)
+        x = Ragged.from_counts(torch.rand(2 * rows, 4, device=device), counts)
+        return x, torch.rand(rows, 4, device=device)
+
+    model = Calling(lambda x, d: torch.einsum("bd,bd->b", x.sum(axis=-1), d))
+    program = export(model, inputs(5))
+    for other in (packaged(program), program.run_decompositions().module()):
+        for given in map(inputs, (0, 1, 3)):
+            torch.testing.assert_close(other(*given), model(*given))

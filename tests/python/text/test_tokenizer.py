@@ -19,7 +19,7 @@ from support.tokenizing import (
 from torch import nn
 
 import torch_ops
-from torch_ops import Strings, Tokenizer
+from torch_ops import Ragged, Strings, Tokenizer, text
 
 TEXTS = ["AB12 3, x", None, "", "12ab -0.5"]
 IDS = [[3, 2, 5, 6, 0], None, [], [1, 4, 7]]
@@ -103,7 +103,23 @@ def test_views_that_overlap_ask_for_a_capacity_that_is_enough(device, tok):
     assert tok(texts).tolist() == [[3, 1] * 200] * 50
     _, needed = tok(texts, max_length=2, capacity=100, check=False)
     assert needed > 100
-    assert tok(texts, max_length=2, capacity=int(needed)).tolist() == [[3, 1]] * 50
+    ids, _ = tok(texts, max_length=2, capacity=int(needed), check=False)
+    assert ids.tolist() == tok(texts, max_length=2, capacity=100).tolist() == [[3, 1]] * 50
+
+
+def test_texts_that_nobody_sees_take_no_room_and_may_spell_anything(device):
+    tok = from_json(SMALLEST).to(device)
+    texts = Ragged.from_list([[["-0.5 ab"]], [["ab 12"], ["3"]], [["-0.5"]]], device=device)[1:2]
+    assert tok(texts, capacity=3).tolist() == [[[[3, 1]], [[5]]]]
+    assert tok(["-0.5", "ab"], [None, "3"], capacity=2).tolist() == [None, [3, 5]]
+    for function, room in (
+        (text.split, 3),
+        (text.lower, 6),
+        (lambda x, **given: text.normalize(x, "NFC", **given), 6),
+        (lambda x, **given: text.char_ngrams(x, 2, **given), 4),
+        (lambda x, **given: text.join(x, "", **given), 6),
+    ):
+        assert function(texts, capacity=room).tolist() == function(texts).tolist()
 
 
 class Embedder(nn.Module):
@@ -112,7 +128,7 @@ class Embedder(nn.Module):
         self.tok, self.capacity, self.embed = tok, capacity, nn.Embedding(len(tok), 4)
 
     def forward(self, texts):
-        ids = self.tok(torch_ops.text.concat(["ab ", texts]), max_length=9, capacity=self.capacity)
+        ids = self.tok(text.concat(["ab ", texts]), max_length=9, capacity=self.capacity)
         return self.embed(ids).mean(axis=1), self.tok.encode(texts)["stop"], self.tok.decode(ids)
 
 

@@ -28,6 +28,13 @@ def test_mixtures(device, rng, name, split_special_tokens):
     assert_same_tokens(*both_tokenizers(name, device, split_special_tokens), texts)
 
 
+def test_spans_after_bytes_that_have_no_token(device, rng):
+    texts = [
+        "".join(rng.choices("\x04\x1d.. a\u200d\xe9", k=rng.randint(1, 9))) for _ in range(999)
+    ]
+    assert_same_tokens(*both_tokenizers(PUBLISHED[-1], device), texts)
+
+
 @every_tokenizer
 def test_source_code(device, name):
     assert_same_tokens(*both_tokenizers(name, device), source_code())
@@ -110,6 +117,7 @@ def hard_texts(size):
         "lines": "\n " * (size // 2),
         "marks": "e" + "".join(rng.choices("\u0301\u0323\u0334\u0345\u05b0", k=size // 2)),
         "brackets": "<" * size,
+        "emoji": "\U0001f98a" * (size // 4) + "\ufb01",
     }
 
 

@@ -39,6 +39,7 @@ def install() -> None:
         ("torch._functorch.eager_transforms", transforms.keep_structure_in_forward_mode),
         ("torch.fx.experimental.sym_node", exporting.take_no_shortcuts),
         ("torch.export._trace", exporting.generalize_examples),
+        ("torch.export.exported_program", exporting.decompose_with_open_sizes),
         ("torch.export._unlift", structure.match_inputs_of_programs),
         ("torch.export.pt2_archive._package", structure.match_inputs_of_packages),
     )

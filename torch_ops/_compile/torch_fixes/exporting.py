@@ -18,6 +18,8 @@ from .scope import (
     calls_our_operators,
     describes_containers,
     holds_containers,
+    is_our_program,
+    shape_env_of,
     sizes_may_be_0_or_1,
     wraps,
 )
@@ -54,11 +56,24 @@ def take_no_shortcuts(sym_node: ModuleType) -> None:
 
     @wraps(sym_node.SymNode, "guard_bool")
     def _(original: Callable[..., bool], node: Any, file: str, line: int) -> bool:
-        if _are_sizes_open.get() and file.endswith("SymInt.h") and _tests_for_0_or_1(node.expr):
+        if _are_sizes_open.get() and file.endswith((".h", ".cpp")) and _tests_for_0_or_1(node.expr):
             differs = node.expr.rel_op == "!="
             if node.hint == differs:
                 return differs
         return original(node, file, line)
+
+
+def _drop_settled_alternatives(program: ExportedProgram) -> None:
+    """Tracing the guard `n == 1 or n == m` again would add `n != 1`, though m is n by now."""
+    import sympy  # type: ignore[import-untyped]
+
+    shapes = shape_env_of(program.graph_module)
+    if shapes is not None:
+        shapes.guards[:] = [
+            guard
+            for guard in shapes.guards
+            if not (isinstance(guard.expr, sympy.Or) and shapes.replace(guard.expr) is sympy.true)
+        ]
 
 
 def _has_repeats(tree: object) -> bool:
@@ -93,7 +108,10 @@ def _export(
         dynamic_shapes = dynamic_shapes.dynamic_shapes(mod, args, kwargs)
     args, kwargs = pytree.tree_map_only(Tensor, _own_copy, (args, kwargs))
     with _open_sizes() if is_open else nullcontext():
-        return original(mod, args, kwargs, dynamic_shapes, **options)
+        program = original(mod, args, kwargs, dynamic_shapes, **options)
+    if is_open:
+        _drop_settled_alternatives(program)
+    return program
 
 
 def generalize_examples(trace: ModuleType) -> None:
@@ -112,3 +130,11 @@ def load_open_sizes(serialize: ModuleType) -> None:
         )
         with _open_sizes() if is_ours else nullcontext():
             return original(reader, saved, *args, **kwargs)
+
+
+def decompose_with_open_sizes(exported_program: ModuleType) -> None:
+    @wraps(exported_program.ExportedProgram, "run_decompositions")
+    def _(original: Callable[..., Any], program: ExportedProgram, *args: Any, **kwargs: Any) -> Any:
+        allows_small = any(sizes.lower < 2 for sizes in program.range_constraints.values())
+        with _open_sizes() if allows_small and is_our_program(program) else nullcontext():
+            return original(program, *args, **kwargs)

@@ -18,6 +18,7 @@ from .scope import (
     calls_our_operators,
     describes_containers,
     is_our_program,
+    shape_env_of,
     sizes_may_be_0_or_1,
     traced_inputs,
     wraps,
@@ -62,7 +63,7 @@ def notice_our_packages(compile_fx: ModuleType) -> None:
             return original(module, *args, **options)
         metadata = settings.get("aot_inductor.metadata", compile_fx.config.aot_inductor.metadata)
         tagged = {"aot_inductor.metadata": metadata | {PACKAGE_TAG: "1"}}
-        shapes = getattr(torch._guards.detect_fake_mode(traced_inputs(module)), "shape_env", None)
+        shapes = shape_env_of(module)
         if shapes:
             vars(shapes).setdefault(PROGRAM_GUARDS, len(shapes.guards))
         limits = _limits_of(module, shapes)

@@ -79,3 +79,8 @@ def is_our_program(program: torch.export.ExportedProgram) -> bool:
 
 def traced_inputs(module: torch.fx.GraphModule) -> list[Any]:
     return [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
+
+
+def shape_env_of(module: torch.fx.GraphModule) -> Any:
+    """None for a module with no symbolic sizes."""
+    return getattr(torch._guards.detect_fake_mode(traced_inputs(module)), "shape_env", None)
