@@ -92,7 +92,7 @@ def may_keep_rows(
         return False
     if name in _ROWS_OF_FIRST:
         return len(args) > 0 and isinstance(args[0], MergedLists)
-    widths = shape_of(lead.lists)[lead.lists.depth + 1 :]
+    widths = [size for size in shape_of(lead.lists)[1:] if size is not None]
     could_be_a_width = any([surely_equal(width, items) for width in widths])  # noqa: C419
     options = [*args[1:], *kwargs.values()]
     return not (could_be_a_width and any([_names_the_rows(x, rank) for x in options]))  # noqa: C419

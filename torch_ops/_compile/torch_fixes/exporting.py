@@ -66,6 +66,7 @@ def take_no_shortcuts(sym_node: ModuleType) -> None:
 def _drop_settled_alternatives(program: ExportedProgram) -> None:
     """Tracing the guard `n == 1 or n == m` again would add `n != 1`, though m is n by now."""
     import sympy  # type: ignore[import-untyped]
+    from torch.export.exported_program import _convert_guards_to_code
 
     shapes = shape_env_of(program.graph_module)
     if shapes is not None:
@@ -74,6 +75,7 @@ def _drop_settled_alternatives(program: ExportedProgram) -> None:
             for guard in shapes.guards
             if not (isinstance(guard.expr, sympy.Or) and shapes.replace(guard.expr) is sympy.true)
         ]
+        program._guards_code = _convert_guards_to_code(program.graph_module)
 
 
 def _has_repeats(tree: object) -> bool:
