@@ -82,7 +82,8 @@ def _slice(x: AnyColumn, key: slice) -> AnyColumn:
         return take_rows(narrowed(x), start + step * picked, distinct=True)
     if key.start is not None or key.stop is not None:
         start = _slice_end(key.start, 0, rows)
-        x = slice_rows(x, start, max(start, _slice_end(key.stop, rows, rows)))
+        # In this form a trace can tell that the count is not negative, and needs no guard for it.
+        x = slice_rows(x, start, start + max(_slice_end(key.stop, rows, rows) - start, 0))
     return x if step == 1 else every_nth_row(narrowed(x), step)
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .checks import check_mask, require_tensor
 from .kind import Kind, Move
+from .sizes import between
 
 
 def masked_if(values: Tensor, valid: Tensor | None) -> Tensor | MaskedKind:
@@ -79,7 +80,7 @@ class NumbersKind(Kind):
         return self._holding(next(parts), None if self.valid is None else next(parts))
 
     def _slice(self, start: int, stop: int, valid: Tensor | None) -> NumbersKind:
-        return self._holding(self.values[start:stop], valid)
+        return self._holding(between(self.values, start, stop), valid)
 
     def _stepped(self, step: int) -> NumbersKind:
         return self._from_row_parts(iter([part[::step] for part in self._row_parts()]), Move(True))

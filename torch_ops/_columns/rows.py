@@ -11,6 +11,7 @@ from torch import Tensor
 from .._library import ops
 from .kind import AnyColumn, Entry, Kind, Move, SameKind
 from .masked import MaskedKind, NumbersKind, join_numbers, masked_if
+from .sizes import between
 from .tensors import align_left
 from .untyped import UntypedKind, untyped_of
 
@@ -174,9 +175,9 @@ def take_rows(
 def slice_rows(x: AnyColumn, start: int, stop: int) -> AnyColumn:
     """A view of rows [start, stop), which must be in range."""
     if isinstance(x, Tensor):
-        return x[start:stop]
+        return between(x, start, stop)
     valid = x._row_mask()
-    return x._slice(start, stop, None if valid is None else valid[start:stop])
+    return x._slice(start, stop, None if valid is None else between(valid, start, stop))
 
 
 def every_nth_row(x: AnyColumn, step: int) -> AnyColumn:

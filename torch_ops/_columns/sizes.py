@@ -53,6 +53,16 @@ def is_surely_at_most(size: int, limit: int) -> bool:
     return has_static_value(size) and size <= limit
 
 
+def between(tensor: Tensor, start: int, stop: int) -> Tensor:
+    """`tensor[start:stop]` for bounds in range. Inductor cannot place a view at `min(n, 1)`."""
+    if torch.compiler.is_compiling():
+        from torch.fx.experimental.symbolic_shapes import has_static_value
+
+        if not has_static_value(start):
+            return tensor[start + torch.arange(stop - start, device=tensor.device)]
+    return tensor[start:stop]
+
+
 def size_from(tensor: Tensor) -> int:
     """Reads a size back. When traced it is a new symbol."""
     size: Any = tensor.item()

@@ -14,6 +14,7 @@ from torch import Tensor
 from .._library import ops
 from .checks import check_mask, require_device, require_tensor
 from .kind import Kind, Move
+from .sizes import between
 from .tensors import first_places, joined_offsets
 from .windows import is_slice, is_worth_reading, sliced_offsets, window_of
 
@@ -123,7 +124,8 @@ class StringsKind(Kind):
     def _slice(self, start: int, stop: int, valid: Tensor | None) -> StringsKind:
         if self.ends is None:
             return StringsKind._new(self.data, sliced_offsets(self.bounds, start, stop), valid)
-        return StringsKind._new(self.data, self.bounds[start:stop], valid, self.ends[start:stop])
+        starts, stops = between(self.bounds, start, stop), between(self.ends, start, stop)
+        return StringsKind._new(self.data, starts, valid, stops)
 
     def _stepped(self, step: int) -> StringsKind:
         valid = None if self.valid is None else self.valid[::step]

@@ -17,7 +17,7 @@ from torch._C._functorch import is_functorch_wrapped_tensor
 from torch.compiler import is_compiling
 
 from .._library import ops
-from .sizes import size_from
+from .sizes import between, size_from
 from .tensors import span
 
 # Work on fewer items than these costs less than finding the window.
@@ -58,7 +58,7 @@ def is_slice(offsets: Tensor) -> bool:
 
 def sliced_offsets(offsets: Tensor, start: int, stop: int) -> Tensor:
     """The offsets of rows [start, stop), noted if they leave out most of the rows."""
-    part = offsets[start : stop + 1]
+    part = between(offsets, start, stop + 1)
     if not is_compiling() and (2 * (stop - start) < offsets.shape[0] or is_slice(offsets)):
         key, forget = id(part), _SLICES.pop
         _SLICES[key] = weakref.ref(part, lambda _: forget(key, None))

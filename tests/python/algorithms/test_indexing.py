@@ -7,7 +7,7 @@ import pytest
 import torch
 from support import assert_same, compile_counting, ragged, random_lists, tensor
 
-from torch_ops import Masked, Ragged, mark_dynamic, zip_fields
+from torch_ops import Masked, Ragged, Record, Strings, mark_dynamic, zip_fields
 
 ENDS = (None, None, 0, 1, 2, 5, -1, -2, -5)
 
@@ -175,3 +175,17 @@ def test_one_graph_serves_every_batch(device):
         for actual, expected in zip(compiled(*batch), job(*batch), strict=True):
             assert_same(actual, expected.tolist())
     assert counter.frame_count == 1
+
+
+@pytest.mark.parametrize("prepare", [mark_dynamic, lambda batch: batch], ids=["marked", "plain"])
+def test_inductor_slices_rows_wherever_they_start(device, prepare):
+    def job(x):
+        return x[1:], x[-4:], x[1:3], x[2:]["lists"].sum(axis=-1)
+
+    compiled = torch.compile(job, fullgraph=True, dynamic=True)
+    for rows in (6, 3, 1, 0):
+        lists = Ragged.from_list([[1.0] * n for n in range(rows)], torch.float32, device=device)
+        words = Strings.from_list([None if n == 2 else "a" * n for n in range(rows)], device=device)
+        x = Record({"lists": lists, "words": words, "n": torch.arange(rows, device=device)})
+        for actual, expected in zip(compiled(prepare(x)), job(x), strict=True):
+            assert_same(actual, expected.tolist())

@@ -229,6 +229,18 @@ def test_a_package_slices_a_column_whose_size_equals_another(device):
     assert [x.tolist() for x in package(*given)] == [x.tolist() for x in model(*given)]
 
 
+def test_a_package_slices_the_rows_of_any_batch(device):
+    def model(x):
+        return x[1:], x[-2:], x[1:3].num(), x[:-1]
+
+    def lists(rows):
+        return Ragged.from_list([[1.0] * n for n in range(rows)], torch.float32, device=device)
+
+    package = packaged(export(Calling(model), (lists(5),)))
+    for x in map(lists, (0, 1, 2, 7)):
+        assert [y.tolist() for y in package(x)] == [y.tolist() for y in model(x)]
+
+
 def test_one_row_passes_through_einsum_and_decompositions(device):
     def inputs(rows):
         counts = torch.full((rows,), 2, device=device)
