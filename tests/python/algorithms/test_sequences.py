@@ -425,6 +425,17 @@ def test_constants_of_an_unknown_size_pass_through_inductor(device):
     assert [part.tolist() for part in results] == [part.tolist() for part in job(x)]
 
 
+def test_inductor_puts_nothing_in_a_constant_of_no_rows(device):
+    def job(x):
+        sums = x.cumsum(decay=0.5)
+        return sums, sums.sort().searchsorted(2.0)
+
+    compiled = compile_counting(job, "inductor")[0]
+    for rows in (3, 0):
+        x = Masked.from_list([1.0] * rows, torch.float32, device=device)
+        assert [y.tolist() for y in compiled(mark_dynamic(x))] == [y.tolist() for y in job(x)]
+
+
 @pytest.mark.parametrize("dtype", [torch.int8, torch.float32, torch.float64])
 def test_lists_that_are_written_in_runs(device, rng, dtype):
     lists = [[rng.randrange(99) for _ in range(n)] for n in (31, 32, 0, 39, 5, 9000)]

@@ -30,6 +30,7 @@ def install() -> None:
         ("torch._inductor.codegen.cpp_wrapper_cpu", packages.add_checks),
         ("torch._inductor.codegen.cpp_wrapper_cpu", codegen.declare_arrays_in_scope),
         ("torch._inductor.codegen.wrapper", codegen.find_sizes_in_lists_of_results),
+        ("torch._inductor.codegen.wrapper", codegen.reuse_expanded_buffers_safely),
         ("torch._inductor.fx_passes.joint_graph", codegen.skip_folding_of_unknown_sizes),
         ("torch._inductor.fx_utils", codegen.allow_sparse_results),
         ("torch._inductor.debug", packages.restore_guards),

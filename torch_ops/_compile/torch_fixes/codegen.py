@@ -58,6 +58,23 @@ def find_sizes_in_lists_of_results(wrapper: ModuleType) -> None:
             original(codegen, name, results, {symbol: path})
 
 
+def reuse_expanded_buffers_safely(wrapper: ModuleType) -> None:
+    """It takes a number expanded to n rows for room for one number, but n = 0 allocates none."""
+
+    @wraps(wrapper, "buffer_reuse_key")
+    def _(original: Callable[..., tuple[object, ...]], buffer: Any) -> tuple[object, ...]:
+        key, layout = original(buffer), buffer.get_layout()
+        steps = zip(layout.size, layout.stride, strict=True)
+        expanded = [size for size, stride in steps if stride == 0 and _is_symbolic(size)]
+        return (
+            (*key, *expanded) if expanded and calls_our_operators(wrapper.V.graph.module) else key
+        )
+
+
+def _is_symbolic(size: object) -> bool:
+    return bool(getattr(size, "free_symbols", ()))
+
+
 def skip_folding_of_unknown_sizes(joint_graph: ModuleType) -> None:
     """It asks whether a constant is contiguous, which depends on data if that was expanded."""
 

@@ -123,7 +123,7 @@ def _guard_checks(inputs: list[_Input], shapes: Any) -> Iterator[str]:
             yield f"if (!({cexpr(guard)})) torch_ops_package::refuse({rule});"
 
 
-def _other_names(inputs: list[_Input], shapes: Any) -> Iterator[str]:
+def _other_names(inputs: list[_Input], shapes: Any, written: str) -> Iterator[str]:
     """Declares the symbols that were found equal to others, since assertions still name them."""
     import sympy
     from torch._inductor.codegen.cpp_utils import cexpr
@@ -133,7 +133,7 @@ def _other_names(inputs: list[_Input], shapes: Any) -> Iterator[str]:
     for symbol in shapes.replacements:
         same = shapes.replace(symbol)
         is_of_input = not shapes.is_unbacked_symint(symbol) and symbol.is_integer
-        if is_of_input and symbol not in declared and same.free_symbols <= declared:
+        if is_of_input and f"int64_t {symbol} =" not in written and same.free_symbols <= declared:
             yield f"[[maybe_unused]] const int64_t {symbol} = {cexpr(same)};"
 
 
@@ -146,5 +146,5 @@ def write_checks(wrapper: Any, read_symbols: Callable[[], None], limits: dict[An
     write(wrapper.prefix, "\n".join(map(_admission, inputs)))
     read_symbols()
     checks = [check for input in inputs for check in _size_checks(input, shapes, limits)]
-    lines = [*checks, *_guard_checks(inputs, shapes), *_other_names(inputs, shapes)]
-    write(wrapper.prefix, "\n".join(lines))
+    aliases = _other_names(inputs, shapes, wrapper.prefix.getvalue())
+    write(wrapper.prefix, "\n".join([*checks, *_guard_checks(inputs, shapes), *aliases]))
