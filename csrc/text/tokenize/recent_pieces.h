@@ -39,12 +39,13 @@ class RecentPieces {
       hash = (hash ^ hash >> 32 ^ word) * kMultiplier;
     }
     Entry& entry = entries_[hash >> (64 - bits_)];
-    uint64_t differences = entry.size ^ piece.size();
+    const auto size = static_cast<uint64_t>(piece.size());
+    uint64_t differences = static_cast<uint64_t>(entry.size) ^ size;
     for (int k = 0; k < kLongest / 8; ++k) {
       differences |= entry.bytes.at[k] ^ bytes.at[k];
     }
     if (differences != 0) {
-      entry = {bytes, static_cast<uint64_t>(piece.size()), 0, 0};
+      entry = {bytes, size, 0, 0};
     }
     return &entry;
   }
