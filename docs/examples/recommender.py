@@ -6,6 +6,7 @@ has often never seen. Under `torchrun` it trains with DistributedDataParallel.
 """
 
 import argparse
+import gc
 import io
 import os
 import random
@@ -15,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # now: imported later, by DDP, it would keep the process group alive
 from torch import Tensor, nn
 
 import torch_ops
@@ -118,28 +120,15 @@ def serve(model: Recommender, program: bytes, movies: Record) -> str:
     )
 
 
-def main() -> None:
-    has_gpu = torch.cuda.is_available() and torch_ops.has_cuda()
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", nargs="?")
-    parser.add_argument("--steps", type=int, default=200)
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cuda" if has_gpu else "cpu")
-    parser.add_argument("--eager", action="store_true", help="do not compile")
-    options = parser.parse_args()
+def run(options: argparse.Namespace, group: dist.ProcessGroup | None) -> None:
     table = pq.read_table(options.file) if options.file else made_up_table(4000)
     split = int(TRAINING_SHARE * len(table))
-
-    group, shard = None, slice(split)
-    if "RANK" in os.environ:
-        if options.device == "cuda":
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-        dist.init_process_group("nccl" if options.device == "cuda" else "gloo")
-        group, shard = dist.group.WORLD, slice(dist.get_rank(), split, dist.get_world_size())
+    shard = slice(split) if group is None else slice(group.rank(), split, group.size())
     movies = load(table[shard], options.device)
 
     torch.manual_seed(0)
-    sparse = group is None or options.device == "cpu"  # NCCL reduces only dense gradients
-    model = Recommender(movies, group, sparse).to(options.device)
+    # NCCL does not reduce sparse gradients, and gloo can crash when it does.
+    model = Recommender(movies, group, sparse=group is None).to(options.device)
     trained = model if group is None else nn.parallel.DistributedDataParallel(model)
     if not options.eager:
         trained = torch.compile(trained, fullgraph=group is None, dynamic=True)
@@ -152,9 +141,27 @@ def main() -> None:
     )
     if group is None:
         print(serve(model, export(model, movies), load(table[split:], options.device)))
-    else:
-        dist.barrier()  # so that no thread of gloo still holds a tensor when Python exits
-        dist.destroy_process_group()
+
+
+def main() -> None:
+    has_gpu = torch.cuda.is_available() and torch_ops.has_cuda()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", nargs="?")
+    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cuda" if has_gpu else "cpu")
+    parser.add_argument("--eager", action="store_true", help="do not compile")
+    options = parser.parse_args()
+    if "RANK" not in os.environ:
+        run(options, None)
+        return
+    if options.device == "cuda":
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    dist.init_process_group("nccl" if options.device == "cuda" else "gloo")
+    run(options, dist.group.WORLD)
+    # Gloo's threads stop only when nothing holds the group, and one that frees a tensor while
+    # Python exits aborts the process.
+    gc.collect()
+    dist.destroy_process_group()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Export, AOTInductor, an outside C++ program, and several processes."""
 
 import re
+import sys
 
 import pytest
 import torch
@@ -104,6 +105,17 @@ print("agreed\\n", end="")
 dist.destroy_process_group()
 """
 
+# A thread of gloo that outlives a script aborts it at exit, but rarely. This fails every time.
+RUN_AND_FIND_THREADS = """
+import os, runpy, sys, time
+
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+deadline = time.monotonic() + 10  # Linux lists a thread for a moment after it was joined
+while os.system(f"grep -qs gloo /proc/{os.getpid()}/task/*/comm") == 0:
+    assert time.monotonic() < deadline, "a thread of gloo outlives the script"
+"""
+
 
 def torchrun(*arguments):
     loopback = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
@@ -112,6 +124,7 @@ def torchrun(*arguments):
         "torch.distributed.run",
         "--nproc-per-node=2",
         *loopback,
+        *("--no-python", sys.executable, "-c", RUN_AND_FIND_THREADS),
         *arguments,
         GLOO_SOCKET_IFNAME="lo",
     )
