@@ -124,12 +124,21 @@ class RankTree {
     return found;
   }
 
+  // A group is searched only if it may have lost its least rank, and most changes stop low down.
   TORCH_OPS_HD void set(int64_t place, int32_t rank) {
-    levels_[0].set(place, rank);
-    for (int level = 1; level <= top_; ++level) {
+    for (int level = 0; level < top_; ++level) {
+      const int32_t replaced = levels_[level].rank(place);
+      levels_[level].set(place, rank);
       place /= kFan;
-      levels_[level].set(place, levels_[level - 1].least(place).rank);
+      const int32_t least = levels_[level + 1].rank(place);
+      if (rank > least) {
+        rank = replaced > least ? least : levels_[level].least(place).rank;
+      }
+      if (rank == least) {
+        return;
+      }
     }
+    levels_[top_].set(place, rank);
   }
 
  private:
@@ -138,6 +147,8 @@ class RankTree {
     int32_t* entries;
     int64_t count;
 
+    TORCH_OPS_HD int32_t rank(int64_t place) const { return entries[place] / kFan; }
+
     TORCH_OPS_HD void set(int64_t place, int32_t rank) const {
       entries[place] = rank * kFan + static_cast<int32_t>(place & (kFan - 1));
     }
@@ -145,11 +156,11 @@ class RankTree {
     TORCH_OPS_HD Least least(int64_t group) const {
       const int32_t* const members = entries + group * kFan;
       const auto size = static_cast<int>(lesser<int64_t>(count - group * kFan, kFan));
-      uint32_t found = members[0];
+      int32_t found = members[0];
       for (int k = 1; k < size; ++k) {
-        found = lesser<uint32_t>(found, members[k]);
+        found = lesser(found, members[k]);
       }
-      return {static_cast<int32_t>(found / kFan), group * kFan + found % kFan};
+      return {found / kFan, group * kFan + (found & (kFan - 1))};
     }
   };
 
