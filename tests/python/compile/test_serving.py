@@ -231,7 +231,8 @@ def test_a_package_slices_a_column_whose_size_equals_another(device):
 
 def test_a_package_slices_the_rows_of_any_batch(device):
     def model(x):
-        return x[1:], x[-2:], x[1:3].num(), x[:-1]
+        steps = x[1:].sum(axis=-1) - x[:-1].sum(axis=-1)
+        return x[1:], x[-2:], x[1:3].num(), x[:-1], steps
 
     def lists(rows):
         return Ragged.from_list([[1.0] * n for n in range(rows)], torch.float32, device=device)
@@ -239,6 +240,38 @@ def test_a_package_slices_the_rows_of_any_batch(device):
     package = packaged(export(Calling(model), (lists(5),)))
     for x in map(lists, (0, 1, 2, 7)):
         assert [y.tolist() for y in package(x)] == [y.tolist() for y in model(x)]
+
+
+def test_an_empty_batch_has_no_first_or_last_row(device):
+    encoder = torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True, device=device).eval()
+
+    def forward(x, t):
+        ends = t[:1] * 2, t[-1:] * 2, x.flatten()[:1] * 2
+        return *ends, t[1:] - t[:-1], t.sum(0) + t[1:].shape[0], encoder(t[:, None].repeat(1, 3, 1))
+
+    def inputs(rows):
+        counts = torch.full((rows,), 2, device=device)
+        x = Ragged.from_counts(torch.rand(2 * rows, device=device), counts)
+        return x, torch.rand(rows, 4, device=device)
+
+    model = Calling(forward)
+    model.encoder = encoder.requires_grad_(False)
+    program = export(model, inputs(5))
+    for served in (program.module(), packaged(reloaded(program))):
+        for given in map(inputs, (0, 1, 3)):
+            torch.testing.assert_close(served(*given), model(*given))
+
+
+def test_dims_of_your_own_allow_an_empty_batch_on_request(device):
+    def inputs(rows):
+        return Ragged.from_list([[1.0]] * 2, device=device), torch.ones(rows, device=device)
+
+    given, shapes = inputs(5), torch.export.ShapesCollection()
+    shapes[given[1]] = {0: torch.export.Dim.DYNAMIC}
+    model = Calling(lambda x, t: x.sum() + t[1:].shape[0])
+    with torch.fx.experimental._config.patch(backed_size_oblivious=True):
+        program = torch.export.export(model, given, dynamic_shapes=shapes)
+    assert [program.module()(*inputs(rows)).item() for rows in (0, 1, 3)] == [2, 2, 4]
 
 
 def test_one_row_passes_through_einsum_and_decompositions(device):

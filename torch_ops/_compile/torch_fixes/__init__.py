@@ -39,8 +39,10 @@ def install() -> None:
         ("torch._export.serde.serialize", exporting.load_open_sizes),
         ("torch._functorch.eager_transforms", transforms.keep_structure_in_forward_mode),
         ("torch.fx.experimental.sym_node", exporting.take_no_shortcuts),
+        ("torch.fx.experimental.symbolic_shapes", exporting.let_sizes_be_0),
         ("torch.export._trace", exporting.generalize_examples),
         ("torch.export.exported_program", exporting.decompose_with_open_sizes),
+        ("torch.export._unlift", exporting.keep_guards_general),
         ("torch.export._unlift", structure.match_inputs_of_programs),
         ("torch.export.pt2_archive._package", structure.match_inputs_of_packages),
     )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor
@@ -35,6 +37,17 @@ def _open_sizes() -> Iterator[None]:
             yield
     finally:
         _are_sizes_open.reset(token)
+
+
+def let_sizes_be_0(symbolic_shapes: ModuleType) -> None:
+    """torch declares each size positive, whatever its range. SymPy would then settle `n >= 1` with
+    no guard, and `t[:1]` of no rows would read one."""
+
+    @wraps(symbolic_shapes, "make_symbol")
+    def _(original: Callable[..., Any], kind: Any, number: int, **facts: bool | None) -> Any:
+        if _are_sizes_open.get() and kind is symbolic_shapes.SymT.SIZE and facts.get("positive"):
+            facts = {"integer": True, "nonnegative": True}
+        return original(kind, number, **facts)
 
 
 def _tests_for_0_or_1(question: Any) -> bool:
@@ -78,6 +91,23 @@ def _drop_settled_alternatives(program: ExportedProgram) -> None:
         program._guards_code = _convert_guards_to_code(program.graph_module)
 
 
+def _of_any_number(binary: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *sizes: functools.reduce(binary, sizes)
+
+
+def keep_guards_general(unlift: ModuleType) -> None:
+    """A guard's code calls Python's `min` and `max`, which would pin the example's choice when it
+    is traced again, as it is for a package."""
+    from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP
+
+    symbolic = {"min": _of_any_number(torch.sym_min), "max": _of_any_number(torch.sym_max)}
+
+    @wraps(unlift, "_unlift_exported_program_lifted_states")
+    def _(original: Callable[..., Any], program: ExportedProgram, *args: Any, **kwargs: Any) -> Any:
+        with mock.patch.dict(SYMPY_INTERP, symbolic) if is_our_program(program) else nullcontext():
+            return original(program, *args, **kwargs)
+
+
 def _has_repeats(tree: object) -> bool:
     tensors = [id(leaf) for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Tensor)]
     return len(set(tensors)) < len(tensors)
@@ -100,8 +130,11 @@ def _export(
     Export takes a tensor that stands twice, as shared offsets do, for one input, and its program
     then never reads the second.
     """
-    is_open = isinstance(dynamic_shapes, OpenShapes)
-    if not (is_open or holds_containers((args, kwargs))):
+    from torch.fx.experimental._config import backed_size_oblivious
+
+    is_ours = isinstance(dynamic_shapes, OpenShapes) or holds_containers((args, kwargs))
+    is_open = isinstance(dynamic_shapes, OpenShapes) or (is_ours and backed_size_oblivious)
+    if not is_ours:
         # Only the trace shows whether a model of plain tensors calls our operators.
         program = original(mod, args, kwargs, dynamic_shapes, **options)
         if not (_has_repeats((args, kwargs)) and calls_our_operators(program.graph_module)):

@@ -7,6 +7,7 @@ fit all that the compiler assumed.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from .structure import leaf_names, takes_int32_too
 
 PROGRAM_GUARDS = "_torch_ops_program_guards"
 """An attribute of a ShapeEnv: how many of its guards it had before it was first compiled."""
+_CHOOSERS = re.compile(r"codegen/cpp\.py|_inductor/utils\.py:\d+ in evaluate|in is_stride_ordered")
 
 
 def _literal(text: str) -> str:
@@ -94,13 +96,15 @@ def _size_checks(input: _Input, shapes: Any, limits: dict[Any, Any]) -> Iterator
 def _matters(guard: Any) -> bool:
     """Whether a guard of the compiler's does more than choose among ways that serve all sizes.
 
-    The generator of CPU loops guards such choices. So does code that would take a shortcut for a
-    size of 0 or 1, since the program has already settled what broadcasts.
+    The generator of CPU loops guards such choices, and so does the ordering of strides, which can
+    only tie at smaller sizes. So does code that would take a shortcut for a size of 0 or 1, since
+    the program has already settled what broadcasts.
     """
     import sympy
 
-    skips_shortcut = isinstance(guard.expr, (sympy.Ne, sympy.Gt)) and guard.expr.rhs in (0, 1)
-    return not (skips_shortcut or "codegen/cpp.py" in str(guard.sloc))
+    test = guard.expr.canonical if isinstance(guard.expr, sympy.Ne) else guard.expr
+    skips_shortcut = isinstance(test, (sympy.Ne, sympy.Gt)) and test.rhs in (0, 1)
+    return not (skips_shortcut or _CHOOSERS.search(str(guard.sloc)))
 
 
 def _guard_checks(inputs: list[_Input], shapes: Any) -> Iterator[str]:
