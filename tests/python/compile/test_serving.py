@@ -242,6 +242,20 @@ def test_a_package_slices_the_rows_of_any_batch(device):
         assert [y.tolist() for y in package(x)] == [y.tolist() for y in model(x)]
 
 
+def test_guards_that_call_min_and_max_compile(device):
+    x = Ragged.from_list([[1.0, 2.0], [3.0], [], [4.0]], device=device)
+    program = export(Calling(lambda x: x[1:].sum(axis=-1) - x[:-1].sum(axis=-1)), x)
+    assert "min(" in str(program._guards_code)
+    guards = program.module()._guards_fn
+
+    @torch.compile(backend="eager", fullgraph=True)
+    def total(values, offsets):
+        guards(values, offsets)
+        return values.sum()
+
+    assert total(*pytree.tree_leaves(x)) == 10
+
+
 def test_an_empty_batch_has_no_first_or_last_row(device):
     encoder = torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True, device=device).eval()
 

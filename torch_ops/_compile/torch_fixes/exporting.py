@@ -91,8 +91,13 @@ def _drop_settled_alternatives(program: ExportedProgram) -> None:
         program._guards_code = _convert_guards_to_code(program.graph_module)
 
 
-def _of_any_number(binary: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    return lambda *sizes: functools.reduce(binary, sizes)
+def _unguarded(builtin: Callable[..., Any], symbolic: Callable[..., Any]) -> Callable[..., Any]:
+    def extreme(*sizes: int | torch.SymInt) -> Any:
+        if any(isinstance(size, torch.SymInt) for size in sizes):
+            return functools.reduce(symbolic, sizes)
+        return builtin(sizes)  # Dynamo cannot trace the other on plain integers
+
+    return extreme
 
 
 def keep_guards_general(unlift: ModuleType) -> None:
@@ -100,7 +105,7 @@ def keep_guards_general(unlift: ModuleType) -> None:
     is traced again, as it is for a package."""
     from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP
 
-    symbolic = {"min": _of_any_number(torch.sym_min), "max": _of_any_number(torch.sym_max)}
+    symbolic = {"min": _unguarded(min, torch.sym_min), "max": _unguarded(max, torch.sym_max)}
 
     @wraps(unlift, "_unlift_exported_program_lifted_states")
     def _(original: Callable[..., Any], program: ExportedProgram, *args: Any, **kwargs: Any) -> Any:
