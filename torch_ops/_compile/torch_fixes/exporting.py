@@ -23,6 +23,7 @@ from .scope import (
     is_our_program,
     shape_env_of,
     sizes_may_be_0_or_1,
+    tests_for_size_below,
     wraps,
 )
 
@@ -50,17 +51,6 @@ def let_sizes_be_0(symbolic_shapes: ModuleType) -> None:
         return original(kind, number, **facts)
 
 
-def _tests_for_0_or_1(question: Any) -> bool:
-    """Whether it is an equation that only such sizes satisfy. Offsets have one entry more."""
-    from torch.utils._sympy.numbers import int_oo
-    from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
-
-    if getattr(question, "rel_op", None) not in ("==", "!="):
-        return False
-    larger = dict.fromkeys(question.free_symbols, ValueRanges(3, int_oo))
-    return 0 not in bound_sympy(question.lhs - question.rhs, larger)
-
-
 def take_no_shortcuts(sym_node: ModuleType) -> None:
     """torch's C++ asks whether a size is 0 or 1 to choose strides, and the answer becomes a guard.
 
@@ -69,7 +59,8 @@ def take_no_shortcuts(sym_node: ModuleType) -> None:
 
     @wraps(sym_node.SymNode, "guard_bool")
     def _(original: Callable[..., bool], node: Any, file: str, line: int) -> bool:
-        if _are_sizes_open.get() and file.endswith((".h", ".cpp")) and _tests_for_0_or_1(node.expr):
+        is_asked_by_cpp = _are_sizes_open.get() and file.endswith((".h", ".cpp"))
+        if is_asked_by_cpp and tests_for_size_below(3, node.expr):  # offsets have one entry more
             differs = node.expr.rel_op == "!="
             if node.hint == differs:
                 return differs

@@ -15,6 +15,7 @@ from typing import Any
 from torch.utils import _pytree as pytree
 
 from .package_runtime import write, write_helpers
+from .scope import tests_for_size_below
 from .structure import leaf_names, takes_int32_too
 
 PROGRAM_GUARDS = "_torch_ops_program_guards"
@@ -102,8 +103,10 @@ def _matters(guard: Any) -> bool:
     """
     import sympy
 
-    test = guard.expr.canonical if isinstance(guard.expr, sympy.Ne) else guard.expr
-    skips_shortcut = isinstance(test, (sympy.Ne, sympy.Gt)) and test.rhs in (0, 1)
+    test = guard.expr
+    skips_shortcut = isinstance(test, (sympy.Ne, sympy.Gt)) and (
+        test.rhs in (0, 1) or tests_for_size_below(1, test)
+    )
     return not (skips_shortcut or _CHOOSERS.search(str(guard.sloc)))
 
 

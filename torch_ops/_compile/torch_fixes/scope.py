@@ -52,6 +52,17 @@ def sizes_may_be_0_or_1(allowed: bool) -> AbstractContextManager[None]:
     return _config.patch(backed_size_oblivious=allowed)  # type: ignore[attr-defined]
 
 
+def tests_for_size_below(least: int, question: Any) -> bool:
+    """Whether it is an `==` or a `!=` whose sides differ when no size is below `least`."""
+    from torch.utils._sympy.numbers import int_oo
+    from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
+
+    if getattr(question, "rel_op", None) not in ("==", "!="):
+        return False
+    larger = dict.fromkeys(question.free_symbols, ValueRanges(least, int_oo))
+    return 0 not in bound_sympy(question.lhs - question.rhs, larger)
+
+
 def container_class(variable: Any) -> type | None:
     """The class of the container that a variable of Dynamo's stands for, if it does."""
     from torch._dynamo.variables import UserDefinedObjectVariable
