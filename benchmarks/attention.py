@@ -1,17 +1,20 @@
-"""Attention within lists, beside torch's own on the padded batch."""
+"""Attention within lists, beside torch's own on the padded batch and on the packed one."""
 
 from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention.varlen import varlen_attn
 
 from torch_ops import Ragged, attention
 
 from .data import Lists
-from .measure import Bench, Call, require_close
+from .measure import CALL_ALLOWANCE, Bench, Call, require_close
 
 HEADS, WIDTH = 8, 64
+PACKED_FACTOR = 1.1
+MOST_LISTS = 65535  # that torch's packed kernel takes
 
 
 def _rows(bench: Bench, shape: str) -> None:
@@ -30,20 +33,26 @@ def _rows(bench: Bench, shape: str) -> None:
             padded, padded, padded, present[:, None, None]
         )
 
-    def with_backward(call: Call, of: Tensor) -> tuple[Tensor, ...]:
-        return torch.autograd.grad(call().sum(), of)
+    bounds, longest = data.offsets.int(), int(data.lengths.max())
+
+    def packed() -> Tensor:
+        return varlen_attn(items, items, items, bounds, bounds, longest, longest)
+
+    def step(call: Call, of: Tensor, trains: bool) -> Call:
+        return (lambda: torch.autograd.grad(call().sum(), of)) if trains else call
 
     require_close(ours()[: int(data.offsets[-1])], theirs().transpose(1, 2)[present], 5e-2)
-    for name, own, peer in (
-        ("attention", ours, theirs),
-        (
-            "with backward",
-            partial(with_backward, ours, items),
-            partial(with_backward, theirs, padded),
-        ),
-    ):
-        peers = bench.time_peers({"padded": lambda peer=peer: peer}, bench.wall_time)
-        bench.record(name, shape, bench.wall_time(own), peers=peers)
+    for name, trains in (("attention", False), ("with backward", True)):
+        peers = {"padded": partial(step, theirs, padded, trains)}
+        if bench.on_gpu and x.rows <= MOST_LISTS:
+            peers["varlen_attn"] = partial(step, packed, items, trains)
+        micros = bench.wall_time(step(ours, items, trains))
+        others = bench.time_peers(peers, bench.wall_time)
+        target, met = "", None
+        if shape == "medium" and "varlen_attn" in others:
+            target = f"≤ {PACKED_FACTOR} x varlen_attn"
+            met = micros <= PACKED_FACTOR * others["varlen_attn"] + CALL_ALLOWANCE
+        bench.record(name, shape, micros, peers=others, target=target, met=met)
 
 
 def run(bench: Bench) -> None:

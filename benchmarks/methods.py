@@ -17,6 +17,17 @@ from .method_table import METHODS, NAMED, Inputs, Method
 
 SLOWEST_SORT = 8000
 SAMPLE_ITEMS = 1 << 16
+HALF_OF_THE_FLOOR = ("to_padded(8)", "histogram")
+QUARTER_OF_THE_FLOOR = (
+    "matmul",
+    "with replacement",
+    "isin(column)",
+    "weighted var(-1)",
+    "combinations(2)",
+    "cartesian",
+    "log_softmax()",
+    "to_padded(8, left)",
+)
 CONTAINERS = (Masked, Strings, Ragged, Record)
 
 IN_AWKWARD: dict[str, Callable[[Any, Any], Any]] = {
@@ -105,6 +116,8 @@ def _limit(
         return SLOWEST_SORT, f"other shapes ≤ {SLOWEST_SORT:,}"
     if method.name == "argsort()" and "sort()" in earlier:
         return 1.7 * earlier["sort()"], "≤ 1.7 x sort"
+    if method.name == "searchsorted" and "sort()" in earlier:
+        return 2.5 * earlier["sort()"], "≤ 2.5 x sort"
     if method.name == "topk(8)" and "argsort()" in earlier:
         return min(
             earlier["argsort()"], 600 if shape == "long" else torch.inf
@@ -132,8 +145,10 @@ def _run_method(
     del result, peers
     micros = earlier[method.name] = bench.wall_time(call)
     limit, target = _limit(method, shape, neighbours, earlier)
-    if method.name in ("to_padded(8)", "histogram"):
+    if method.name in HALF_OF_THE_FLOOR:
         limit, target = 2 * moved / bench.bandwidth, "≥ 50% of the floor"
+    if method.name in QUARTER_OF_THE_FLOOR and shape == "events":
+        limit, target = 4 * moved / bench.bandwidth, "≥ 25% of the floor on events"
     met = None if limit is None else micros <= limit + CALL_ALLOWANCE
     bench.record(method.name, shape, micros, moved=moved, peers=others, target=target, met=met)
 

@@ -238,12 +238,23 @@ def _checked(function: Function, array: Any, device: str) -> tuple[Call, int]:
     return partial(function.ours, x), nbytes(*tensors.values())
 
 
+def _beside_english(bench: Bench) -> None:
+    """Holds the last row to its time on English too. Both texts have as many bytes."""
+    row = bench.rows[-1]
+    for other in bench.rows:
+        if (other["name"], other["shape"]) == (row["name"], "English"):
+            row["target"] += "; ≤ 2 x English"
+            row["met"] &= row["us"] <= 2 * other["us"]
+
+
 def _one_function(bench: Bench, function: Function, shape: str, array: Any) -> None:
     call, moved = _checked(function, array, bench.device)
     name = function.name
     if bench.on_gpu and name in WITH_GPU_TARGETS:
         share = 0.3 if name == "split" and shape in REAL_TEXTS else 0.4
         bench.against_floor(name, shape, call, moved, share)
+        if name == "lower" and shape == "24 languages":
+            _beside_english(bench)
     elif bench.on_gpu:
         bench.record(name, shape, bench.time(call), moved=moved)
     else:

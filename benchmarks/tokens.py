@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_ops import Strings, Tokenizer
+from torch_ops import Strings, Tokenizer, from_arrow
 
 from .data import REAL_TEXTS, real_texts
-from .measure import Bench, Call, host_time
+from .measure import CALL_ALLOWANCE, Bench, Call, host_time
 
 MODELS = {
     "WordPiece": "google-bert/bert-base-uncased",
@@ -19,6 +19,7 @@ MODELS = {
 }
 GB_PER_S = {"WordPiece": (25, 10), "BPE": (20, 6), "Unigram": (5, 2)}  # on a GPU, by file
 LEAD = {"WordPiece": 2, "BPE": 1, "Unigram": 1}  # over the peer, on one CPU thread
+LEAD_FROM_ARROW = {"WordPiece": 15, "BPE": 15}  # on a GPU, in English
 
 
 def _peer(path: str, texts: list[str], expected: Tensor) -> Call:
@@ -53,8 +54,13 @@ def _rows(bench: Bench, name: str, shape: str, texts: list[str]) -> None:
         wanted = GB_PER_S[name][list(REAL_TEXTS).index(shape)]
         speed = size * copies / micros
         others = {peer: time * copies for peer, time in bench.time_peers(peers, host_time).items()}
-        met, target = speed >= 1000 * wanted, f"≥ {wanted} GB/s"
+        met = micros <= size * copies / (1000 * wanted) + CALL_ALLOWANCE
+        target = f"≥ {wanted} GB/s"
         bench.record(name, shape, micros, target=target, met=met, peers=others, mb_per_s=speed)
+        if shape == "English" and name in LEAD_FROM_ARROW:
+            array = many.to_arrow()
+            micros = bench.wall_time(lambda: tok(from_arrow(array, device=bench.device)))
+            bench.against_peers(f"{name}, from Arrow", shape, micros, others, LEAD_FROM_ARROW[name])
     else:
         times, others = bench.time_in_turn(peers, ours=partial(tok, texts))
         bench.against_peers(name, shape, times["ours"], others, LEAD[name])

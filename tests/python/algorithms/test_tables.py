@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import sessions
 import torch
 from support import INF, NAN, assert_same, compile_counting, tensor
 from support.modelling import assert_same_with_gradients, lists_of
@@ -71,6 +70,8 @@ def test_bad_keys():
 
 def test_the_sessions_example_matches_polars(device):
     pytest.importorskip("polars")
+    import sessions
+
     log = sessions.made_up_log(2000)
     expected = sessions.with_polars(log).to_dicts()
     table = sessions.load(log, device)

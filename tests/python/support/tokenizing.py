@@ -237,6 +237,8 @@ def both_tokenizers(name, device="cpu", split_special_tokens=False, max_length=N
 
 def assert_same_tokens(ours, theirs, texts, pairs=None, add_special_tokens=True, **options):
     """Ids, types and spans. Texts may be bytes."""
+    if pairs is not None and options.get("max_length") is not None:
+        pytest.importorskip("tokenizers", "0.23.3")  # 0.23.2 misjudges which text is the longer
     columns = [x and Strings.from_list(x, device=ours.device) for x in (texts, pairs)]
     options["add_special_tokens"] = add_special_tokens
     records, ids = ours.encode(*columns, **options), ours(*columns, **options)
