@@ -89,10 +89,12 @@ TORCH_OPS_HD bool is_inner(int64_t size, int64_t begin, int64_t last) {
   return begin >= 8 && last <= size - int64_t{8} * (kWords + 1);
 }
 
+// What a GPU's caches are told of bytes.
+enum class Bytes : uint8_t { kConstant, kReadOnce, kWrittenByKernel };
+
 // The `wanted` bytes from `first` on, at most 8 * kWords, little-endian and padded with zeros. It
-// loads whole words, and so up to 8 bytes more on either side. kOnce tells a GPU's caches not to
-// keep them.
-template <int kWords, bool kOnce = false>
+// loads whole words, and so up to 8 bytes more on either side.
+template <int kWords, Bytes kKind = Bytes::kConstant>
 TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
   Words<kWords> words;
 #ifdef __CUDA_ARCH__
@@ -103,7 +105,12 @@ TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
   for (int w = 0; w <= kWords; ++w) {
     // The L1 cache limits long strings, so the extra word is left out where it can be.
     const bool needed = w < kWords || skipped + wanted > 8 * kWords;
-    const uint2 pair = !needed ? uint2{} : kOnce ? __ldcs(aligned + w) : __ldg(aligned + w);
+    uint2 pair{};
+    if (needed && kKind == Bytes::kWrittenByKernel) {
+      memcpy(&pair, __builtin_assume_aligned(first - skipped + 8 * w, 8), 8);
+    } else if (needed) {
+      pair = kKind == Bytes::kReadOnce ? __ldcs(aligned + w) : __ldg(aligned + w);
+    }
     halves[2 * w] = pair.x;
     halves[2 * w + 1] = pair.y;
   }
@@ -144,14 +151,14 @@ TORCH_OPS_HD Words<kWords> load_inner_words(const uint8_t* first, int wanted) {
 
 // The bytes [begin, end) of a buffer of `size`, cut or padded with zeros to kWords. No load leaves
 // the buffer, which may end at a page boundary.
-template <int kWords, bool kOnce = false>
+template <int kWords, Bytes kKind = Bytes::kConstant>
 TORCH_OPS_HD Words<kWords> load_words(const uint8_t* buffer, int64_t size, int64_t begin,
                                       int64_t end) {
   const int wanted = static_cast<int>(lesser<int64_t>(end - begin, sizeof(Words<kWords>)));
   if (!is_inner<kWords>(size, begin, begin)) [[unlikely]] {
     return load_bytewise<kWords>(buffer + begin, wanted);
   }
-  return load_inner_words<kWords, kOnce>(buffer + begin, wanted);
+  return load_inner_words<kWords, kKind>(buffer + begin, wanted);
 }
 
 }  // namespace torch_ops

@@ -85,6 +85,15 @@ TORCH_OPS_HD int lowest_one(uint32_t bits) {
 #endif
 }
 
+// The same.
+TORCH_OPS_HD int highest_one(uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return 31 - __clz(static_cast<int>(bits));
+#else
+  return 31 - __builtin_clz(bits);
+#endif
+}
+
 template <class T>
 struct Tag {
   using type = T;

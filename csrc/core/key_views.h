@@ -25,7 +25,8 @@ struct StringsView {
   // The piece that begins `skipped` bytes into a string, which must not be shorter than that.
   template <bool kOnce = false>
   TORCH_OPS_HD Piece piece(Range bytes, int64_t skipped) const {
-    return load_words<3, kOnce>(data, size, bytes.begin + skipped, bytes.end);
+    return load_words<3, kOnce ? Bytes::kReadOnce : Bytes::kConstant>(
+        data, size, bytes.begin + skipped, bytes.end);
   }
 
   // The same, inside a loop over a long string, where the CPU gains from leaving whole pieces

@@ -116,6 +116,26 @@ class AlignedBlock {
   Aligned words_;
 };
 
+// This one is a single word from any address, for a GPU where its bytes are seldom all of a kind.
+class WordBlock {
+ public:
+  TORCH_OPS_HD WordBlock(const uint8_t* data, int64_t size, int64_t at, int64_t end)
+      : word_(load_words<1>(data, size, at, end).at[0]), visible_(low_bits(end - at)) {}
+
+  static TORCH_OPS_HD int reach() { return 8; }
+
+  TORCH_OPS_HD uint32_t equal_to(uint8_t byte) const { return between(byte, byte); }
+
+  TORCH_OPS_HD uint32_t between(uint8_t low, uint8_t high) const {
+    const uint64_t flags = flag_between(word_, low, high);
+    return flags_to_mask(flags, flags >> 32) & visible_;
+  }
+
+ private:
+  uint64_t word_;
+  uint32_t visible_;
+};
+
 #if defined(__SSE2__) && !defined(__CUDACC__)
 // This one is two of the CPU's vectors, from any address.
 class VectorBlock {
@@ -165,8 +185,10 @@ class VectorBlock {
 };
 
 using Block = VectorBlock;
+using CheapBlock = VectorBlock;
 #else
 using Block = AlignedBlock;
+using CheapBlock = WordBlock;
 #endif
 
 }  // namespace torch_ops::text

@@ -1,7 +1,8 @@
 // Filling a stretch of an output, up to 8 bytes at a time. Other threads own the bytes around it.
 //
 // `put(word, count)` appends the first `count` bytes of a little-endian word, as far as there is
-// room, and `copy` those of a text. The stretch must be filled to its end, and `finish` called.
+// room, and `copy` those of a text. Then `finish` must be called. What is left of the stretch may
+// hold anything.
 #pragma once
 
 #include "text/utf8.h"

@@ -8,6 +8,15 @@
 
 namespace torch_ops::text {
 
+// Where characters beyond ASCII begin, but for the scripts from Hebrew to Tibetan, most of Chinese,
+// Japanese and Korean, and the private ones.
+TORCH_OPS_HD uint32_t may_have_case(const Block& block) {
+  const uint32_t leads = block.leads();
+  return leads == 0 ? 0
+                    : leads & ~(block.between(0xd7, 0xe0) | block.between(0xe3, 0xe9) |
+                                block.between(0xeb, 0xee));
+}
+
 // As a counter: the bytes of a part in the new case.
 template <bool kUpper>
 struct Case {
@@ -22,9 +31,9 @@ struct Case {
     part.text.for_each_chosen(
         part.bytes,
         [](const Block& block) {
-          return !Block::kIsVector ? block.leads()
-                 : kUpper          ? resized_by_upper(block)
-                                   : resized_by_lower(block);
+          return !Block::kIsVector && block.leads() == 0 ? 0
+                 : kUpper                                ? resized_by_upper(block)
+                                                         : resized_by_lower(block);
         },
         [&](int64_t at) {
           const Character old = part.text.first_of({at, part.bytes.end});

@@ -28,14 +28,11 @@ struct Normalize {
   uint8_t* out;
 
   TORCH_OPS_HD int64_t count(const Text& text, Range /*string*/, Range bytes) const {
-    Utf8Sink sink;
-    normalize(normalizer, text, bytes, 0, sink);
-    return sink.position();
+    return normalize(normalizer, text, bytes, 0, {}).end;
   }
 
   TORCH_OPS_HD void write(const Text& text, Range /*string*/, Range bytes, Range room) const {
-    Utf8Sink sink(out, nullptr, room);
-    normalize(normalizer, text, bytes, 0, sink);
+    normalize(normalizer, text, bytes, 0, {out, nullptr, room});
   }
 };
 

@@ -1,6 +1,9 @@
 // A column of strings in stretches (stretches.h), as an operator runs rules on it.
 #pragma once
 
+#include <cstdlib>
+#include <string_view>
+
 #include "text/call.h"
 #include "text/stretches.h"
 
@@ -11,13 +14,15 @@ class StretchedColumn {
   static constexpr int64_t kGrain = 64;  // far fewer stretches than rows are worth a CPU thread
 
   StretchedColumn(const Arguments& args, const Launcher& run, const StringsView& strings)
-      : args_(args), run_(run), strings_(strings) {
+      : args_(args), run_(run), strings_(strings), width_log2_(width_log2_for(strings.size)) {
     before_ = scanned(args, run, strings.count, VisibleLengths{strings});
     stretches_ = args.empty({count(), sizeof(Stretch) / sizeof(int64_t)}, at::kLong);
   }
 
   const StringsView& strings() const { return strings_; }
-  StretchNumbers numbers() const { return {data_of(before_), strings_.count, spare()}; }
+  StretchNumbers numbers() const {
+    return {data_of(before_), strings_.count, spare(), width_log2_};
+  }
   int64_t count() const { return strings_.count + spare(); }
   const Stretch* stretches() const { return data_of<Stretch>(stretches_); }
 
@@ -26,13 +31,19 @@ class StretchedColumn {
     for_each(CutStretches<Cuts>{strings_, numbers(), cuts, uncut, data_of<Stretch>(stretches_)});
   }
 
-  // `rule(i)` for each stretch.
+  // With TORCH_OPS_STRETCHES=gpu the CPU works as a GPU does, so that tests cover that without one.
+  bool works_as_gpu() const {
+    const char* const wanted = std::getenv("TORCH_OPS_STRETCHES");
+    return run_.is_cuda() || (wanted != nullptr && std::string_view(wanted) == "gpu");
+  }
+
+  // `rule(i)` for each stretch, or for each of `lanes` places in each.
   template <RowRule Rule>
-  void for_each(const Rule& rule) const {
+  void for_each(const Rule& rule, int lanes = 1) const {
     if (run_.is_cuda()) {
-      return run_.for_each(count(), rule);
+      return run_.for_each(count() * lanes, rule);
     }
-    cpu::parallel_for(count(), kGrain, [&](int64_t begin, int64_t end) {
+    cpu::parallel_for(count() * lanes, kGrain, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         rule(i);
       }
@@ -62,11 +73,15 @@ class StretchedColumn {
   }
 
  private:
-  int64_t spare() const { return strings_.size >> kStretchBytesLog2; }
+  // A GPU's lane takes long over a byte, so a small batch needs many of them.
+  int width_log2_for(int64_t bytes) const { return !works_as_gpu() ? 8 : bytes < 1 << 22 ? 4 : 6; }
+
+  int64_t spare() const { return strings_.size >> width_log2_; }
 
   const Arguments& args_;
   const Launcher& run_;
   StringsView strings_;
+  int width_log2_;
   Tensor before_;
   Tensor stretches_;
 };

@@ -9,8 +9,6 @@
 
 namespace torch_ops::text {
 
-inline constexpr int kStretchBytesLog2 = 8;
-
 struct Stretch {
   int64_t row;  // -1 for those that no string needs
   Range bytes;
@@ -30,10 +28,11 @@ struct StretchNumbers {
   const int64_t* before;  // the scan of VisibleLengths
   int64_t rows;
   int64_t spare;  // stretches beyond one per string
+  int least_width_log2;
 
   // Views that overlap could want more stretches than there are, which are then made wider.
   TORCH_OPS_HD int width_log2() const {
-    int bits = kStretchBytesLog2;
+    int bits = least_width_log2;
     while (before[rows] >> bits > spare) {
       ++bits;
     }

@@ -9,6 +9,7 @@
 
 #include "text/blocks.h"
 #include "text/byte_writer.h"
+#include "text/normalize/normal_forms.h"
 #include "text/utf8.h"
 
 namespace text_test {
@@ -128,7 +129,20 @@ void expect_to_find_its_bytes() {
     ASSERT_EQ(block.between(low, high), expected(low, high));
     ASSERT_EQ(block.equal_to(low), expected(low, low));
     ASSERT_EQ(block.between(0, 0x7f), expected(0, 0x7f));
-    ASSERT_EQ(block.leads(), expected(0xc0, 0xff));
+    if constexpr (requires { block.leads(); }) {
+      ASSERT_EQ(block.leads(), expected(0xc0, 0xff));
+    }
+  }
+}
+
+TEST(TextCharacters, NoBoundaryDecomposesToAMark) {
+  using namespace ops::text;
+  for (const NormalForm form :
+       {NormalForm{kCanonical, false, false}, {kCompatible, false, false}}) {
+    for (int32_t code = 0; code <= 0x10ffff; ++code) {
+      const int first_class = form.properties(Parts(form, code)[0]).combining_class();
+      ASSERT_TRUE(!form.is_boundary(code) || first_class == 0) << code;
+    }
   }
 }
 
@@ -143,6 +157,7 @@ TEST(TextCharacters, DecodeAlikeOnBothDevices) {
 }
 
 TEST(TextBlocks, Aligned) { expect_to_find_its_bytes<ops::text::AlignedBlock>(); }
+TEST(TextBlocks, OfOneWord) { expect_to_find_its_bytes<ops::text::WordBlock>(); }
 TEST(TextBlocks, OfThisProcessor) { expect_to_find_its_bytes<ops::text::Block>(); }
 
 template <class Writer>

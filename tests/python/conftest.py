@@ -53,6 +53,12 @@ def always_fusing(monkeypatch):
 
 
 @pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    """The CPU cuts texts into a GPU's narrow stretches, and tokenizes them in its stages."""
+    monkeypatch.setenv("TORCH_OPS_STRETCHES", "gpu")
+
+
+@pytest.fixture
 def rng():
     return random.Random(0)
 

@@ -10,9 +10,6 @@ namespace torch_ops::cuda {
 
 inline constexpr int kWritingWarps = 4;
 
-// `bits` must not be zero.
-__device__ __forceinline__ int highest_one(uint32_t bits) { return kWarp - 1 - __clz(bits); }
-
 // All lanes take part in each `write_in_warp`, and at least one has a task.
 template <class Writer>
 __device__ __forceinline__ void write_in_warp(const Writer& writer, const text::Task& task) {
@@ -79,7 +76,7 @@ template <class NewCase>
 __device__ __forceinline__ bool amend_case(const text::Part& part, uint8_t* copy) {
   bool fits = true;
   part.text.for_each_chosen(
-      part.bytes, [](const text::Block& block) { return block.leads(); },
+      part.bytes, [](const text::Block& block) { return text::may_have_case(block); },
       [&](int64_t at) {
         const text::Character old = part.text.first_of({at, part.bytes.end});
         const int32_t code = NewCase::of(old.code);
@@ -131,12 +128,12 @@ __device__ __forceinline__ void write_in_warp(const text::WriteCase<NewCase>& wr
   }
 }
 
-// A warp's first fields wait in shared memory, as distances from an origin near its first part.
+// A warp's first fields wait in shared memory, as distances from the start of its first part.
 struct FieldStage {
-  static constexpr int kMostFields = 1024;
-  static constexpr uint32_t kEmpty = ~0U;
+  static constexpr int kMostFields = 2560;  // the words of 32 strings that are not long
+  static constexpr uint16_t kEmpty = 0xffff;
 
-  uint32_t* distances;
+  uint16_t* distances;
   int64_t first_field;
   int fields;
   int64_t origin;
@@ -160,19 +157,18 @@ struct FieldStage {
 // Writes to the stage while there is room, and straight to the output from then on.
 class StagingCursor {
  public:
-  __device__ __forceinline__ StagingCursor(text::Cursor direct, const FieldStage& stage,
-                                           Range string)
+  __device__ __forceinline__ StagingCursor(text::Cursor direct, const FieldStage& stage)
       : direct_(direct), origin_(stage.origin) {
     const int64_t skipped = direct.room.begin - stage.first_field;
-    const bool fits =
-        skipped >= 0 && string.begin >= origin_ && string.end - origin_ < FieldStage::kEmpty;
-    left_ = fits ? greater<int64_t>(lesser(direct.room.size(), stage.fields - skipped), 0) : 0;
+    left_ =
+        skipped < 0 ? 0 : greater<int64_t>(lesser(direct.room.size(), stage.fields - skipped), 0);
     next_ = stage.distances + (left_ > 0 ? static_cast<int>(skipped) : 0);
   }
 
   __device__ __forceinline__ void put(int64_t base, uint32_t mask) {
     const int count = __popc(mask);
-    if (count > left_) {
+    const bool is_near = static_cast<uint64_t>(base - origin_) < FieldStage::kEmpty - kWarp;
+    if (count > left_ || (count > 0 && !is_near)) {
       left_ = 0;
       return direct_.put(base, mask);
     }
@@ -180,7 +176,7 @@ class StagingCursor {
     direct_.room.begin += count;
     next_ += count;
     const auto distance = static_cast<uint32_t>(base - origin_);
-    for (uint32_t* slot = next_; mask != 0; mask ^= 1U << highest_one(mask)) {
+    for (uint16_t* slot = next_; mask != 0; mask ^= 1U << highest_one(mask)) {
       *--slot = distance + highest_one(mask);
     }
   }
@@ -188,7 +184,7 @@ class StagingCursor {
  private:
   text::Cursor direct_;
   int64_t origin_;
-  uint32_t* next_;
+  uint16_t* next_;
   int left_;
 };
 
@@ -196,13 +192,13 @@ template <class Splitter>
 __device__ __forceinline__ void write_in_warp(const text::WriteFields<Splitter>& writer,
                                               const text::Task& task) {
   using Sink = typename text::WriteFields<Splitter>::template Sink<StagingCursor>;
-  __shared__ uint32_t distances[kWritingWarps][2][FieldStage::kMostFields];
+  __shared__ uint16_t distances[kWritingWarps][2][FieldStage::kMostFields];
   prefetch_start(task.part);
   const Range own = task.exists ? writer.fields_of(task.part, task.tally) : Range{};
   const int leader = lowest_one(__ballot_sync(kAllLanes, task.exists));
   const int64_t first = greater<int64_t>(shuffle(own.begin, leader) - 1, 0) & -4;  // a sector's
   const int fields = warp_max(clamp<int64_t>(own.end - first, 0, FieldStage::kMostFields));
-  const int64_t origin = shuffle(task.part.bytes.begin, leader) - INT32_MAX;
+  const int64_t origin = shuffle(task.part.bytes.begin, leader);
   const FieldStage starts{distances[threadIdx.x / kWarp][0], first, fields, origin};
   const FieldStage stops{distances[threadIdx.x / kWarp][1], first, fields, origin};
   starts.clear();
@@ -210,7 +206,7 @@ __device__ __forceinline__ void write_in_warp(const text::WriteFields<Splitter>&
   __syncwarp();
   if (task.exists) {
     writer.write(task.part, task.tally, [&](text::Cursor of_starts, text::Cursor of_stops) {
-      return Sink{{of_starts, starts, task.part.string}, {of_stops, stops, task.part.string}};
+      return Sink{{of_starts, starts}, {of_stops, stops}};
     });
   }
   __syncwarp();

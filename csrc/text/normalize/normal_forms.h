@@ -54,6 +54,14 @@ struct NormalForm {
     return !properties(code).has_any(active_flags());
   }
 
+  // Whether nothing from this character on affects anything before it. The few characters of class
+  // 0 whose parts begin with a mark all extend a grapheme.
+  TORCH_OPS_HD bool is_boundary(int32_t code) const {
+    const Properties own = properties(code);
+    return !own.has_any(active_flags()) ||
+           (!composes && own.combining_class() == 0 && own.grapheme() != Grapheme::kExtend);
+  }
+
   // Or -1.
   TORCH_OPS_HD int32_t composed(int32_t first, int32_t second) const {
     using namespace hangul;
@@ -73,6 +81,50 @@ struct NormalForm {
   }
 };
 
+// The full decomposition of one character, which is in canonical order.
+class Parts {
+ public:
+  Parts() = default;
+
+  // `code` may be -1.
+  TORCH_OPS_HD Parts(const NormalForm& form, int32_t code) : whole_(code), count_(1) {
+    if (hangul::is_syllable(code)) {
+      count_ = (code - hangul::kSyllable) % hangul::kTrails == 0 ? 2 : 3;
+    } else if (code >= 0 && form.properties(code).has_any(form.decomposed)) {
+      if (form.decomposed == kCanonical || !look_up(compatible_decompositions())) {
+        look_up(canonical_decompositions());
+      }
+    }
+  }
+
+  TORCH_OPS_HD int size() const { return count_; }
+
+  TORCH_OPS_HD int32_t operator[](int place) const {
+    if (parts_ != nullptr) {
+      return parts_[place];
+    }
+    const int32_t number = whole_ - hangul::kSyllable;
+    return count_ == 1  ? whole_
+           : place == 0 ? hangul::kLead + number / (hangul::kVowels * hangul::kTrails)
+           : place == 1 ? hangul::kVowel + number / hangul::kTrails % hangul::kVowels
+                        : hangul::kNoTrail + number % hangul::kTrails;
+  }
+
+ private:
+  TORCH_OPS_HD bool look_up(const Decompositions& table) {
+    const int at = find_sorted(table.codes, table.count, whole_);
+    if (at >= 0) {
+      parts_ = table.parts + table.offsets[at];
+      count_ = table.offsets[at + 1] - table.offsets[at];
+    }
+    return at >= 0;
+  }
+
+  const int32_t* parts_ = nullptr;
+  int32_t whole_ = 0;
+  int count_ = 0;
+};
+
 // The decomposed characters of a `Source`, which is copyable and has `next()`: a code, or -1.
 template <class Source>
 class Decomposed {
@@ -87,52 +139,19 @@ class Decomposed {
   TORCH_OPS_HD int uses() const { return place_ == 0 ? 1 : 0; }
 
   TORCH_OPS_HD_OUTLINED void advance() {
-    if (++place_ >= count_) {
-      take_apart(source_.next());
+    if (++place_ >= parts_.size()) {
+      parts_ = {form_, source_.next()};
+      place_ = 0;
     }
-    if (parts_ != nullptr) {
-      code_ = parts_[place_];
-    } else if (count_ == 1) {
-      code_ = whole_;
-    } else {
-      const int32_t number = whole_ - hangul::kSyllable;
-      code_ = place_ == 0   ? hangul::kLead + number / (hangul::kVowels * hangul::kTrails)
-              : place_ == 1 ? hangul::kVowel + number / hangul::kTrails % hangul::kVowels
-                            : hangul::kNoTrail + number % hangul::kTrails;
-    }
+    code_ = parts_[place_];
     class_ = code_ < 0 ? 0 : form_.properties(code_).combining_class();
   }
 
  private:
-  TORCH_OPS_HD void take_apart(int32_t code) {
-    whole_ = code;
-    parts_ = nullptr;
-    place_ = 0;
-    count_ = 1;
-    if (hangul::is_syllable(code)) {
-      count_ = (code - hangul::kSyllable) % hangul::kTrails == 0 ? 2 : 3;
-    } else if (code >= 0 && form_.properties(code).has_any(form_.decomposed)) {
-      if (form_.decomposed == kCanonical || !look_up(compatible_decompositions())) {
-        look_up(canonical_decompositions());
-      }
-    }
-  }
-
-  TORCH_OPS_HD bool look_up(const Decompositions& table) {
-    const int at = find_sorted(table.codes, table.count, whole_);
-    if (at >= 0) {
-      parts_ = table.parts + table.offsets[at];
-      count_ = table.offsets[at + 1] - table.offsets[at];
-    }
-    return at >= 0;
-  }
-
   NormalForm form_;
   Source source_;
-  const int32_t* parts_ = nullptr;
-  int32_t whole_ = 0;
+  Parts parts_;
   int place_ = 0;
-  int count_ = 0;
   int32_t code_ = 0;
   int class_ = 0;
 };

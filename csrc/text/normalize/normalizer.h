@@ -77,37 +77,48 @@ struct CleanCharacters {
   }
 };
 
+struct Normalized {
+  int64_t end;  // the sink's position
+  int64_t next_origin;
+  // tokenizers overlooks it when the map deletes a text's first characters, so that all its spans
+  // are early by their number. These are too, and so depend on where the text begins.
+  bool origins_lag;
+};
+
 // One run of a normalizer over a text, or over a part that can be normalized by itself.
 class NormalizerRun {
  public:
   // `origin` is that of the first character.
   TORCH_OPS_HD NormalizerRun(const Normalizer& normalizer, const Text& text, Range bytes,
-                             int64_t origin, Utf8Sink& sink)
+                             int64_t origin, const Utf8Sink& sink)
       : own_(normalizer),
         active_flags_(normalizer.active_flags()),
         source_{text, bytes, normalizer.steps, origin},
         sink_(sink) {}
 
-  // Returns the origin after the last character.
-  TORCH_OPS_HD int64_t run() {
+  // Without a CPU's vectors, a step takes a word of ASCII or else one character where it can, so
+  // that a GPU's lanes stay together.
+  TORCH_OPS_HD Normalized run() {
     const bool keeps_ascii = !own_.map.exists() || own_.has_any(kMapKeepsAscii);
+    const bool takes_runs = Block::kIsVector || own_.looks_ahead();
     while (source_.bytes.size() > 0) {
-      const bool is_ascii = source_.text.data[source_.bytes.begin] < 0x80;
-      const Run kept = !is_ascii ? kept_characters() : keeps_ascii ? kept_ascii() : Run{};
+      Run kept;
+      if (source_.text.data[source_.bytes.begin] < 0x80) {
+        kept = keeps_ascii ? kept_ascii() : Run{};
+      } else if (takes_runs) {
+        kept = kept_characters();
+      }
       if (kept.bytes > 0) {
         copy(kept);
       } else if (own_.map.exists()) {
-        map_cluster();
+        aside([](NormalizerRun& run) { run.map_cluster(); });
       } else {
         normalize_next();
       }
     }
-    return source_.count;
+    sink_.finish();
+    return {sink_.position(), source_.count, lag_ > 0};
   }
-
-  // tokenizers overlooks it when the map deletes a text's first characters, so that all its spans
-  // are early by their number. These are too, and so depend on where the text begins.
-  TORCH_OPS_HD bool origins_lag() const { return lag_ > 0; }
 
  private:
   // Of characters from the next on, which no step changes but for the case of ASCII.
@@ -116,16 +127,33 @@ class NormalizerRun {
     int64_t characters = 0;
   };
 
+  // For a rare step that is not inlined. It gets a copy, so that a GPU keeps this one in registers.
+  template <class Step>
+  TORCH_OPS_HD void aside(const Step& step) {
+    if (Block::kIsVector) {
+      return step(*this);
+    }
+    NormalizerRun other = *this;
+    step(other);
+    source_.bytes.begin = other.source_.bytes.begin;
+    source_.count = other.source_.count;
+    sink_.go_on_from(other.sink_);
+    lag_ = other.lag_;
+    last_ = other.last_;
+    after_space_ = other.after_space_;
+  }
+
   // Up to a block of those that need no table.
   TORCH_OPS_HD Run kept_ascii() const {
-    const Block block = source_.text.block(source_.bytes.begin, source_.bytes.end);
+    const CheapBlock block(source_.text.data, source_.text.size, source_.bytes.begin,
+                           source_.bytes.end);
     const bool keeps_controls = !own_.has_any(kClean) && !own_.map.exists();
     uint32_t plain = keeps_controls ? block.between(0, 0x7f) : block.between(' ', '~');
     if (own_.has_any(kCollapseSpaces)) {
       const uint32_t spaces = block.equal_to(' ');
       plain &= ~(spaces & (spaces << 1 | (after_space_ ? 1 : 0)));
     }
-    int count = plain == ~0U ? kBlockBytes : lowest_one(~plain);
+    int count = plain == ~0U ? CheapBlock::reach() : lowest_one(~plain);
     if (own_.looks_ahead() && count < source_.bytes.size() &&
         source_.text.data[source_.bytes.begin + count] >= 0x80) {
       --count;
@@ -183,10 +211,18 @@ class NormalizerRun {
     if (pads) {
       put(' ', origin);
     }
-    if (own_.has_form() && (own_.has_any(kCompose) || !own_.form().is_inert(code)) &&
-        (take_dependents(pads) || !own_.form().is_inert(code))) {
+    const NormalForm form = own_.form();
+    const bool is_active = own_.has_form() && !form.is_inert(code);
+    if (((is_active || (own_.has_form() && form.composes)) && take_dependents(pads)) ||
+        (is_active && form.composes)) {
       from.bytes.end = source_.bytes.begin;
-      put_normal_form(from);
+      aside([from](NormalizerRun& run) { run.put_normal_form(from); });
+    } else if (is_active) {
+      const Parts parts(form, code);
+      TORCH_OPS_NO_UNROLL
+      for (int place = 0; place < parts.size(); ++place) {
+        put(parts[place], origin);
+      }
     } else {
       put(code, origin);
     }
@@ -201,7 +237,7 @@ class NormalizerRun {
     const int64_t first = source_.bytes.begin;
     for (CleanCharacters ahead = source_; !is_padded; source_ = ahead) {
       const int32_t code = ahead.next();
-      if (code < 0 || own_.form().is_inert(code) || Properties::of(code).has_any(kChinese)) {
+      if (code < 0 || own_.form().is_boundary(code) || Properties::of(code).has_any(kChinese)) {
         break;
       }
     }
@@ -293,26 +329,18 @@ class NormalizerRun {
   // What the map wrote last: nothing yet, a character for one of the source's, or a further one.
   enum class Last : uint8_t { kNone, kOwn, kAdded };
 
-  const Normalizer& own_;
+  const Normalizer own_;
   const uint32_t active_flags_;
   CleanCharacters source_;
-  Utf8Sink& sink_;
+  Utf8Sink sink_;
   int64_t lag_ = 0;
   Last last_ = Last::kNone;
   bool after_space_ = false;
 };
 
-struct Normalized {
-  int64_t next_origin;
-  bool origins_lag;
-};
-
-// The one copy of the code above that a kernel holds.
-inline TORCH_OPS_HD_OUTLINED Normalized normalize(const Normalizer& normalizer, const Text& text,
-                                                  Range bytes, int64_t origin, Utf8Sink& sink) {
-  NormalizerRun run(normalizer, text, bytes, origin, sink);
-  const int64_t next_origin = run.run();
-  return {next_origin, run.origins_lag()};
+TORCH_OPS_HD Normalized normalize(const Normalizer& normalizer, const Text& text, Range bytes,
+                                  int64_t origin, const Utf8Sink& sink) {
+  return NormalizerRun(normalizer, text, bytes, origin, sink).run();
 }
 
 }  // namespace torch_ops::text

@@ -1,6 +1,7 @@
 // Where a normalizer puts its characters. Each has an origin, which counts those of the source.
 #pragma once
 
+#include "text/byte_writer.h"
 #include "text/characters.h"
 
 namespace torch_ops::text {
@@ -8,18 +9,24 @@ namespace torch_ops::text {
 // It fills a room with UTF-8, and counts what does not fit too. With no room it measures.
 class Utf8Sink {
  public:
-  Utf8Sink() = default;
+  TORCH_OPS_HD Utf8Sink() : Utf8Sink(nullptr, nullptr, {0, 0}) {}
 
-  // `origins` is null, or gets an entry for each byte.
+  // `data` is aligned to 8 bytes. `origins` is null, or gets an entry for each byte.
   TORCH_OPS_HD Utf8Sink(uint8_t* data, uint32_t* origins, Range room)
-      : data_(data), origins_(origins), at_(room.begin), end_(room.end), last_(room.begin) {}
+      : writer_(data, room),
+        origins_(origins),
+        at_(room.begin),
+        end_(room.end),
+        last_(room.begin) {}
 
   TORCH_OPS_HD int64_t position() const { return at_; }
 
   TORCH_OPS_HD void put(int32_t code, int64_t origin) {
     const bool is_byte = code < 0x80 || is_stray(code);
     const int size = is_byte ? 1 : encoded_size(code);
-    store(at_, is_byte ? code : encode(code), size);
+    if (at_ < end_) {
+      writer_.put(is_byte ? code : encode(code), size);
+    }
     last_ = at_;
     at_ += size;
     move_last(origin);
@@ -30,7 +37,8 @@ class Utf8Sink {
     const int64_t fitting = lesser(bytes.size(), end_ - at_);
     for (int64_t i = 0; i < fitting; i += 8) {
       const uint64_t word = text.word(bytes.begin + i, bytes.end);
-      store(at_ + i, lowers_ascii ? word | case_bits(word, 'A', 'Z') : word, fitting - i);
+      writer_.put(lowers_ascii ? word | case_bits(word, 'A', 'Z') : word,
+                  static_cast<int>(lesser<int64_t>(fitting - i, 8)));
     }
     for (int64_t i = 0; origins_ != nullptr && i < fitting; ++i) {
       if ((text.data[bytes.begin + i] & 0xc0) != 0x80) {
@@ -49,24 +57,21 @@ class Utf8Sink {
     }
   }
 
- private:
-  // Up to `count` of a word's bytes.
-  TORCH_OPS_HD void store(int64_t at, uint64_t word, int64_t count) {
-    if (Block::kIsVector && end_ - at >= 8) {
-      memcpy(data_ + at, &word, 8);  // the next one overwrites the excess
-      return;
-    }
-    const auto fitting = static_cast<int>(clamp<int64_t>(lesser(count, end_ - at), 0, 8));
-    for (int i = 0; i < fitting; ++i) {
-      data_[at + i] = static_cast<uint8_t>(word >> 8 * i);
-    }
+  // From where a copy of this one has come to. What never changes stays a constant to the compiler.
+  TORCH_OPS_HD void go_on_from(const Utf8Sink& copy) {
+    writer_ = copy.writer_;
+    at_ = copy.at_;
+    last_ = copy.last_;
   }
 
-  uint8_t* data_ = nullptr;
-  uint32_t* origins_ = nullptr;
-  int64_t at_ = 0;
-  int64_t end_ = 0;
-  int64_t last_ = 0;  // where the last character begins, if there are origins
+  TORCH_OPS_HD void finish() { writer_.finish(); }
+
+ private:
+  ByteWriter writer_;
+  uint32_t* origins_;
+  int64_t at_;
+  int64_t end_;
+  int64_t last_;  // where the last character begins, if there are origins
 };
 
 }  // namespace torch_ops::text

@@ -16,6 +16,7 @@ struct AddedToken {
   int32_t bits;  // kNoId after the last
   Range gap;     // the text before it
   Range bytes;   // with the spaces that it strips
+  int64_t at;    // the first of its own bytes, which no other token and no gap has
 
   TORCH_OPS_HD int32_t id() const { return bits & kIdMask; }
 };
@@ -40,7 +41,8 @@ class AddedTokens {
         ++at_;
         continue;
       }
-      Range bytes{at_, match.end};
+      const int64_t at = at_;
+      Range bytes{at, match.end};
       at_ = match.end;
       const auto bits = static_cast<int32_t>(model_.added.at(match.id, kNoId));
       if ((bits & kIdMask) == kNoId || (skips_special_ && (bits & kSpecial) != 0) ||
@@ -55,18 +57,19 @@ class AddedTokens {
       }
       const Range gap{done_, greater(bytes.begin, done_)};
       done_ = bytes.end;
-      return {bits, gap, {lesser(bytes.begin, bytes.end - 1), bytes.end}};
+      return {bits, gap, {lesser(bytes.begin, bytes.end - 1), bytes.end}, at};
     }
-    return {kNoId, {done_, all_.end}, {all_.end, all_.end}};
+    return {kNoId, {done_, all_.end}, {all_.end, all_.end}, all_.end};
   }
 
  private:
   TORCH_OPS_HD int64_t candidate(int64_t at) const {
     const int64_t flag = int64_t{1} << kIdBits << root_;
     for (int64_t flags = 0; at + 8 <= all_.end; at += 8) {
+      const uint64_t word = Block::kIsVector ? 0 : load_written_words<1>(text_, {at, at + 8}).at[0];
       TORCH_OPS_UNROLL
       for (int k = 0; k < 8; ++k) {
-        flags |= model_.bytes[text_.data[at + k]];
+        flags |= model_.bytes[Block::kIsVector ? text_.data[at + k] : word >> 8 * k & 0xff];
       }
       if ((flags & flag) != 0) {
         break;

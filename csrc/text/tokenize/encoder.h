@@ -38,6 +38,9 @@ struct EncoderInput {
   bool skips_special;
 };
 
+// A gap between added tokens has this many places beside those of its bytes. stages.h needs all.
+inline constexpr int kPlacesAroundGap = 3;
+
 struct MeasureRoom {
   EncoderInput in;
   int64_t* rooms;
@@ -46,23 +49,17 @@ struct MeasureRoom {
   TORCH_OPS_HD void operator()(int64_t i) const {
     const Stretch stretch = in.stretches[i];
     AddedTokens added(in.model, Tries::kAddedRaw, in.text, stretch.bytes, in.skips_special);
-    Utf8Sink sink;
-    int64_t tokens = 0;
-    for (bool is_last = stretch.bytes.size() == 0; !is_last; ++tokens) {
+    int64_t room = 0;
+    for (bool is_last = stretch.bytes.size() == 0; !is_last;) {
       const AddedToken token = added.next();
-      if (normalize(in.model.normalizer, in.text, token.gap, 0, sink).origins_lag &&
-          uncut != nullptr) {
+      const Normalized gap = normalize(in.model.normalizer, in.text, token.gap, 0, {});
+      if (gap.origins_lag && uncut != nullptr) {
         uncut[stretch.row] = 1;
       }
+      room += gap.end * (in.model.spaces_displace_tokens() ? 2 : 1) + kPlacesAroundGap;
       is_last = token.id() == kNoId;
     }
-    // An added space takes the place of the byte before it. Its token needs a slot of its own if
-    // that byte may have a token.
-    const Splitter splitter = in.model.splitter;
-    const bool doubles =
-        in.model.adds_space && (in.model.has_normalized_tokens ||
-                                (splitter != Splitter::kNone && splitter != Splitter::kSpaces));
-    rooms[i] = sink.position() * (doubles ? 2 : 1) + 2 * tokens;
+    rooms[i] = room;
   }
 };
 
@@ -84,6 +81,23 @@ struct Workspace {
   Span* spans;        // for spans
 };
 
+// `slots` has one for each byte of the piece, and the places of BPE's tree begin at `scratch`.
+template <class Emit>
+TORCH_OPS_HD void cut_piece(const Model& model, Algorithm algorithm, const Workspace& work,
+                            Range piece, int32_t* slots, int64_t scratch, const Emit& emit) {
+  const Text text{work.text, work.size};
+  switch (algorithm) {
+    case Algorithm::kWordPiece:
+      return cut_word_pieces(model, text, piece, slots, emit);
+    case Algorithm::kUnigram:
+      return cut_unigrams(model, text, piece, slots, emit);
+    default:
+      return merge_byte_pairs(model, text, piece, slots, work.ranks + scratch,
+                              work.nodes + ceil_div<int64_t>(scratch, RankTree::kRanksPerNode),
+                              emit);
+  }
+}
+
 class StretchEncoder {
  public:
   TORCH_OPS_HD StretchEncoder(const EncoderInput& in, const Workspace& work, Range room,
@@ -102,10 +116,10 @@ class StretchEncoder {
     for (;;) {
       const AddedToken token = added.next();
       // The tokens so far need no text, so each gap has the same bytes, behind one for a space.
-      Utf8Sink sink(work_.text, work_.origins, {room_.begin + 1, room_.end});
-      characters_ =
-          normalize(model_.normalizer, in_.text, token.gap, characters_, sink).next_origin;
-      encode_normalized({room_.begin + 1, lesser(sink.position(), room_.end)});
+      const Utf8Sink sink(work_.text, work_.origins, {room_.begin + 1, room_.end});
+      const Normalized gap = normalize(model_.normalizer, in_.text, token.gap, characters_, sink);
+      characters_ = gap.next_origin;
+      encode_normalized({room_.begin + 1, lesser(gap.end, room_.end)});
       if (token.id() == kNoId) {
         return;
       }
@@ -133,33 +147,11 @@ class StretchEncoder {
   }
 
   TORCH_OPS_HD_OUTLINED void encode_gap(Range bytes) {
-    for (Range part = first_part(model_.splitter, text_, bytes); part.size() > 0;
-         part = first_part(model_.splitter, text_, {part.end, bytes.end})) {
-      if (model_.adds_space && !is_space(text_.first_of(part).code)) {
-        work_.text[--part.begin] = ' ';
-        if (work_.origins != nullptr) {
-          work_.origins[part.begin] = work_.origins[part.begin + 1];
-        }
-      }
-      while (part.size() > 0) {
-        const int64_t end = end_of_piece(model_, text_, part);
-        encode_piece({part.begin, end});
-        part.begin = end;
-      }
-    }
-  }
-
-  TORCH_OPS_HD bool is_space(int32_t code) const {
-    return code == ' ' || (model_.pattern == PiecePattern::kMetaspace && code == model_.metaspace);
+    for_each_piece(model_, text_, work_.text, work_.origins, bytes,
+                   [this](Range piece) { encode_piece(piece); });
   }
 
   TORCH_OPS_HD void encode_piece(Range piece) {
-    if (model_.pattern == PiecePattern::kMetaspace) {
-      if (const Character first = text_.first_of(piece); is_space(first.code)) {
-        piece.begin += first.bytes - 1;
-        work_.text[piece.begin] = kWordStart;
-      }
-    }
     if (piece.size() > room_.end - next_) [[unlikely]] {
       return;  // only a damaged table, whose tokens overlap, gets here
     }
@@ -179,25 +171,11 @@ class StretchEncoder {
       return;
     }
     const int64_t first = next_;
-    cut_piece(piece);
+    cut_piece(model_, model_.algorithm, work_, piece, work_.slots + first, room_.begin,
+              [this](int32_t id, Range bytes) { emit(id, bytes); });
     if (entry != nullptr) {
       entry->first_slot = first;
       entry->tokens = next_ - first;
-    }
-  }
-
-  TORCH_OPS_HD void cut_piece(Range piece) {
-    int32_t* const slots = work_.slots + next_;
-    const auto emit_one = [this](int32_t id, Range bytes) { emit(id, bytes); };
-    switch (model_.algorithm) {
-      case Algorithm::kWordPiece:
-        return cut_word_pieces(model_, text_, piece, slots, emit_one);
-      case Algorithm::kUnigram:
-        return cut_unigrams(model_, text_, piece, slots, emit_one);
-      default:
-        return merge_byte_pairs(
-            model_, text_, piece, slots, work_.ranks + room_.begin,
-            work_.nodes + ceil_div<int64_t>(room_.begin, RankTree::kRanksPerNode), emit_one);
     }
   }
 

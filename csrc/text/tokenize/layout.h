@@ -1,7 +1,7 @@
 // Laying the tokens of a text, or of a pair, out among special tokens.
 #pragma once
 
-#include "text/tokenize/encoder.h"
+#include "text/tokenize/stages.h"
 
 namespace torch_ops::text {
 
@@ -14,6 +14,7 @@ struct EncodedColumn {
   const int64_t* characters;  // their scan, for spans
   const int32_t* slots;
   const Span* spans;
+  Text marks;  // of the slots that hold a token; with none, those are the first of each room
 };
 
 struct Layout {
@@ -80,20 +81,24 @@ struct TokenOutput {
   }
 };
 
-// A stretch writes its own tokens, and the first of each row's first text the special ones too.
+// A stretch writes its own tokens, and the first of each row's first text the special ones too. It
+// has a team of lanes, which on a GPU store neighbours at once.
 struct WriteTokens {
   Layout layout;
   int column;
+  int team_log2;
   TokenOutput out;
 
-  TORCH_OPS_HD void operator()(int64_t i) const {
+  TORCH_OPS_HD void operator()(int64_t thread) const {
+    const int64_t i = thread >> team_log2;
+    const auto lane = static_cast<int>(thread - (i << team_log2));
     const EncodedColumn& own = layout.columns[column];
     const int64_t row = own.stretches[i].row;
     if (row < 0 || !layout.is_present(row)) {
       return;
     }
     const Layout::Kept kept = layout.kept(row);
-    const bool writes_specials = column == 0 && i == own.tokens.numbers.of(row).begin;
+    const bool writes_specials = column == 0 && lane == 0 && i == own.tokens.numbers.of(row).begin;
     const int64_t end = out.offsets[row + 1];
     int64_t at = out.offsets[row];
     for (int k = 0; k < layout.count && at < end; ++k) {
@@ -101,7 +106,15 @@ struct WriteTokens {
       const int64_t size = layout.size_of(entry, kept);
       if (entry.id == -1 - column) {
         const int64_t dropped = layout.truncates_left ? own.tokens.of_row(row) - size : 0;
-        copy(own, i, row, entry.type, dropped, {at, lesser(at + size, end)});
+        const int64_t first = at + own.tokens.before_in_row(i, row) - dropped;
+        const int64_t count = own.tokens.sums[i + 1] - own.tokens.sums[i];
+        const Range wanted{greater<int64_t>(at - first, 0),
+                           lesser(count, lesser(at + size, end) - first)};
+        if (own.marks.size > 0) {
+          copy_marked(own, i, lane, wanted, first);
+        } else {
+          copy(own, i, lane, wanted, first, entry.type);
+        }
       } else if (entry.id >= 0 && writes_specials) {
         out.write(at, entry.id, entry.type, 0, 0);
       }
@@ -110,17 +123,42 @@ struct WriteTokens {
   }
 
  private:
-  TORCH_OPS_HD void copy(const EncodedColumn& own, int64_t i, int64_t row, int32_t type,
-                         int64_t dropped, Range places) const {
-    const int64_t first = places.begin + own.tokens.before_in_row(i, row) - dropped;
-    const int64_t count = lesser(own.tokens.sums[i + 1] - own.tokens.sums[i], places.end - first);
+  // Of the stretch's tokens, number k goes to `first + k` if it is wanted.
+  TORCH_OPS_HD void copy(const EncodedColumn& own, int64_t i, int lane, Range wanted, int64_t first,
+                         int32_t type) const {
     const int64_t room = own.rooms[i];
-    const int64_t skipped =
-        out.has_spans ? StretchSums{own.tokens.numbers, own.characters}.before_in_row(i, row) : 0;
-    for (int64_t k = greater<int64_t>(places.begin - first, 0); k < count; ++k) {
+    const StretchSums characters{own.tokens.numbers, own.characters};
+    const int64_t skipped = out.has_spans ? characters.before_in_row(i, own.stretches[i].row) : 0;
+    for (int64_t k = wanted.begin + lane; k < wanted.end; k += 1 << team_log2) {
       const Span span = out.has_spans ? own.spans[room + k] : Span{};
       out.write(first + k, own.slots[room + k], type, skipped + span.start, skipped + span.stop);
     }
+  }
+
+  TORCH_OPS_HD void copy_marked(const EncodedColumn& own, int64_t i, int lane, Range wanted,
+                                int64_t first) const {
+    const int team = 1 << team_log2;
+    Range room{own.rooms[i], own.rooms[i + 1]};
+    for (int64_t before = 0; before < wanted.end;) {
+      const Block block = own.marks.block(room.begin, room.end);
+      const uint32_t all = block.equal_to(kTokenMark);
+      int64_t k = before + lane;
+      for (uint32_t rest = without_first(all, lane); rest != 0; rest = without_first(rest, team)) {
+        if (k >= wanted.begin && k < wanted.end) {
+          out.items[first + k] = own.slots[room.begin + lowest_one(rest)];
+        }
+        k += team;
+      }
+      before += count_ones(all);
+      room.begin += block.reach();
+    }
+  }
+
+  static TORCH_OPS_HD uint32_t without_first(uint32_t bits, int count) {
+    for (int k = 0; k < count; ++k) {
+      bits &= bits - 1;
+    }
+    return bits;
   }
 };
 

@@ -21,11 +21,7 @@ inline constexpr uint8_t kWordStart = 0xff;
 // cache for constant data, as load_words and the blocks of a Text do.
 template <int kWords>
 TORCH_OPS_HD Words<kWords> load_written_words(const Text& text, Range bytes) {
-#ifdef __CUDA_ARCH__
-  return load_bytewise<kWords>(text.data + bytes.begin, lesser<int64_t>(bytes.size(), 8 * kWords));
-#else
-  return load_words<kWords>(text.data, text.size, bytes.begin, bytes.end);
-#endif
+  return load_words<kWords, Bytes::kWrittenByKernel>(text.data, text.size, bytes.begin, bytes.end);
 }
 
 struct Section {
@@ -156,6 +152,12 @@ struct Model {
   Section added;   // each added token's id, and AddedFlags
   const int64_t*
       bytes;  // 256 of: the byte's id, and `1 << kIdBits << root` if it begins a key there
+
+  // An added space takes the place of the byte before it. Whether that byte may have a token.
+  TORCH_OPS_HD bool spaces_displace_tokens() const {
+    return adds_space && (has_normalized_tokens ||
+                          (splitter != Splitter::kNone && splitter != Splitter::kSpaces));
+  }
 };
 
 }  // namespace torch_ops::text

@@ -15,7 +15,8 @@ TORCH_OPS_HD void cut_word_pieces(const Model& model, const Text& text, Range pi
   constexpr int64_t kLongestToken = (1 << (31 - kIdBits)) - 1;
   int64_t count = 0;
   int64_t at = piece.begin;
-  if (piece.size() <= model.longest_word || count_repaired(text, piece) <= model.longest_word) {
+  if (piece.size() <= model.longest_word || (piece.size() / 4 <= model.longest_word &&
+                                             count_repaired(text, piece) <= model.longest_word)) {
     while (at < piece.end) {
       const Tries::Match match =
           model.tries.longest_prefix(count == 0 ? Tries::kTokens : Tries::kContinuations, text.data,
@@ -202,10 +203,69 @@ class ShiftedPlaces {
   int64_t covered_ = 0;
 };
 
+TORCH_OPS_HD int32_t rank_of_pair(const Model& model, int32_t left, int32_t right) {
+  const Map::Found found = model.merges.find(static_cast<uint64_t>(left) << kIdBits | right);
+  return found.slot < 0 ? RankTree::kNone : found.value;
+}
+
+// As merge_byte_pairs, for a usual word, in which a bit says where each token begins. Returns
+// false, with nothing emitted, if the piece is too long or has a byte with no token.
+template <class Emit>
+TORCH_OPS_HD bool merge_few_byte_pairs(const Model& model, const Text& text, Range piece,
+                                       const Emit& emit) {
+  constexpr int kMost = 32;
+  constexpr int32_t kNoPair = RankTree::kNone * kMost;
+  if (piece.size() > kMost) {
+    return false;
+  }
+  const auto size = static_cast<int>(piece.size());
+  int32_t ids[kMost];
+  int32_t pairs[kMost];  // the rank of each token with the next, above its place
+  for (int at = 0; at < size; ++at) {
+    ids[at] = static_cast<int32_t>(model.bytes[text.data[piece.begin + at]] & kIdMask);
+    if (ids[at] == kNoId) {
+      return false;
+    }
+  }
+  const auto pair_up = [&](int left, int right) {
+    pairs[left] = rank_of_pair(model, ids[left], ids[right]) * kMost + left;
+  };
+  for (int at = 1; at < size; ++at) {
+    pair_up(at - 1, at);
+  }
+  uint32_t starts = low_bits(size);
+  for (;;) {
+    int32_t least = kNoPair;
+    for (int at = 0; at + 1 < size; ++at) {
+      least = lesser(least, pairs[at]);
+    }
+    if (least == kNoPair) {
+      break;
+    }
+    const int left = least % kMost;
+    const int right = lowest_one(starts & ~1U << left);
+    starts ^= 1U << right;
+    ids[left] = static_cast<int32_t>(model.merged.at(least / kMost, 0) & kIdMask);
+    pairs[left] = pairs[right] = kNoPair;
+    if (const uint32_t later = starts & ~1U << left; later != 0) {
+      pair_up(left, lowest_one(later));
+    }
+    if (left > 0) {
+      pair_up(highest_one(starts & low_bits(left)), left);
+    }
+  }
+  while (starts != 0) {
+    const int at = lowest_one(starts);
+    starts &= starts - 1;
+    emit(ids[at], Range{piece.begin + at, piece.begin + (starts != 0 ? lowest_one(starts) : size)});
+  }
+  return true;
+}
+
 // Merges the pair of the lowest rank, and of those the first, until none is left. A token's id is
 // in its first slot, and its negated length in its second and its last.
 //
-// `ranks` and `nodes` are the room of a RankTree, which only a long piece uses.
+// `ranks` and `nodes` are the room of a RankTree.
 template <class Emit>
 TORCH_OPS_HD void merge_byte_pairs(const Model& model, const Text& text, Range piece,
                                    int32_t* slots, int32_t* ranks, int32_t* nodes,
@@ -215,6 +275,9 @@ TORCH_OPS_HD void merge_byte_pairs(const Model& model, const Text& text, Range p
     if (match.id != kNoId && match.end == piece.end) {
       return emit(match.id, piece);
     }
+  }
+  if (merge_few_byte_pairs(model, text, piece, emit)) {
+    return;
   }
   int64_t size = 0;  // a byte with no token is dropped
   for (int64_t at = piece.begin; at < piece.end; ++at) {
@@ -228,15 +291,9 @@ TORCH_OPS_HD void merge_byte_pairs(const Model& model, const Text& text, Range p
     return at + 1 < size && slots[at + 1] < 0 ? -slots[at + 1] : 1;
   };
   const auto rank_of = [&](int64_t left, int64_t right) {
-    const Map::Found found =
-        right < size
-            ? model.merges.find(static_cast<uint64_t>(slots[left]) << kIdBits | slots[right])
-            : Map::Found{-1, 0};
-    return found.slot < 0 ? RankTree::kNone : found.value;
+    return right < size ? rank_of_pair(model, slots[left], slots[right]) : RankTree::kNone;
   };
-  int32_t few_ranks[RankTree::kFan];
-  RankTree tree(size <= RankTree::kFan ? few_ranks : ranks, size, nodes,
-                [&](int64_t at) { return rank_of(at, at + 1); });
+  RankTree tree(ranks, size, nodes, [&](int64_t at) { return rank_of(at, at + 1); });
   for (auto pair = tree.least(); pair.rank != RankTree::kNone; pair = tree.least()) {
     const int64_t left = pair.place;
     const int64_t right = left + length(left);

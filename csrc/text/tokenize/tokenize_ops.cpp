@@ -57,7 +57,8 @@ class ColumnEncoder {
     const Normalizer& normalizer = in_.model.normalizer;
     const bool grows =
         in_.model.adds_space || (normalizer.has_form() && !normalizer.has_any(kCompose));
-    return saturating_add(column_.strings().size * (grows ? 3 : 2) + 2 * column_.count(), capacity);
+    return saturating_add(
+        column_.strings().size * (grows ? 3 : 2) + kPlacesAroundGap * column_.count(), capacity);
   }
 
   void encode(int64_t size) {
@@ -67,7 +68,15 @@ class ColumnEncoder {
       return is_used ? args_.empty({count}, dtype) : Tensor();
     };
     const bool merges = in_.model.algorithm == Algorithm::kBpe;
-    const Tensor text = room(true, size, at::kByte);
+    const bool in_stages =
+        column_.works_as_gpu() && !options_.spans && !in_.model.spaces_displace_tokens();
+    // The text, and then any marks. A GPU reads them by the word, beyond what has been written.
+    const int64_t padded = ceil_div<int64_t>(size, kBlockBytes) * kBlockBytes;
+    Tensor text = room(true, in_stages ? 2 * padded : size, at::kByte);
+    if (column_.works_as_gpu()) {
+      text.zero_();
+    }
+    marks_ = in_stages ? text.narrow(0, padded, size) : Tensor();
     const Tensor ranks = room(merges, size, at::kInt);
     const Tensor nodes = room(merges, size / RankTree::kRanksPerNode + 1, at::kInt);
     const Tensor origins = room(options_.spans, size, at::kInt);
@@ -83,8 +92,13 @@ class ColumnEncoder {
                          data_or_null<int32_t>(nodes),
                          data_or_null<uint32_t>(origins),
                          data_or_null<Span>(spans_)};
-    encode_stretches({in_, column_.strings(), work, data_of(rooms_), column_.count(),
-                      data_of(tokens), data_or_null(characters), data_or_null(specials_)});
+    if (in_stages) {
+      encode_in_stages({work, data_of<uint8_t>(marks_), data_of(rooms_), column_.count()},
+                       data_of(tokens));
+    } else {
+      encode_stretches({in_, column_.strings(), work, data_of(rooms_), column_.count(),
+                        data_of(tokens), data_or_null(characters), data_or_null(specials_)});
+    }
     tokens_ = column_.sums_of(tokens);
     characters_ = options_.spans ? column_.sums_of(characters) : Tensor();
   }
@@ -103,10 +117,14 @@ class ColumnEncoder {
   }
 
   EncodedColumn encoded() const {
-    return {column_.strings().valid,   column_.stretches(),
-            data_of(rooms_),           {column_.numbers(), data_of(tokens_)},
-            data_or_null(characters_), data_of<int32_t>(slots_),
-            data_or_null<Span>(spans_)};
+    return {column_.strings().valid,
+            column_.stretches(),
+            data_of(rooms_),
+            {column_.numbers(), data_of(tokens_)},
+            data_or_null(characters_),
+            data_of<int32_t>(slots_),
+            data_or_null<Span>(spans_),
+            {data_or_null<uint8_t>(marks_), marks_.defined() ? size_ : 0}};
   }
 
   const StretchedColumn& column() const { return column_; }
@@ -114,6 +132,36 @@ class ColumnEncoder {
   int64_t size() const { return size_; }
 
  private:
+  void encode_in_stages(const MarkedWorkspace& work, int64_t* tokens) const {
+    column_.for_each(NormalizeGaps{in_, work});
+    column_.for_each(MarkPieces{in_, work, data_or_null(specials_)});
+    switch (in_.model.algorithm) {
+      case Algorithm::kWordPiece:
+        cut_marked<Algorithm::kWordPiece>(work);
+        break;
+      case Algorithm::kUnigram:
+        cut_marked<Algorithm::kUnigram>(work);
+        break;
+      default:
+        cut_marked<Algorithm::kBpe>(work);
+    }
+    column_.for_each(CountMarkedTokens{work, tokens});
+  }
+
+  template <Algorithm kAlgorithm>
+  void cut_marked(const MarkedWorkspace& work) const {
+    const CutMarkedPiece<kAlgorithm> rule{in_.model, work};
+    if (!run_.is_cuda() || work.size == 0) {
+      for (int64_t at = 0; at < work.size; ++at) {
+        if (work.marks[at] > kTokenMark) {
+          rule(at);
+        }
+      }
+    } else if constexpr (kWithCuda) {
+      cuda::cut_marked_pieces(rule);
+    }
+  }
+
   void encode_stretches(const EncodeStretches& rule) const {
     if (run_.is_cuda() || options_.spans) {
       return column_.for_each(rule);
@@ -136,6 +184,7 @@ class ColumnEncoder {
   Tensor rooms_;
   Tensor slots_;
   Tensor spans_;
+  Tensor marks_;
   Tensor tokens_;
   Tensor characters_;
   Tensor specials_;
@@ -175,8 +224,9 @@ void write_tokens(const Arguments& args, std::span<const StringColumn> columns, 
   }
   int column = 0;
   for (const ColumnEncoder& encoder : encoders) {
-    encoder.column().for_each(
-        WriteTokens{layout, column++, {data_of(out.offsets), data_of(out.items), options.spans}});
+    const int team_log2 = encoder.column().works_as_gpu() ? 2 : 0;
+    const TokenOutput output{data_of(out.offsets), data_of(out.items), options.spans};
+    encoder.column().for_each(WriteTokens{layout, column++, team_log2, output}, 1 << team_log2);
   }
 }
 

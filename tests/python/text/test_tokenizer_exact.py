@@ -6,6 +6,7 @@ import unicodedata
 
 import pyarrow.parquet
 import pytest
+import torch
 from support.tokenizing import (
     PUBLISHED,
     TRAINED,
@@ -127,6 +128,27 @@ SOME = ["o200k", "qwen", "prefixed bytes", "bert", "unigram", *PUBLISHED[4:5], *
 @pytest.mark.parametrize("name", SOME)
 def test_long_pieces(device, name):
     assert_same_tokens(*both_tokenizers(name, device), list(hard_texts(3000).values()))
+
+
+@every_tokenizer
+def test_the_stages_of_a_gpu_on_the_cpu(as_on_a_gpu, rng, name):
+    texts = [*mixtures(rng, 300), *mixtures(rng, 10, 1500), *hard_texts(600).values()]
+    assert_same_tokens(*both_tokenizers(name), texts)
+    assert_same_tokens(*both_tokenizers(name, max_length=30), texts, texts[::-1], max_length=30)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", SOME)
+def test_a_batch_that_fills_a_gpu(rng, name):
+    """It has wider stretches, and tiles with more uncut pieces than their queues hold."""
+    ours, _ = both_tokenizers(name)
+    unknown = "".join(rng.choices(["\x7f1", "\u06003", "\u0f04 "], k=9000))
+    column = Strings.from_list([*mixtures(rng, 100, 1500), unknown])
+    expected = ours(column)
+    rows = torch.arange(column.rows).repeat(2**25 // len(column.data) + 1)
+    found = ours.cuda()(column[rows].compact().cuda()).cpu()
+    assert torch.equal(found.num(), expected.num()[rows])
+    assert torch.equal(found.flatten(), expected[rows].flatten())
 
 
 @pytest.mark.parametrize("name", SOME)

@@ -29,6 +29,15 @@ def damaged(rng, table):
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_damaged_tables_and_any_settings(device, name):
+    run_damaged(device, name)
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_the_same_in_stages(as_on_a_gpu, name):
+    run_damaged("cpu", name)
+
+
+def run_damaged(device, name):
     rng = random.Random(name)
     tok, _ = both_tokenizers(name)
     texts = [text.encode() for text in (*mixtures(rng, 40), *mixtures(rng, 3, 400), "the" * 700)]
