@@ -30,8 +30,7 @@ class _Dense(NamedTuple):
 _ONE_TO_ONE = """
     sum prod mean var std logsumexp argmin argmax count count_nonzero any all softmax cumsum
     sum_across broadcast take pool from_padded drop_none replace_hidden copy_ranges shift
-    cummax cummin
-    cumprod
+    cummax cummin cumprod log_softmax
 """
 _WITH_FOUND = ("min", "max", "ptp", "reduce_across")
 _DENSE = {

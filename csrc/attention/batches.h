@@ -20,12 +20,12 @@ struct Side {
 
 // The rows of one side that a batch holds, list after list.
 struct BatchRows {
-  std::vector<int32_t> offsets{0};
+  Tensor bounds;  // int32 offsets on the device
+  int64_t size = 0;
   int64_t longest = 0;
   int64_t first = 0;  // if they are one range
   Tensor index;       // if they are not
 
-  int64_t size() const { return offsets.back(); }
   Tensor taken_from(const Tensor& all) const;
   // `all` becomes zeros of `count` rows if it is undefined, unless `part` is all of it.
   void put(const Tensor& part, Tensor& all, int64_t count) const;
@@ -35,7 +35,7 @@ struct Batch {
   BatchRows queries;
   BatchRows keys;
 
-  int64_t lists() const { return std::ssize(queries.offsets) - 1; }
+  int64_t lists() const { return queries.bounds.size(0) - 1; }
 };
 
 enum class Lengths : uint8_t { kEqual, kSimilar };

@@ -1,5 +1,6 @@
 #include "attention/kernels.h"
 
+#include <ATen/OpMathType.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/_efficient_attention_backward.h>
 #include <ATen/ops/_efficient_attention_forward.h>
@@ -8,7 +9,6 @@
 #include <ATen/ops/_scaled_dot_product_flash_attention_for_cpu.h>
 #include <ATen/ops/_scaled_dot_product_flash_attention_for_cpu_backward.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/tensor.h>
 
 #include <limits>
 
@@ -85,15 +85,11 @@ Operands float64_backward(const Problem& p, const Attended& was, const Tensor& g
   return has_few_scores(p) ? products_backward(p, was, grad) : cpu_backward(p, was, grad);
 }
 
-Tensor offsets_on_device(const Problem& p, const BatchRows& rows) {
-  return at::tensor(rows.offsets).to(p.in.q.device(), at::kInt, /*non_blocking=*/true);
-}
-
 Attended flash_forward(const Problem& p) {
   const auto& [queries, keys] = p.batch;
-  const auto results = at::_flash_attention_forward(
-      p.in.q, p.in.k, p.in.v, offsets_on_device(p, queries), offsets_on_device(p, keys),
-      queries.longest, keys.longest, 0, p.causal, false, p.scale);
+  const auto results =
+      at::_flash_attention_forward(p.in.q, p.in.k, p.in.v, queries.bounds, keys.bounds,
+                                   queries.longest, keys.longest, 0, p.causal, false, p.scale);
   return {std::get<0>(results), std::get<1>(results).t()};
 }
 
@@ -101,9 +97,8 @@ Operands flash_backward(const Problem& p, const Attended& was, const Tensor& gra
   const auto& [queries, keys] = p.batch;
   const Tensor no_dropout = grad.new_zeros({2}, at::kLong).view(at::kUInt64);
   const auto [dq, dk, dv] = at::_flash_attention_backward(
-      grad, p.in.q, p.in.k, p.in.v, was.out, was.logsumexp.t().contiguous(),
-      offsets_on_device(p, queries), offsets_on_device(p, keys), queries.longest, keys.longest, 0,
-      p.causal, no_dropout, no_dropout[0], p.scale);
+      grad, p.in.q, p.in.k, p.in.v, was.out, was.logsumexp.t().contiguous(), queries.bounds,
+      keys.bounds, queries.longest, keys.longest, 0, p.causal, no_dropout, no_dropout[0], p.scale);
   return {dq, dk, dv};
 }
 
@@ -111,25 +106,24 @@ Operands flash_backward(const Problem& p, const Attended& was, const Tensor& gra
 // `[lists, heads, longest]`, padded with infinity to a multiple of 32.
 Attended efficient_forward(const Problem& p) {
   const auto& [queries, keys] = p.batch;
-  const Tensor offsets = offsets_on_device(p, queries);
+  const Tensor& offsets = queries.bounds;
   const auto results = at::_efficient_attention_forward(
-      p.in.q.unsqueeze(0), p.in.k.unsqueeze(0), p.in.v.unsqueeze(0), {}, offsets,
-      offsets_on_device(p, keys), queries.longest, keys.longest, 0, p.causal ? 1 : 0, true,
-      p.scale);
+      p.in.q.unsqueeze(0), p.in.k.unsqueeze(0), p.in.v.unsqueeze(0), {}, offsets, keys.bounds,
+      queries.longest, keys.longest, 0, p.causal ? 1 : 0, true, p.scale);
   return {std::get<0>(results)[0],
-          from_padded(std::get<1>(results).mT(), offsets, queries.size(), {}, false)};
+          from_padded(std::get<1>(results).mT(), offsets, queries.size, {}, false)};
 }
 
 Operands efficient_backward(const Problem& p, const Attended& was, const Tensor& grad) {
   const auto& [queries, keys] = p.batch;
-  const Tensor offsets = offsets_on_device(p, queries);
+  const Tensor& offsets = queries.bounds;
   const Tensor logsumexp =
       to_padded(was.logsumexp, offsets, ceil_div<int64_t>(queries.longest, 32) * 32,
                 was.logsumexp.new_full({}, kEndless), {}, false);
   const Tensor no_dropout = at::empty({}, at::kLong);
   const auto results = at::_efficient_attention_backward(
       grad.unsqueeze(0), p.in.q.unsqueeze(0), p.in.k.unsqueeze(0), p.in.v.unsqueeze(0), {},
-      was.out.unsqueeze(0), offsets, offsets_on_device(p, keys), queries.longest, keys.longest,
+      was.out.unsqueeze(0), offsets, keys.bounds, queries.longest, keys.longest,
       logsumexp.mT().contiguous(), 0, no_dropout, no_dropout, p.causal ? 1 : 0, false, p.scale);
   return {std::get<0>(results)[0], std::get<1>(results)[0], std::get<2>(results)[0]};
 }
@@ -143,6 +137,37 @@ bool has_flash_and_bfloat16() {
 }
 
 }  // namespace
+
+Kernel plain_kernel(const Operands& in) {
+  return {Lengths::kEqual,  1, false, at::toOpMathType(in.q.scalar_type()), products_forward,
+          products_backward};
+}
+
+Four hessian_product(const Problem& p, const Tensor& grad, const Four& direction) {
+  const Operands in = dense_operands(p);
+  const auto& [q, k, v] = in;
+  const Tensor g = dense(p, grad);
+  const Tensor step_q = dense(p, direction[0]);
+  const Tensor step_k = dense(p, direction[1]);
+  const Tensor step_v = dense(p, direction[2]);
+  const Tensor step_g = dense(p, direction[3]);
+  const Tensor shares = scores(p, in).softmax(-1);
+  const auto mean = [&](const Tensor& per_score) { return (shares * per_score).sum(-1, true); };
+  // The backward pass, and beside each of its values how that moves in the direction.
+  const Tensor step_scores = (step_q.matmul(k.mT()) + q.matmul(step_k.mT())) * p.scale;
+  const Tensor step_shares = shares * (step_scores - mean(step_scores));
+  const Tensor of_shares = g.matmul(v.mT());
+  const Tensor step_of_shares = step_g.matmul(v.mT()) + g.matmul(step_v.mT());
+  const Tensor centred = of_shares - mean(of_shares);
+  const Tensor step_centred =
+      step_of_shares - mean(step_of_shares) - (step_shares * of_shares).sum(-1, true);
+  const Tensor of_scores = shares * centred * p.scale;
+  const Tensor step_of_scores = (step_shares * centred + shares * step_centred) * p.scale;
+  return {packed(step_of_scores.matmul(k) + of_scores.matmul(step_k)),
+          packed(step_of_scores.mT().matmul(q) + of_scores.mT().matmul(step_q)),
+          packed(step_shares.mT().matmul(g) + shares.mT().matmul(step_g)),
+          packed(step_shares.matmul(v) + shares.matmul(step_v))};
+}
 
 Kernel choose_kernel(const Operands& in) {
   constexpr int64_t kWidestFlash = 192;  // beyond it, some GPUs lack the backward

@@ -36,4 +36,13 @@ struct Kernel {
 // For a call on the current device.
 Kernel choose_kernel(const Operands& in);
 
+// An entry for each of q, k, v and the result.
+using Four = std::array<Tensor, 4>;
+
+// The Hessian of `dot(grad, attention(q, k, v))` by all four, times `direction`. That is a
+// derivative of the gradients, or with the last entry of the result. It takes what this kernel
+// does.
+Kernel plain_kernel(const Operands& in);
+Four hessian_product(const Problem& problem, const Tensor& grad, const Four& direction);
+
 }  // namespace torch_ops::attending

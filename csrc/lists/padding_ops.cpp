@@ -91,6 +91,7 @@ void pad_into_kernel(const Tensor& index, const Tensor& out_offsets, const Tenso
   run.transform_items({index_view(out_offsets), lists.count, capacity}, PadIndex{lists}, out);
 }
 
+template <bool kLeft>
 Tensor to_padded_kernel(const Tensor& values, const Tensor& offsets, SymInt width,
                         const Tensor& fill, const OptionalTensor& item_valid, bool check) {
   const Arguments args("to_padded", "values", values);
@@ -113,9 +114,14 @@ Tensor to_padded_kernel(const Tensor& values, const Tensor& offsets, SymInt widt
   const Tensor rows = with_contiguous_rows(values);
   const Tensor fill_row = fill.expand_symint(item_shape).contiguous().view({1, columns_of(rows)});
   visit_word({&rows, &fill_row}, [&]<class Word>(Tag<Word>, int64_t words) {
-    const ToPadded<Word> rule{
-        lists, rows_view<Word>(rows), mask_view(item_valid), rows_view<Word>(fill_row).data,
-        words, out.size(1),           data_of<Word>(out)};
+    const ToPadded<Word> rule{lists,
+                              rows_view<Word>(rows),
+                              mask_view(item_valid),
+                              rows_view<Word>(fill_row).data,
+                              words,
+                              out.size(1),
+                              kLeft,
+                              data_of<Word>(out)};
     if (run.is_cuda() && words == 1 && rule.width % 4 == 0) {
       run.for_each_cell(lists.count, rule.width / 4, ToPaddedByFours<Word>{rule});
     } else {
@@ -125,6 +131,7 @@ Tensor to_padded_kernel(const Tensor& values, const Tensor& offsets, SymInt widt
   return out;
 }
 
+template <bool kLeft>
 Tensor from_padded_kernel(const Tensor& padded, const Tensor& offsets, SymInt size,
                           const OptionalTensor& item_valid, bool check) {
   const Arguments args("from_padded", "padded", padded);
@@ -146,47 +153,72 @@ Tensor from_padded_kernel(const Tensor& padded, const Tensor& offsets, SymInt si
   readback.wait();
   const Tensor rows = with_contiguous_rows(padded);
   visit_word({&out, &rows}, [&]<class Word>(Tag<Word>, int64_t words) {
-    run.transform_items(
-        lists,
-        FromPadded<Word>{rows_view<Word>(rows), mask_view(item_valid), words, padded.size(1)},
-        ItemOutput<Word>{data_of<Word>(out), lists.items, words});
+    const FromPadded<Word> rule{rows_view<Word>(rows), mask_view(item_valid), words,
+                                padded.size(1)};
+    const ItemOutput<Word> items{data_of<Word>(out), lists.items, words};
+    if constexpr (kLeft) {
+      run.transform_items(lists, FromLeftPadded<Word>{lists, rule}, items);
+    } else {
+      run.transform_items(lists, rule, items);
+    }
   });
   return out;
 }
 
 // Each of the two is the other's gradient.
 
+template <bool kLeft>
 Tensor to_padded_backward(const Tensor& grad, const Saved& saved) {
-  return from_padded(grad, saved[0], saved.size, if_defined(saved[1]), false);
+  return (kLeft ? from_left_padded : from_padded)(grad, saved[0], saved.size, if_defined(saved[1]),
+                                                  false);
 }
-const Formula kToPaddedGradient("to_padded", to_padded_backward);
+const Formula kToPaddedGradient("to_padded", to_padded_backward<false>);
+const Formula kToLeftPaddedGradient("to_padded.left", to_padded_backward<true>);
 
+template <bool kLeft>
 Tensor to_padded_autograd(const Tensor& values, const Tensor& offsets, SymInt width,
                           const Tensor& fill, const OptionalTensor& item_valid, bool check) {
   refuse_gradient("to_padded", "fill", fill);
-  Tensor out =
-      below_autograd([&] { return to_padded(values, offsets, width, fill, item_valid, check); });
+  Tensor out = below_autograd([&] {
+    return (kLeft ? to_left_padded : to_padded)(values, offsets, width, fill, item_valid, check);
+  });
   if (!needs_gradient(values)) {
     return out;
   }
-  return attach_gradient(kToPaddedGradient, values, out,
+  return attach_gradient(kLeft ? kToLeftPaddedGradient : kToPaddedGradient, values, out,
                          {{offsets, or_undefined(item_valid)}, values.sym_size(0)});
 }
 
+template <bool kLeft>
 Tensor from_padded_backward(const Tensor& grad, const Saved& saved) {
-  return to_padded(grad, saved[0], saved.size, grad.new_zeros({}), if_defined(saved[1]), false);
+  return (kLeft ? to_left_padded : to_padded)(grad, saved[0], saved.size, grad.new_zeros({}),
+                                              if_defined(saved[1]), false);
 }
-const Formula kFromPaddedGradient("from_padded", from_padded_backward);
+const Formula kFromPaddedGradient("from_padded", from_padded_backward<false>);
+const Formula kFromLeftPaddedGradient("from_padded.left", from_padded_backward<true>);
 
+template <bool kLeft>
 Tensor from_padded_autograd(const Tensor& padded, const Tensor& offsets, SymInt size,
                             const OptionalTensor& item_valid, bool check) {
-  Tensor out =
-      below_autograd([&] { return from_padded(padded, offsets, size, item_valid, check); });
+  Tensor out = below_autograd([&] {
+    return (kLeft ? from_left_padded : from_padded)(padded, offsets, size, item_valid, check);
+  });
   if (!needs_gradient(padded)) {
     return out;
   }
-  return attach_gradient(kFromPaddedGradient, padded, out,
+  return attach_gradient(kLeft ? kFromLeftPaddedGradient : kFromPaddedGradient, padded, out,
                          {{offsets, or_undefined(item_valid)}, padded.sym_size(1)});
+}
+
+template <bool kLeft>
+void define_padded(torch::Library& library) {
+  const std::string side = kLeft ? ".left" : "";
+  const std::string masked = "Tensor? item_valid=None, *, bool check=True) -> Tensor";
+  define<to_padded_kernel<kLeft>, to_padded_autograd<kLeft>>(
+      library,
+      "to_padded" + side + "(Tensor values, Tensor offsets, SymInt width, Tensor fill, " + masked);
+  define<from_padded_kernel<kLeft>, from_padded_autograd<kLeft>>(
+      library, "from_padded" + side + "(Tensor padded, Tensor offsets, SymInt size, " + masked);
 }
 
 }  // namespace
@@ -205,11 +237,8 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
       "pad_index_into(Tensor(a!) index, Tensor(b!) out_offsets, Tensor offsets, "
       "SymInt target, " +
           options + "()");
-  const std::string masked = "Tensor? item_valid=None, *, bool check=True) -> Tensor";
-  define<to_padded_kernel, to_padded_autograd>(
-      library, "to_padded(Tensor values, Tensor offsets, SymInt width, Tensor fill, " + masked);
-  define<from_padded_kernel, from_padded_autograd>(
-      library, "from_padded(Tensor padded, Tensor offsets, SymInt size, " + masked);
+  define_padded<false>(library);
+  define_padded<true>(library);
 }
 
 TensorPair pad_index(const Tensor& offsets, SymInt target, const OptionalTensor& list_valid,
@@ -231,13 +260,26 @@ void pad_index_into(const Tensor& index, const Tensor& out_offsets, const Tensor
 
 Tensor to_padded(const Tensor& values, const Tensor& offsets, SymInt width, const Tensor& fill,
                  const OptionalTensor& item_valid, bool check) {
-  return dispatch<to_padded_kernel>("to_padded", "", values, offsets, width, fill, item_valid,
-                                    check);
+  return dispatch<to_padded_kernel<false>>("to_padded", "", values, offsets, width, fill,
+                                           item_valid, check);
 }
 
 Tensor from_padded(const Tensor& padded, const Tensor& offsets, SymInt size,
                    const OptionalTensor& item_valid, bool check) {
-  return dispatch<from_padded_kernel>("from_padded", "", padded, offsets, size, item_valid, check);
+  return dispatch<from_padded_kernel<false>>("from_padded", "", padded, offsets, size, item_valid,
+                                             check);
+}
+
+Tensor to_left_padded(const Tensor& values, const Tensor& offsets, SymInt width, const Tensor& fill,
+                      const OptionalTensor& item_valid, bool check) {
+  return dispatch<to_padded_kernel<true>>("to_padded", "left", values, offsets, width, fill,
+                                          item_valid, check);
+}
+
+Tensor from_left_padded(const Tensor& padded, const Tensor& offsets, SymInt size,
+                        const OptionalTensor& item_valid, bool check) {
+  return dispatch<from_padded_kernel<true>>("from_padded", "left", padded, offsets, size,
+                                            item_valid, check);
 }
 
 }  // namespace torch_ops

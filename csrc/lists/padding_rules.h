@@ -66,15 +66,21 @@ struct ToPadded {
   const Word* fill;
   int64_t words;  // per item
   int64_t width;
+  bool pads_left;  // and keeps the last items
   Word* out;
+
+  // The item at the start of a padded row, which may lie before the list.
+  TORCH_OPS_HD int64_t first_of(Range list) const {
+    return pads_left ? list.end - width : list.begin;
+  }
 
   TORCH_OPS_HD Word read(int64_t list, int64_t cell) const {
     const int64_t position = words == 1 ? cell : cell / words;
     const int64_t word = cell - position * words;
     const Range source = lists[list];
-    const int64_t item = source.begin + position;
-    return *(item < source.end && valid[item] ? &values.data[item * values.stride + word]
-                                              : &fill[word]);
+    const int64_t item = first_of(source) + position;
+    return *(source.contains(item) && valid[item] ? &values.data[item * values.stride + word]
+                                                  : &fill[word]);
   }
   TORCH_OPS_HD void write(int64_t list, int64_t cell, Word word) const {
     out[list * width * words + cell] = word;
@@ -94,18 +100,19 @@ struct ToPaddedByFours {
 
   TORCH_OPS_HD Four read(int64_t list, int64_t cell) const {
     const Range source = one.lists[list];
-    const int64_t first = source.begin + 4 * cell;
+    const int64_t first = one.first_of(source) + 4 * cell;
+    const auto skipped = static_cast<int>(clamp<int64_t>(source.begin - first, 0, 4));
     const auto count = static_cast<int>(clamp<int64_t>(source.end - first, 0, 4));
     const Word fill = *one.fill;
     Four four;
     TORCH_OPS_UNROLL
     for (int k = 0; k < 4; ++k) {
-      four.at[k] = k < count ? one.values(first + k, 0) : fill;
+      four.at[k] = k >= skipped && k < count ? one.values(first + k, 0) : fill;
     }
     if (one.valid.exists()) {
       TORCH_OPS_UNROLL
       for (int k = 0; k < 4; ++k) {
-        four.at[k] = k < count && one.valid[first + k] ? four.at[k] : fill;
+        four.at[k] = k >= skipped && k < count && one.valid[first + k] ? four.at[k] : fill;
       }
     }
     return four;
@@ -130,6 +137,25 @@ struct FromPadded {
   TORCH_OPS_HD Word operator()(const Word* row, Place place) const {
     const bool present = Range{0, width}.contains(place.position) && valid[place.item];
     return present ? row[place.position * words + place.column] : Word{};
+  }
+};
+
+template <class Word>
+struct FromLeftPadded {
+  static constexpr ItemTraits kTraits{.has_columns = true};
+
+  struct Row {
+    const Word* words;
+    int64_t end;  // of the list
+  };
+
+  Lists lists;
+  FromPadded<Word> right;
+
+  auto indices() { return std::array{&lists.offsets}; }
+  TORCH_OPS_HD Row of_list(int64_t list) const { return {right.of_list(list), lists[list].end}; }
+  TORCH_OPS_HD Word operator()(Row row, Place place) const {
+    return right(row.words, {place.item, right.width - (row.end - place.item), place.column});
   }
 };
 

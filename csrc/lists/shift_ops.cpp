@@ -25,8 +25,12 @@ Tensor shift_kernel(const Tensor& values, const Tensor& offsets, SymInt n, bool 
   check_offsets_now(args, run, lists, check);
   const Tensor rows = with_contiguous_rows(values);
   visit_word({&rows}, [&]<class Word>(Tag<Word>, int64_t words) {
-    run.transform_items(lists, ShiftedItem<Word>{lists, rows_view<Word>(rows), distance, wrap},
-                        ItemOutput<Word>{data_of<Word>(out), lists.items, words});
+    const ItemOutput<Word> items{data_of<Word>(out), lists.items, words};
+    if (wrap) {
+      run.transform_items(lists, RolledItem<Word>{lists, rows_view<Word>(rows), distance}, items);
+    } else {
+      run.transform_items(lists, ShiftedItem<Word>{lists, rows_view<Word>(rows), distance}, items);
+    }
   });
   return out;
 }

@@ -87,6 +87,17 @@ Tensor weights_backward(const Tensor& grad, const Saved& saved) {
 }
 const Formula kWeightsGradient("pool, by its weights", weights_backward);
 
+// These two save the ids, the slots, and the other factor. Ids and slots change roles.
+Tensor sparse_table_backward(const Tensor& grad, const Saved& saved) {
+  return pool_by_slot(grad.to_dense(), saved[1], saved[0], saved.size, if_defined(saved[2]));
+}
+const Formula kSparseTableGradient("sparse_pool", sparse_table_backward);
+
+Tensor sparse_weights_backward(const Tensor& grad, const Saved& saved) {
+  return dot_rows(saved[2], saved[0], grad.to_dense(), saved[1]);
+}
+const Formula kSparseWeightsGradient("sparse_pool, by its weights", sparse_weights_backward);
+
 }  // namespace
 
 bool needs_pool_gradient(const Bags& bags) {
@@ -105,6 +116,18 @@ Tensor attach_pool_gradients(const Bags& bags, PoolMode mode, bool sparse, Tenso
   if (bags.weights.has_value() && needs_gradient(*bags.weights)) {
     saved.tensors.push_back(bags.table);
     result = attach_gradient(kWeightsGradient, *bags.weights, result, std::move(saved));
+  }
+  return result;
+}
+
+Tensor attach_sparse_gradients(const Tensor& table, const Tensor& ids, const Tensor& slots,
+                               const OptionalTensor& weights, Tensor result) {
+  if (needs_gradient(table)) {
+    result = attach_gradient(kSparseTableGradient, table, result,
+                             {{ids, slots, or_undefined(weights)}, table.sym_size(0)});
+  }
+  if (weights.has_value() && needs_gradient(*weights)) {
+    result = attach_gradient(kSparseWeightsGradient, *weights, result, {{ids, slots, table}});
   }
   return result;
 }

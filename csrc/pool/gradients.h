@@ -11,6 +11,10 @@ bool needs_pool_gradient(const Bags& bags);
 Tensor attach_pool_gradients(const Bags& bags, PoolMode mode, bool sparse, Tensor result,
                              const Tensor& positions = {});
 
+// The same for a result of `sparse_pool`.
+Tensor attach_sparse_gradients(const Tensor& table, const Tensor& ids, const Tensor& slots,
+                               const OptionalTensor& weights, Tensor result);
+
 // Row r of the result is the sum of `weights[i] * table[ids[i]]` over the i with `slots[i] == r`.
 // That is pooling again, by bags that a sort makes: no atomics, and no slowdown for a popular slot.
 Tensor pool_by_slot(const Tensor& table, const Tensor& ids, const Tensor& slots, const SymInt& size,

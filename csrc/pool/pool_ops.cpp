@@ -241,11 +241,9 @@ Tensor sparse_kernel(const Tensor& table, const Tensor& ids, const Tensor& slots
 
 Tensor sparse_autograd(const Tensor& table, const Tensor& ids, const Tensor& slots, SymInt size,
                        const OptionalTensor& weights) {
-  TORCH_CHECK_NOT_IMPLEMENTED(
-      !needs_gradient(table) && !(weights.has_value() && needs_gradient(*weights)),
-      "torch_ops::sparse_pool: a sparse gradient has no gradient of its own; pass sparse=False for "
-      "double backward");
-  return below_autograd([&] { return sparse_pool(table, ids, slots, size, weights); });
+  const Tensor result =
+      below_autograd([&] { return sparse_pool(table, ids, slots, size, weights); });
+  return attach_sparse_gradients(table, ids, slots, weights, result);
 }
 
 }  // namespace

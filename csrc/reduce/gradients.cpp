@@ -218,6 +218,11 @@ Tensor of_softmax(const Tensor& grad, const Context& in) {
   return in.masked(weighted - in.result * in.spread(totals));
 }
 
+Tensor of_log_softmax(const Tensor& grad, const Context& in) {
+  const Tensor wide = at_least_float32(grad);
+  return in.masked(wide - at_least_float32(in.result).exp() * in.spread(in.sums(wide)));
+}
+
 template <bool kReverse>
 Tensor of_cumsum(const Tensor& grad, const Context& in) {
   return cumsum(grad, in.offsets, in.item_valid, !kReverse, false);
@@ -281,6 +286,7 @@ const Entry kFormulas[] = {
     {"max", of_extreme<true>, kUsesValues | kUsesResult},
     {"ptp", of_ptp, kUsesValues},
     {"softmax", of_softmax, kUsesResult | kPerItem},
+    {"log_softmax", of_log_softmax, kUsesResult | kPerItem},
     {"cumsum", of_cumsum<false>, kPerItem},
     {"reverse cumsum", of_cumsum<true>, kPerItem},
 };

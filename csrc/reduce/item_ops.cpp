@@ -87,10 +87,15 @@ Tensor broadcast_autograd(const Tensor& per_list, const Tensor& offsets, SymInt 
   return attach_gradient(kBroadcastGradient, per_list, out, {{offsets, or_undefined(item_valid)}});
 }
 
+constexpr const char* softmax_name(bool is_logarithm) {
+  return is_logarithm ? "log_softmax" : "softmax";
+}
+
+template <bool kLogarithm>
 Tensor softmax_kernel(const Tensor& values, const OptionalTensor& offsets,
                       const OptionalTensor& item_valid, bool check) {
   const ReductionCall call{values, offsets, item_valid, check};
-  const Arguments args = call.arguments("softmax");
+  const Arguments args = call.arguments(softmax_name(kLogarithm));
   require_floating(args, values);
   if (args.is_meta()) {
     return args.empty(values.sym_sizes(), values.scalar_type());
@@ -100,18 +105,21 @@ Tensor softmax_kernel(const Tensor& values, const OptionalTensor& offsets,
   const Tensor rows = with_contiguous_rows(at_least_float32(values));
   const Tensor out = args.empty(values.sym_sizes(), rows.scalar_type());
   visit_float(rows, [&]<class T>(Tag<T>) {
-    run.reduce_and_map({lists, values_view(rows), mask_view(item_valid), false}, Softmax<T>{},
+    using Rule = std::conditional_t<kLogarithm, LogSoftmax<T>, Softmax<T>>;
+    run.reduce_and_map({lists, values_view(rows), mask_view(item_valid), false}, Rule{},
                        data_of<T>(out));
   });
   return out.to(values.scalar_type());
 }
 
+template <bool kLogarithm>
 Tensor softmax_autograd(const Tensor& values, const OptionalTensor& offsets,
                         const OptionalTensor& item_valid, bool check) {
-  Tensor out = below_autograd([&] { return softmax(values, offsets, item_valid, check); });
-  return needs_gradient(values)
-             ? gradients::attach("softmax", {values, offsets, item_valid, check}, out)
-             : out;
+  Tensor out = below_autograd(
+      [&] { return (kLogarithm ? log_softmax : softmax)(values, offsets, item_valid, check); });
+  return needs_gradient(values) ? gradients::attach(softmax_name(kLogarithm),
+                                                    {values, offsets, item_valid, check}, out)
+                                : out;
 }
 
 Tensor extreme_backward_kernel(const Tensor& grad, const Tensor& values, const Tensor& result,
@@ -158,8 +166,11 @@ TORCH_LIBRARY_FRAGMENT(torch_ops, library) {
   const std::string lists = "(Tensor values, Tensor? offsets, Tensor? item_valid=None, *, ";
   define<count_kernel>(library,
                        "count" + lists + "bool skip_nan=False, bool check=True) -> Tensor");
-  autocast_to_float32(library, define<softmax_kernel, softmax_autograd>(
-                                   library, "softmax" + lists + "bool check=True) -> Tensor"));
+  const std::string shares = lists + "bool check=True) -> Tensor";
+  autocast_to_float32(
+      library, define<softmax_kernel<false>, softmax_autograd<false>>(library, "softmax" + shares));
+  autocast_to_float32(library, define<softmax_kernel<true>, softmax_autograd<true>>(
+                                   library, "log_softmax" + shares));
   define<broadcast_kernel, broadcast_autograd>(
       library,
       "broadcast(Tensor per_list, Tensor offsets, SymInt size, Tensor? item_valid=None, *, "
@@ -182,7 +193,12 @@ Tensor broadcast(const Tensor& per_list, const Tensor& offsets, SymInt size,
 
 Tensor softmax(const Tensor& values, const OptionalTensor& offsets,
                const OptionalTensor& item_valid, bool check) {
-  return dispatch<softmax_kernel>("softmax", "", values, offsets, item_valid, check);
+  return dispatch<softmax_kernel<false>>("softmax", "", values, offsets, item_valid, check);
+}
+
+Tensor log_softmax(const Tensor& values, const OptionalTensor& offsets,
+                   const OptionalTensor& item_valid, bool check) {
+  return dispatch<softmax_kernel<true>>("log_softmax", "", values, offsets, item_valid, check);
 }
 
 Tensor gradients::extreme_backward(const Tensor& grad, const Tensor& values, const Tensor& result,

@@ -60,6 +60,26 @@ struct Softmax {
   }
 };
 
+// The peak is subtracted first, since a large one would round the logarithm away.
+template <class T>
+struct LogSoftmax {
+  using Item = T;
+  using Functor = reducers::FindSoftmaxScale<T>;
+
+  struct alignas(2 * sizeof(T)) Shift {
+    T peak;
+    T logarithm;
+  };
+
+  TORCH_OPS_HD Shift of_list(int64_t /*list*/, int64_t /*column*/,
+                             reducers::SoftmaxScale<T> scale) const {
+    return {scale.peak, std::log(scale.factor)};
+  }
+  TORCH_OPS_HD T operator()(Shift shift, T item) const {
+    return (item - shift.peak) + shift.logarithm;
+  }
+};
+
 // The gradient of min and max: shared evenly among ties, and NaN where the result is, as in amax.
 template <bool kLargest, class T>
 struct ShareAmongTies {

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._columns.kind import AnyColumn
 from .._columns.masked import MaskedKind
-from .._columns.ragged import RaggedKind, copy_ranges, visible_content
+from .._columns.ragged import RaggedKind, visible_content
 from .._columns.record import RecordKind, field_of
 from .._columns.rows import (
     family_of,
@@ -22,11 +22,10 @@ from .._columns.rows import (
     with_valid,
 )
 from .._columns.sizes import Bounded, bounded, size_from
-from .._columns.tensors import arange, flipped, pick, scalar_like
+from .._columns.tensors import arange, pick, scalar_like
 from .._columns.untyped import EmptyKind
 from .._columns.windows import longest_list
 from .._library import ops
-from .inner_axes import flip
 from .levels import as_lists, innermost, leaf_of, lengths, replace_at, resolve_axis, with_leaf
 from .missing import Fill, fill_none, typed_for
 
@@ -100,19 +99,25 @@ def to_regular(x: RaggedKind, axis: int) -> AnyColumn:
     return x._laid_out(content, x.offsets - x.offsets[0], x.valid)
 
 
-def _padded(content: AnyColumn, offsets: Tensor, width: int, fill: Fill) -> AnyColumn:
+def _padded(
+    content: AnyColumn, offsets: Tensor, width: int, fill: Fill, is_left: bool
+) -> AnyColumn:
     if isinstance(content, RecordKind):
         fills = fill if isinstance(fill, dict) else dict.fromkeys(content.fields, fill)
         fields = {name: field_of(content, name) for name in (*content.fields, *fills)}
         _require_dense("to_padded", fields)
         return RecordKind._new(
-            {name: _padded(x, offsets, width, fills.get(name, 0)) for name, x in fields.items()}
+            {
+                name: _padded(x, offsets, width, fills.get(name, 0), is_left)
+                for name, x in fields.items()
+            }
         )
     # The default fill says nothing of a type, and must not turn a float model's batch to integers.
     content = content if isinstance(fill, int) and fill == 0 else typed_for(content, fill)
     values = values_of(content, "to_padded")
     filler = scalar_like("fill", fill, values)
-    return ops.to_padded.default(values, offsets, width, filler, item_mask(content), check=False)
+    pad = ops.to_padded.left if is_left else ops.to_padded.default
+    return pad(values, offsets, width, filler, item_mask(content), check=False)
 
 
 def _is_left(operation: str, side: str) -> bool:
@@ -130,12 +135,7 @@ def _width(operation: str, lists: RaggedKind, width: int | None) -> int:
 
 
 def _padded_on(side: str, operation: str, lists: RaggedKind, width: int, fill: Fill) -> AnyColumn:
-    if not _is_left(operation, side):
-        return _padded(lists.content, lists.offsets, width, fill)
-    starts = torch.maximum(lists.starts, lists.stops.long() - width)
-    room = min(row_count(lists.content), lists.rows * width)
-    content, offsets, _ = copy_ranges(lists.content, starts, lists.stops, True, room, step=-1)
-    return map_tensors(_padded(content, offsets, width, fill), lambda part: flipped(part, 1))
+    return _padded(lists.content, lists.offsets, width, fill, _is_left(operation, side))
 
 
 def to_padded(x: RaggedKind, width: int | None, fill: Fill, side: str) -> AnyColumn:
@@ -161,7 +161,7 @@ def padding_mask(x: RaggedKind, width: int | None, side: str) -> AnyColumn:
 def from_padded(
     padded: Tensor, counts: Tensor | MaskedKind, side: str, capacity: int | None, check: bool
 ) -> Bounded[AnyColumn]:
-    is_left = _is_left("from_padded", side)
+    unpad = ops.from_padded.left if _is_left("from_padded", side) else ops.from_padded.default
     valid = None
     if isinstance(counts, MaskedKind):
         valid, counts = counts.valid, values_of(fill_none(counts, 0, 0), "from_padded")
@@ -171,6 +171,5 @@ def from_padded(
         size = size_from(needed)
     else:
         size, offsets = capacity, offsets.clamp_max(capacity)
-    padded = flipped(padded, 1) if is_left and padded.dim() > 1 else padded
-    lists = RaggedKind._new(ops.from_padded.default(padded, offsets, size, check=check), offsets)
-    return bounded(with_valid(flip(lists, 1) if is_left else lists, valid), needed, capacity, check)
+    lists = RaggedKind._new(unpad(padded, offsets, size, check=check), offsets)
+    return bounded(with_valid(lists, valid), needed, capacity, check)

@@ -75,28 +75,29 @@ def run_lengths(x: RaggedKind) -> AnyColumn:
     return replace_at(x, x.depth, RaggedKind._new(counts, offsets, lists.valid))
 
 
-def _as_integers(leaf: AnyColumn, floats: torch.dtype | None) -> AnyColumn:
-    """Keys that are equal where the numbers are, as `floats` if those are given."""
-    values = values_of(leaf, "isin").detach()
-    if floats is None:
-        return with_valid(values, valid_of(leaf))
-    values = values.to(floats).double()
-    bits = torch.where(values == 0, 0, values.view(torch.int64))  # both zeros are one
-    return with_valid(bits, both(valid_of(leaf), ~values.isnan()))
+def _as_integers(items: AnyColumn, values: AnyColumn) -> tuple[AnyColumn, AnyColumn]:
+    """Keys that are equal where the numbers are."""
+    ours, theirs = (single_numbers(x, "isin", "strings or ").detach() for x in (items, values))
+    valid, floats = valid_of(values), _common_floats(ours, theirs)
+    if floats is not None:
+        # The items are the many, so they stay as they are: the values gain the other zero.
+        bits = {2: torch.int16, 4: torch.int32, 8: torch.int64}[floats.itemsize]
+        theirs = theirs.to(floats)
+        valid = both(valid, ~theirs.isnan())
+        valid = torch.cat((valid, valid & (theirs == 0)))
+        ours, theirs = ours.to(floats).view(bits), theirs.view(bits)
+        theirs = torch.cat((theirs, theirs ^ torch.iinfo(bits).min))
+    return with_valid(ours, valid_of(items)), with_valid(theirs, valid)
 
 
 def _places(items: AnyColumn, values: AnyColumn) -> Tensor:
-    """For each item a row of `values` that equals it, the same for equal items; or -1."""
+    """For each item -1 if no value equals it. Else a number, shared by equal strings or integers."""
     if is_untyped(items) or is_untyped(values):
         return torch.full((row_count(items),), -1, device=items.device)
     if family_of(items) != family_of(values):
         raise TypeError(f"isin cannot look for {family_of(items)} among {family_of(values)}")
     if family_of(items) != "strings":
-        floats = _common_floats(
-            single_numbers(items, "isin", "strings or "),
-            single_numbers(values, "isin", "strings or "),
-        )
-        items, values = _as_integers(items, floats), _as_integers(values, floats)
+        items, values = _as_integers(items, values)
     return find(*matched(items, values), None, -1, -1)
 
 

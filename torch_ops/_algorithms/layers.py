@@ -16,6 +16,8 @@ from .elementwise import map_items, on_items, pointwise
 from .levels import all_in_one_list, leaf_of
 from .operands import astype
 
+_MANY_ROWS, _FEW_WEIGHTS = 1 << 18, 16
+
 
 def _on_vectors(
     name: str, x: AnyColumn, rank: int, function: Callable[[Tensor], Tensor], *parameters: object
@@ -39,6 +41,28 @@ def linear(input: AnyColumn, weight: Tensor, bias: Tensor | None = None) -> AnyC
     )
 
 
+def _product(vectors: Tensor, matrix: Tensor) -> Tensor:
+    """cuBLAS takes as long for a row of a few numbers as for one of dozens."""
+    is_narrow = (
+        vectors.is_cuda
+        and not torch.compiler.is_compiling()
+        and not torch.is_autocast_enabled("cuda")
+        and (vectors.dim(), matrix.dim()) == (2, 2)
+        and vectors.dtype == matrix.dtype
+        and vectors.dtype in (torch.float32, torch.float64)
+        and vectors.shape[0] >= _MANY_ROWS
+        and vectors.shape[1] == matrix.shape[0]
+        and 0 < matrix.numel() <= _FEW_WEIGHTS
+    )
+    if not is_narrow:
+        return vectors @ matrix
+    columns, rows = vectors.unsqueeze(2).unbind(1), matrix.unbind()
+    total = columns[0] * rows[0]
+    for column, row in zip(columns[1:], rows[1:], strict=True):
+        total = torch.addcmul(total, column, row)
+    return total
+
+
 def matmul(input: AnyColumn, other: AnyColumn) -> AnyColumn:
     if not isinstance(input, Kind) or not isinstance(other, Tensor):
         raise TypeError(
@@ -50,7 +74,7 @@ def matmul(input: AnyColumn, other: AnyColumn) -> AnyColumn:
             f"matmul takes one matrix or vector for all items, but the shape is {other.shape}; "
             "for one per list, use map"
         )
-    return _on_vectors("matmul", input, 1, lambda v: v @ other)
+    return _on_vectors("matmul", input, 1, lambda v: _product(v, other))
 
 
 def addmm(

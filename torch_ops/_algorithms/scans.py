@@ -24,20 +24,6 @@ from .operands import Operand, as_operand, by_dimensions
 from .reduce import floats_if_untyped
 
 
-def _log_softmax(values: Tensor, offsets: Tensor, valid: Tensor | None, check: bool) -> Tensor:
-    """Each list's peak goes first, since a large one would round the logarithm away."""
-    if not values.is_floating_point():
-        raise TypeError(f"log_softmax needs real floating-point numbers, but got {values.dtype}")
-
-    def less(items: Tensor, per_list: Tensor) -> Tensor:
-        return items - ops.broadcast.default(per_list, offsets, items.shape[0], valid, check=check)
-
-    wide = values.to(torch.promote_types(values.dtype, torch.float32))
-    shifted = less(wide, ops.max.default(wide.detach(), offsets, valid, check=check)[0])
-    result = less(shifted, ops.logsumexp.default(shifted, offsets, valid, check=check))
-    return result if torch.is_autocast_enabled(values.device.type) else result.to(values.dtype)
-
-
 def _in_torch(name: str, values: Tensor, dim: int, reverse: bool) -> Tensor:
     result = getattr(torch, name)(values.flip(dim) if reverse else values, dim)
     result = result if isinstance(result, Tensor) else result.values
@@ -57,7 +43,9 @@ def scan(x: AnyColumn, name: str, dim: int, reverse: bool = False) -> AnyColumn:
     x = narrowed(x)
     leaf = leaf_of(x)
     values = floats_if_untyped(leaf, name) if "softmax" in name else values_of(leaf, name)
-    function = _log_softmax if name == "log_softmax" else getattr(ops, name).default
+    if name == "log_softmax" and not values.is_floating_point():
+        raise TypeError(f"log_softmax needs real floating-point numbers, but got {values.dtype}")
+    function = getattr(ops, name).default
     options, valid = {"reverse": True} if reverse else {}, item_mask(leaf)
     result = function(values, last_lists(x).offsets, valid, **options, check=False)
     return with_leaf(x, with_values(leaf, result, valid))

@@ -43,6 +43,10 @@ def _weights_of_items(
     return pointwise(expanded, (x, weights))
 
 
+def _squared_distance(a: Tensor, b: Tensor) -> Tensor:
+    return ((a - b).abs() if a.is_complex() else a - b).square()
+
+
 def weighted(
     x: AnyColumn, weights: AnyColumn, reducer: Reducer, total: Total, keepdims: bool, per_cell: bool
 ) -> AnyColumn:
@@ -64,7 +68,7 @@ def weighted(
         result = pointwise(torch.div, weighted_total(x, keepdims))
     else:
         mean = pointwise(torch.div, weighted_total(x, True))
-        squares = pointwise(lambda a, b: (a - b).abs().square(), (x, mean))
+        squares = pointwise(_squared_distance, (x, mean))
         correction = reducer.options.get("correction", 1)
         result = pointwise(
             lambda a, b: a / (b - correction).clamp_min(0) * (b / b).detach(),  # NaN with no weight

@@ -74,6 +74,14 @@ TORCH_OPS_API at::Tensor from_padded(const at::Tensor& padded, const at::Tensor&
                                      c10::SymInt size, const OptionalTensor& item_valid = {},
                                      bool check = true);
 
+// The same with the padding before the items, of which a long list keeps its last (`.left`).
+TORCH_OPS_API at::Tensor to_left_padded(const at::Tensor& values, const at::Tensor& offsets,
+                                        c10::SymInt width, const at::Tensor& fill,
+                                        const OptionalTensor& item_valid = {}, bool check = true);
+TORCH_OPS_API at::Tensor from_left_padded(const at::Tensor& padded, const at::Tensor& offsets,
+                                          c10::SymInt size, const OptionalTensor& item_valid = {},
+                                          bool check = true);
+
 // The offsets, from 0, that remain when missing items are dropped. In the `_by_index` form (the
 // `.index` overload) a negative entry marks a missing item; the `_into` form takes either kind.
 TORCH_OPS_API at::Tensor drop_none_offsets(const at::Tensor& offsets, const at::Tensor& item_valid,

@@ -67,6 +67,8 @@ TORCH_OPS_API at::Tensor weighted_sum(const at::Tensor& values, const at::Tensor
 // Shaped like `values`, with zeros for missing and unused items.
 TORCH_OPS_API at::Tensor softmax(const at::Tensor& values, const OptionalTensor& offsets,
                                  const OptionalTensor& item_valid = {}, bool check = true);
+TORCH_OPS_API at::Tensor log_softmax(const at::Tensor& values, const OptionalTensor& offsets,
+                                     const OptionalTensor& item_valid = {}, bool check = true);
 TORCH_OPS_API at::Tensor cumsum(const at::Tensor& values, const OptionalTensor& offsets,
                                 const OptionalTensor& item_valid = {}, bool reverse = false,
                                 bool check = true);

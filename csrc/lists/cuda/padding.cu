@@ -11,10 +11,11 @@ template void transform_items(const Lists&, const PadIndex&, const ItemOutput<in
 template void for_each_cell(int64_t, int64_t, const ClippedIndex&);
 template void find_fault(int64_t, const CheckLengthsFit&, Fault*);
 
-#define TORCH_OPS_INSTANTIATE(Word)                                            \
-  template void for_each_cell(int64_t, int64_t, const ToPadded<Word>&);        \
-  template void for_each_cell(int64_t, int64_t, const ToPaddedByFours<Word>&); \
-  template void transform_items(const Lists&, const FromPadded<Word>&, const ItemOutput<Word>&);
+#define TORCH_OPS_INSTANTIATE(Word)                                                              \
+  template void for_each_cell(int64_t, int64_t, const ToPadded<Word>&);                          \
+  template void for_each_cell(int64_t, int64_t, const ToPaddedByFours<Word>&);                   \
+  template void transform_items(const Lists&, const FromPadded<Word>&, const ItemOutput<Word>&); \
+  template void transform_items(const Lists&, const FromLeftPadded<Word>&, const ItemOutput<Word>&);
 TORCH_OPS_FOR_EACH_WORD(TORCH_OPS_INSTANTIATE)
 
 }  // namespace torch_ops::cuda

@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional
 
 import torch_ops
-from torch_ops import Ragged, attention, from_nested, mark_dynamic, pool, take
+from torch_ops import Masked, Ragged, attention, from_nested, mark_dynamic, pool, take
 
 TOLERANCE = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 8e-2}
 
@@ -114,9 +114,44 @@ def test_bad_arguments():
         functional.scaled_dot_product_attention(x, x, x)
     with pytest.raises(RuntimeError, match="list 0 has 3 queries and 2 keys"):
         ops.attention(*[x.content] * 3, x.offsets, offsets_of([2, 3]), causal=True)
-    (grad,) = torch.autograd.grad(attention(x, x, x).sum(), x.content, create_graph=True)
-    with pytest.raises(NotImplementedError, match="attention has no second derivative"):
-        grad.sum().backward()
+    derivative = attention(x, x, x).sum()
+    for _ in range(2):
+        derivative = torch.autograd.grad(derivative, x.content, create_graph=True)[0].square().sum()
+    with pytest.raises(NotImplementedError, match="attention has no third derivative"):
+        derivative.backward()
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_second_and_forward_derivatives(device, causal):
+    """With heads that share keys, narrower values, a missing key and an empty list."""
+    queries = offsets_of([3, 0, 2], device)
+    keys = queries if causal else offsets_of([2, 1, 2], device)
+    valid = tensor([True, True, True, False, True], device)
+
+    def attend(q, k, v):
+        lists = Ragged(q, queries), Ragged(Masked(k, valid), keys), Ragged(v, keys)
+        return attention(*lists, causal=causal, scale=0.7).content
+
+    operands = [
+        torch.randn(5, *shape, dtype=torch.float64, device=device, requires_grad=True)
+        for shape in ((2, 3), (1, 3), (1, 2))
+    ]
+    assert torch.autograd.gradcheck(attend, operands, check_forward_ad=True, fast_mode=True)
+    assert torch.autograd.gradgradcheck(attend, operands, check_fwd_over_rev=True, fast_mode=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_a_hessian_is_that_of_the_formula(device, dtype):
+    items, offsets = torch.randn(3, 1, 2, device=device).to(dtype), offsets_of([3], device)
+
+    def ours(x):
+        return attention(*[Ragged(x, offsets)] * 3).content.square().sum()
+
+    def plain(x):
+        return ((x[:, 0] @ x[:, 0].T / 2**0.5).softmax(-1) @ x[:, 0]).square().sum()
+
+    found, expected = torch.func.hessian(ours)(items), torch.func.hessian(plain)(items.double())
+    assert (found - expected).norm() <= TOLERANCE[dtype] * expected.norm()
 
 
 def token_lists(device, lengths):

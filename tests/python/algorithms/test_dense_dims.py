@@ -242,3 +242,15 @@ def test_modules_of_transformers_run_unchanged(device, name):
         assert_same_with_gradients(function(x).flatten(axis=None), expected, inputs, 1e-5)
     program = torch_ops.export(module, x.detach()).module()
     assert_same(program(x.detach()[2:]), module(x[2:]).tolist(), 1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (3, 3), (16, 1)])
+def test_a_narrow_matrix_on_many_items(device, shape):
+    items = torch.randn(2**18, shape[0], dtype=torch.float64, device=device, requires_grad=True)
+    matrix = torch.randn(shape, dtype=torch.float64, device=device, requires_grad=True)
+    lists = Ragged(items, torch.arange(0, 2**18 + 1, 4, device=device))
+    ours, theirs = (
+        (result, *torch.autograd.grad(result.sin().sum(), (items, matrix)))
+        for result in ((lists @ matrix).content, items @ matrix)
+    )
+    torch.testing.assert_close(ours, theirs)

@@ -233,11 +233,24 @@ def test_a_sparse_gradient_has_each_used_row_once(device):
     assert grad.indices().tolist() == [[7, 2**32 + 1]]
 
 
-def test_a_sparse_gradient_refuses_double_backward(device):
-    table = torch.ones(2, 2, device=device, requires_grad=True)
-    loss = pool(table, tensor([1], device), sparse=True).square().sum()
-    with pytest.raises(NotImplementedError, match="pass sparse=False for double backward"):
-        torch.autograd.grad(loss, table, create_graph=True)
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+@pytest.mark.parametrize("is_penalty_sparse", [False, True])
+def test_a_sparse_gradient_has_the_second_derivative_of_a_dense_one(
+    device, mode, is_penalty_sparse
+):
+    table = torch.randn(6, 3, dtype=torch.float64, device=device, requires_grad=True)
+    ids = Ragged.from_list([[1, 4, None, 1], [], [5, 0]], device=device)
+    factors = torch.randn(6, dtype=torch.float64, device=device, requires_grad=True)
+    weights = Ragged(factors, ids.offsets) if mode == "sum" else None
+
+    def second(sparse):
+        loss = pool(table, ids, mode, weights=weights, sparse=sparse).sin().sum()
+        (grad,) = torch.autograd.grad(loss, table, create_graph=True)
+        rows = grad.values() if sparse and is_penalty_sparse else grad.to_dense()
+        found = torch.autograd.grad(rows.square().sum(), (table, factors), materialize_grads=True)
+        return [part.to_dense() for part in found]
+
+    torch.testing.assert_close(second(True), second(False))
 
 
 @pytest.mark.filterwarnings("ignore:Sparse invariant checks")

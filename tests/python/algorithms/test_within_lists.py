@@ -63,6 +63,11 @@ def test_what_counts_as_equal(device):
     assert x.run_lengths().tolist() == [[1, 1, 1, 1]]
     assert x.isin([NAN, 0.1]).tolist() == [[False, False, True, False]]
     assert x.isin([2]).tolist() == x.isin(np.array([2])).tolist() == [[False] * 3 + [True]]
+    for dtype in (torch.bfloat16, torch.float32, torch.float64):
+        signed = Ragged.from_list([[0.0, -0.0, 1.0, -1.0]], dtype, device=device)
+        for zero in (0.0, -0.0):
+            found = signed.isin(tensor([zero, 1.0], device, dtype))
+            assert found.tolist() == [[True, True, True, False]]
     assert x.isin([]).tolist() == [[False] * 4]
     wide = Ragged.from_list([[2**60 + 1, 2**60, -1]], device=device)
     keys = tensor([2**60, 2**64 - 1], device, torch.uint64)

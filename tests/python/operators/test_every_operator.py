@@ -64,7 +64,7 @@ def test_one_graph_serves_three_sizes(device, name):
             assert_equal(compiled(*sample(name, device, rows)), expected)
             compilations.append(counter.frame_count)
     # A 0-d float64 argument, which only to_padded has, can make Dynamo restart its first trace.
-    assert compilations == [1] * 3 or (name == "to_padded" and compilations == [2] * 3)
+    assert compilations == [1] * 3 or (name.startswith("to_padded") and compilations == [2] * 3)
 
 
 @every_operator
@@ -132,6 +132,7 @@ def test_meta_gives_the_shapes_and_dtypes(name):
     if torch.Tag.cudagraph_unsafe in overload(name).tags and name not in (
         "attention",
         "attention_backward",
+        "attention_hessian",
         "sparse_pool",
         "text_parse.strict",
     ):

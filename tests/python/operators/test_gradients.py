@@ -47,7 +47,7 @@ def test_second_derivatives(device, name):
     assert gradgradcheck(*as_function(name, device), check_fwd_over_rev=True)
 
 
-@pytest.mark.parametrize("name", [*SKIPS_NAN, "softmax", "cumsum"])
+@pytest.mark.parametrize("name", [*SKIPS_NAN, "softmax", "log_softmax", "cumsum"])
 def test_without_offsets(device, name):
     values = torch.randn(5, 2, dtype=torch.float64, device=device, requires_grad=True)
     assert gradcheck(lambda v: finite(getattr(ops, name)(v, None)), (values,))
@@ -92,7 +92,7 @@ def test_known_gradients(device, name, items, expected, dtype):
     assert_same(-values.grad, expected)
 
 
-@pytest.mark.parametrize("name", [*SKIPS_NAN, "softmax", "cumsum"])
+@pytest.mark.parametrize("name", [*SKIPS_NAN, "softmax", "log_softmax", "cumsum"])
 def test_nan_in_skipped_items_reaches_no_gradient(device, name):
     def gradient(items, offsets, valid=None, **options):
         values = tensor(items, device).requires_grad_()

@@ -91,7 +91,8 @@ class Program:
         return lambda v, given: v[a] - 0.5 * filled(getattr(v[b], name)(axis=1, **options))
 
     def softmax(self, a, b):
-        return lambda v, given: v[a].softmax(axis=1) * v[b]
+        name = self.rng.choice(("softmax", "softmax", "log_softmax"))
+        return lambda v, given: getattr(v[a], name)(axis=1) * v[b]
 
     def per_list(self, a, b):
         return lambda v, given: v[a] * given["per_list"]

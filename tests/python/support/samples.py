@@ -80,6 +80,10 @@ class Inputs:
         out, logsumexp = ops.attention(q.detach(), *rest)
         return out.cos(), q.detach(), *rest[:2], out, logsumexp, *rest[2:]
 
+    def curved(self):
+        grad, q, k, v, _, _, *lists = self.attended()
+        return [q, k, v, grad], [part.sin() for part in (q, k, v, grad)], *lists
+
     def buffer(self, size):
         return torch.full((size,), 77, device=self.offsets.device)
 
@@ -98,7 +102,7 @@ def twice(*tensors):
 
 LIST_OPERATORS = (
     "sum prod logsumexp min max ptp argmin argmax count count_nonzero any all softmax cumsum "
-    "cumprod cummax cummin"
+    "cumprod cummax cummin log_softmax"
 )
 
 SAMPLES = {
@@ -149,6 +153,7 @@ SAMPLES = {
     ),
     "attention": lambda s: s.attending(),
     "attention_backward": lambda s: s.attended(),
+    "attention_hessian": lambda s: s.curved(),
     "dot_rows": lambda s: (s.per_list, s.index, s.values, s.index.flip(0) + 2),
     "sparse_pool": lambda s: (s.per_list.detach(), s.index, s.index.flip(0), 5, s.keys.detach()),
     "sum_across": lambda s: (s.values, s.offsets, 3, s.valid),
@@ -185,6 +190,8 @@ SAMPLES = {
     ),
     "to_padded": lambda s: (s.values, s.offsets, 3, s.values.new_ones(()), s.valid),
     "from_padded": lambda s: (s.padded, s.offsets, s.items, s.valid),
+    "to_padded.left": lambda s: (s.values, s.offsets, 4, s.values.new_ones(()), s.valid),
+    "from_padded.left": lambda s: (s.padded, s.offsets, s.items, s.valid),
     "drop_none_offsets": lambda s: (s.offsets, s.valid),
     "drop_none_offsets.index": lambda s: (s.offsets, s.index),
     "drop_none_offsets_into": lambda s: (s.buffer(s.rows + 3), s.offsets, s.valid),
@@ -318,6 +325,7 @@ NOT_LINEAR = [
     "max",
     "ptp",
     "softmax",
+    "log_softmax",
     "reduce_across",
     "cumprod",
     "cummax",
@@ -339,6 +347,8 @@ LINEAR = [
     "dot_rows",
     "to_padded",
     "from_padded",
+    "to_padded.left",
+    "from_padded.left",
     "drop_none",
     "drop_none.capacity",
     "sort",

@@ -35,6 +35,7 @@ CONSTANTS = (aten.full.default, aten.scalar_tensor.default)
 PER_ITEM = (
     ops.broadcast.default,
     ops.softmax.default,
+    ops.log_softmax.default,
     ops.local_index.default,
     ops.shift.default,
     ops.extreme_backward.default,

@@ -314,8 +314,9 @@ class Lifter:
             return program.position()
         if calls(call, ops.shift.default):
             return self.origins.shifted(call, lambda values, at: self._moved(values, at, columns))
-        if calls(call, ops.softmax.default):
-            return self._reducers(given, columns).softmax(dtype)
+        if calls(call, ops.softmax.default, ops.log_softmax.default):
+            is_logarithm = calls(call, ops.log_softmax.default)
+            return self._reducers(given, columns).softmax(dtype, is_logarithm)
         if calls(call, ops.extreme_backward.default):
             grad, extreme = (self.at(given[name], self.row, columns) for name in ("grad", "result"))
             return self._reducers(given, columns).shared_among_ties(grad, extreme)

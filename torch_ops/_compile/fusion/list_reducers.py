@@ -65,13 +65,13 @@ class ListReducers:
         state = self._state(best, self.item.dtype, program.position())
         return program.formula("{}.position", dtype, state)
 
-    def softmax(self, dtype: torch.dtype) -> Value:
+    def softmax(self, dtype: torch.dtype, is_logarithm: bool) -> Value:
         program, wide = self.program, computed_as(dtype)
         state = self._state("Exponentials", dtype)
-        peak, factor = (program.formula(code, wide, state) for code in ("{}.peak", "{}.factor()"))
-        share = program.formula(
-            "decay({} - {}) * {}", dtype, program.cast(self.item, wide), peak, factor
-        )
+        of_list = "log({}.factor())" if is_logarithm else "{}.factor()"
+        peak, scale = (program.formula(code, wide, state) for code in ("{}.peak", of_list))
+        of_item = "({} - {}) + {}" if is_logarithm else "decay({} - {}) * {}"
+        share = program.formula(of_item, dtype, program.cast(self.item, wide), peak, scale)
         return program.where(self.present, share, 0)
 
     def shared_among_ties(self, grad: Value, extreme: Value) -> Value:
