@@ -13,6 +13,7 @@ from .measure import CALL_ALLOWANCE, Bench, require_close
 
 SHAPES = ("events", "medium", "long", "skewed", "sparse")
 SCRATCH_SHARE = 0.05
+LOOP_FACTOR = 1.2
 
 
 class Chain(NamedTuple):
@@ -21,15 +22,26 @@ class Chain(NamedTuple):
     """That it reads."""
     share: float
     """Of the floor."""
+    loops: tuple[int, ...]
+    """The µs of a kernel written by hand on an H100, by shape."""
 
 
 CHAINS = {
-    "x[x > 0.5].sum": Chain(lambda x, w: x[x > 0.5].sum(axis=-1), 1, 0.6),
-    "((x - w) ** 2).sum.sqrt": Chain(lambda x, w: ((x - w) ** 2).sum(axis=-1).sqrt(), 2, 0.6),
-    "(x - x.mean) / x.std": Chain(
-        lambda x, w: ((x - x.mean(axis=-1)) / x.std(axis=-1)).content, 1, 0.35
+    "x[x > 0.5].sum": Chain(
+        lambda x, w: x[x > 0.5].sum(axis=-1), 1, 0.6, (380, 373, 233, 770, 902)
     ),
-    "(x.softmax * w).sum": Chain(lambda x, w: (x.softmax() * w).sum(axis=-1), 2, 0.35),
+    "((x - w) ** 2).sum.sqrt": Chain(
+        lambda x, w: ((x - w) ** 2).sum(axis=-1).sqrt(), 2, 0.6, (542, 614, 415, 967, 1053)
+    ),
+    "(x - x.mean) / x.std": Chain(
+        lambda x, w: ((x - x.mean(axis=-1)) / x.std(axis=-1)).content,
+        1,
+        0.35,
+        (1099, 819, 949, 1913, 2012),
+    ),
+    "(x.softmax * w).sum": Chain(
+        lambda x, w: (x.softmax() * w).sum(axis=-1), 2, 0.35, (674, 647, 592, 1874, 1921)
+    ),
 }
 
 
@@ -52,15 +64,19 @@ def _measure(
         )
         return
     micros, scratch = bench.wall_time(call), bench.peak_bytes(call)[1]
-    is_fast = bench.share(moved, micros - CALL_ALLOWANCE) >= chain.share
+    limit = min(
+        moved / bench.bandwidth / chain.share, LOOP_FACTOR * chain.loops[SHAPES.index(shape)]
+    )
+    loops = " / ".join(f"{time:,}" for time in chain.loops)
     bench.record(
         name,
         shape,
         micros,
         moved=moved,
         peers={"eager": bench.wall_time(eager)},
-        target=f"≥ {chain.share:.0%} of the floor; scratch ≤ {SCRATCH_SHARE:.0%}",
-        met=is_fast and scratch <= SCRATCH_SHARE * x.content.nbytes,
+        target=f"≥ {chain.share:.0%} of the floor; ≤ {LOOP_FACTOR} x {loops}; "
+        f"scratch ≤ {SCRATCH_SHARE:.0%}",
+        met=micros <= limit + CALL_ALLOWANCE and scratch <= SCRATCH_SHARE * x.content.nbytes,
     )
 
 
