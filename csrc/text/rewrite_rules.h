@@ -31,9 +31,9 @@ struct Case {
     part.text.for_each_chosen(
         part.bytes,
         [](const Block& block) {
-          return !Block::kIsVector && block.leads() == 0 ? 0
-                 : kUpper                                ? resized_by_upper(block)
-                                                         : resized_by_lower(block);
+          return !Block::kIsVector ? may_have_case(block)
+                 : kUpper          ? resized_by_upper(block)
+                                   : resized_by_lower(block);
         },
         [&](int64_t at) {
           const Character old = part.text.first_of({at, part.bytes.end});

@@ -9,7 +9,6 @@ namespace {
 
 constexpr int kCuttingThreads = 2 * kWarp;
 constexpr int kMarksPerLoad = 16;
-constexpr int kLongestTile = 8192;
 constexpr int kMostQueued = 2048;
 
 // `visit(place, size_class)` for this thread's share of the pieces of a tile, the longest being in
@@ -76,6 +75,8 @@ template <Algorithm kAlgorithm>
 void cut_marked_pieces(const CutMarkedPiece<kAlgorithm>& rule) {
   constexpr int kWantedBlocks = 4096;
   constexpr int kShortestTile = 256;
+  // The time of BPE varies most with a piece's size, so it gains from sorting more of them.
+  constexpr int kLongestTile = kAlgorithm == Algorithm::kBpe ? 8192 : 4096;
   const auto tile = static_cast<int>(
       clamp<int64_t>(rule.work.size / kWantedBlocks & -kShortestTile, kShortestTile, kLongestTile));
   launch(cut_marked_kernel<CutMarkedPiece<kAlgorithm>>, blocks_for(rule.work.size, tile),

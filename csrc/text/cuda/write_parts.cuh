@@ -130,7 +130,7 @@ __device__ __forceinline__ void write_in_warp(const text::WriteCase<NewCase>& wr
 
 // A warp's first fields wait in shared memory, as distances from the start of its first part.
 struct FieldStage {
-  static constexpr int kMostFields = 2560;  // the words of 32 strings that are not long
+  static constexpr int kMostFields = 2048;  // about the words of 32 chunks
   static constexpr uint16_t kEmpty = 0xffff;
 
   uint16_t* distances;

@@ -12,14 +12,26 @@
 namespace torch_ops::text {
 
 // Between a letter and one of the model's `cuts`, where no step of it looks across.
-struct AfterWords {
-  CharacterMap map;
-  int32_t cuts[Model::kMostCuts];
+class AfterWords {
+ public:
+  explicit AfterWords(const Model& model) : map_(model.normalizer.map) {
+    for (int k = 0; k < Model::kMostCuts; ++k) {
+      cuts_[k] = model.cuts[k];
+      leads_[k] = static_cast<uint8_t>(encode(cuts_[k]));
+    }
+  }
 
   TORCH_OPS_HD bool operator()(const Text& text, Range string, int64_t at) const {
+    bool may_be_cut = false;
+    for (const uint8_t lead : leads_) {
+      may_be_cut |= text.data[at] == lead;
+    }
+    if (!may_be_cut) [[likely]] {
+      return false;
+    }
     const int32_t next = text.first_of({at, string.end}).code;
     bool is_cut = false;
-    for (const int32_t cut : cuts) {
+    for (const int32_t cut : cuts_) {
       is_cut |= next == cut && cut != 0;
     }
     if (!is_cut || at == string.begin) {
@@ -27,8 +39,13 @@ struct AfterWords {
     }
     const int32_t last = text.last_of({string.begin, at}).code;
     return Properties::of(last).has_any(kEndsWords) &&
-           (!map.exists() || map.replacement_of(last) < 0);
+           (!map_.exists() || map_.replacement_of(last) < 0);
   }
+
+ private:
+  CharacterMap map_;
+  int32_t cuts_[Model::kMostCuts]{};
+  uint8_t leads_[Model::kMostCuts]{};  // their first bytes
 };
 
 struct EncoderInput {

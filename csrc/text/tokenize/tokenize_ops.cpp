@@ -35,11 +35,10 @@ class ColumnEncoder {
 
   // Leaves the size of the workspace in `total`, if there is one.
   void measure(int64_t* total) {
-    AfterWords cuts{in_.model.normalizer.map, {}};
-    std::ranges::copy(in_.model.cuts, cuts.cuts);
+    const AfterWords cuts(in_.model);
     const Tensor rooms = column_.per_stretch();
     Tensor uncut;
-    if (options_.spans && cuts.map.exists()) {
+    if (options_.spans && in_.model.normalizer.map.exists()) {
       uncut = args_.empty({column_.strings().count}, at::kByte).zero_();
       column_.cut(cuts);
       column_.for_each(MeasureRoom{in_, data_of(rooms), data_of<uint8_t>(uncut)});
@@ -224,7 +223,7 @@ void write_tokens(const Arguments& args, std::span<const StringColumn> columns, 
   }
   int column = 0;
   for (const ColumnEncoder& encoder : encoders) {
-    const int team_log2 = encoder.column().works_as_gpu() ? 2 : 0;
+    const int team_log2 = encoder.column().works_as_gpu() ? 1 : 0;
     const TokenOutput output{data_of(out.offsets), data_of(out.items), options.spans};
     encoder.column().for_each(WriteTokens{layout, column++, team_log2, output}, 1 << team_log2);
   }
