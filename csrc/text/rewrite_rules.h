@@ -8,15 +8,6 @@
 
 namespace torch_ops::text {
 
-// Where characters beyond ASCII begin, but for the scripts from Hebrew to Tibetan, most of Chinese,
-// Japanese and Korean, and the private ones.
-TORCH_OPS_HD uint32_t may_have_case(const Block& block) {
-  const uint32_t leads = block.leads();
-  return leads == 0 ? 0
-                    : leads & ~(block.between(0xd7, 0xe0) | block.between(0xe3, 0xe9) |
-                                block.between(0xeb, 0xee));
-}
-
 // As a counter: the bytes of a part in the new case.
 template <bool kUpper>
 struct Case {
@@ -31,7 +22,7 @@ struct Case {
     part.text.for_each_chosen(
         part.bytes,
         [](const Block& block) {
-          return !Block::kIsVector ? may_have_case(block)
+          return !Block::kIsVector ? block.leads()
                  : kUpper          ? resized_by_upper(block)
                                    : resized_by_lower(block);
         },

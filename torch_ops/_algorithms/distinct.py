@@ -91,7 +91,7 @@ def _as_integers(items: AnyColumn, values: AnyColumn) -> tuple[AnyColumn, AnyCol
 
 
 def _places(items: AnyColumn, values: AnyColumn) -> Tensor:
-    """For each item -1 if no value equals it. Else a number, shared by equal strings or integers."""
+    """For each item -1 if no value equals it, or a number that equal strings or integers share."""
     if is_untyped(items) or is_untyped(values):
         return torch.full((row_count(items),), -1, device=items.device)
     if family_of(items) != family_of(values):

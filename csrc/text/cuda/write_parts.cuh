@@ -76,7 +76,7 @@ template <class NewCase>
 __device__ __forceinline__ bool amend_case(const text::Part& part, uint8_t* copy) {
   bool fits = true;
   part.text.for_each_chosen(
-      part.bytes, [](const text::Block& block) { return text::may_have_case(block); },
+      part.bytes, [](const text::Block& block) { return block.leads(); },
       [&](int64_t at) {
         const text::Character old = part.text.first_of({at, part.bytes.end});
         const int32_t code = NewCase::of(old.code);
