@@ -47,7 +47,7 @@ Row = dict[str, Any]
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}"
+    return f"{value:.2g}" if value < 3 else f"{value:,.0f}"
 
 
 def cell(row: Row) -> str:
