@@ -134,15 +134,11 @@ def _width(operation: str, lists: RaggedKind, width: int | None) -> int:
     return width
 
 
-def _padded_on(side: str, operation: str, lists: RaggedKind, width: int, fill: Fill) -> AnyColumn:
-    return _padded(lists.content, lists.offsets, width, fill, _is_left(operation, side))
-
-
 def to_padded(x: RaggedKind, width: int | None, fill: Fill, side: str) -> AnyColumn:
     x = narrowed(x)
     lists = innermost(x)
-    padded = _padded_on(side, "to_padded", lists, _width("to_padded", lists, width), fill)
-    return replace_at(x, x.depth, padded)
+    width, is_left = _width("to_padded", lists, width), _is_left("to_padded", side)
+    return replace_at(x, x.depth, _padded(lists.content, lists.offsets, width, fill, is_left))
 
 
 def padding_mask(x: RaggedKind, width: int | None, side: str) -> AnyColumn:
@@ -154,8 +150,8 @@ def padding_mask(x: RaggedKind, width: int | None, side: str) -> AnyColumn:
         if valid is None
         else ~valid
     )
-    flags = RaggedKind._new(is_missing, lists.offsets)
-    return replace_at(x, x.depth, _padded_on(side, "padding_mask", flags, width, True))
+    is_left = _is_left("padding_mask", side)
+    return replace_at(x, x.depth, _padded(is_missing, lists.offsets, width, True, is_left))
 
 
 def from_padded(
