@@ -14,7 +14,11 @@ class StretchedColumn {
   static constexpr int64_t kGrain = 64;  // far fewer stretches than rows are worth a CPU thread
 
   StretchedColumn(const Arguments& args, const Launcher& run, const StringsView& strings)
-      : args_(args), run_(run), strings_(strings), width_log2_(width_log2_for(strings.size)) {
+      : args_(args),
+        run_(run),
+        strings_(strings),
+        works_as_gpu_(run.is_cuda() || imitates_gpu()),
+        width_log2_(width_log2_for(strings.size)) {
     before_ = scanned(args, run, strings.count, VisibleLengths{strings});
     stretches_ = args.empty({count(), sizeof(Stretch) / sizeof(int64_t)}, at::kLong);
   }
@@ -26,16 +30,15 @@ class StretchedColumn {
   int64_t count() const { return strings_.count + spare(); }
   const Stretch* stretches() const { return data_of<Stretch>(stretches_); }
 
-  template <class Cuts>
-  void cut(const Cuts& cuts, const uint8_t* uncut = nullptr) const {
-    for_each(CutStretches<Cuts>{strings_, numbers(), cuts, uncut, data_of<Stretch>(stretches_)});
+  template <class Cuts, class LastResort = NoLastResort>
+  void cut(const Cuts& cuts, const LastResort& last_resort = {},
+           const uint8_t* uncut = nullptr) const {
+    auto* const out = data_of<Stretch>(stretches_);
+    for_each(BeginStretches<Cuts, LastResort>{strings_, numbers(), cuts, last_resort, uncut, out});
+    for_each(EndStretches{out, count()});
   }
 
-  // With TORCH_OPS_STRETCHES=gpu the CPU works as a GPU does, so that tests cover that without one.
-  bool works_as_gpu() const {
-    const char* const wanted = std::getenv("TORCH_OPS_STRETCHES");
-    return run_.is_cuda() || (wanted != nullptr && std::string_view(wanted) == "gpu");
-  }
+  bool works_as_gpu() const { return works_as_gpu_; }
 
   // `rule(i)` for each stretch, or for each of `lanes` places in each.
   template <RowRule Rule>
@@ -73,6 +76,12 @@ class StretchedColumn {
   }
 
  private:
+  // With TORCH_OPS_STRETCHES=gpu the CPU works as a GPU does, so that tests cover that without one.
+  static bool imitates_gpu() {
+    const char* const wanted = std::getenv("TORCH_OPS_STRETCHES");
+    return wanted != nullptr && std::string_view(wanted) == "gpu";
+  }
+
   // A GPU's lane takes long over a byte, so a small batch needs many of them.
   int width_log2_for(int64_t bytes) const { return !works_as_gpu() ? 8 : bytes < 1 << 22 ? 4 : 6; }
 
@@ -81,6 +90,7 @@ class StretchedColumn {
   const Arguments& args_;
   const Launcher& run_;
   StringsView strings_;
+  bool works_as_gpu_;
   int width_log2_;
   Tensor before_;
   Tensor stretches_;

@@ -2,7 +2,8 @@
 //
 // The strings are laid end to end, and every `width` bytes a new stretch is due. It begins at the
 // next place that a `Cuts` functor, `bool (text, string, at)`, allows. If there is none before the
-// next one is due, it is empty and the one before goes on. Each string has at least one stretch.
+// next one is due, a `LastResort`, `Cut (text, string, places)`, may find one. Otherwise it is
+// empty and the one before goes on. Each string has at least one stretch.
 #pragma once
 
 #include "text/parts.h"
@@ -12,6 +13,19 @@ namespace torch_ops::text {
 struct Stretch {
   int64_t row;  // -1 for those that no string needs
   Range bytes;
+  bool begins_inside = false;  // as its Cut
+  bool ends_inside = false;
+};
+
+struct Cut {
+  int64_t at;      // the end of the places if there is none
+  bool is_inside;  // of something that the work on both sides must know to go on
+};
+
+struct NoLastResort {
+  TORCH_OPS_HD Cut operator()(const Text& /*text*/, Range /*string*/, Range places) const {
+    return {places.end, false};
+  }
 };
 
 struct VisibleLengths {
@@ -60,40 +74,63 @@ struct StretchNumbers {
   }
 };
 
-template <class Cuts>
-struct CutStretches {
+inline constexpr int64_t kUncut = -1;  // both bounds of a stretch that has found no cut
+
+// Each looks only among its own places, so that no thread searches through a long run.
+template <class Cuts, class LastResort>
+struct BeginStretches {
   StringsView strings;
   StretchNumbers numbers;
   Cuts cuts;
+  LastResort last_resort;
   const uint8_t* uncut;  // optional: for each string, whether it must stay whole
   Stretch* out;
 
   TORCH_OPS_HD void operator()(int64_t stretch) const {
     const int64_t row = numbers.owner(stretch);
     if (row == numbers.rows) {
-      out[stretch] = {-1, {0, 0}};
+      out[stretch] = {-1, {kUncut, kUncut}};
       return;
     }
     const Part whole = whole_string(strings, row);
     const int64_t place = stretch - numbers.of(row).begin;
-    if (uncut != nullptr && uncut[row] != 0) {
-      out[stretch] = {row, place == 0 ? whole.string : Range{0, 0}};
+    if (place == 0) {
+      out[stretch] = {row, whole.string};
       return;
     }
     const int64_t width = int64_t{1} << numbers.width_log2();
     const int64_t due = whole.string.begin + place * width - (numbers.before[row] & (width - 1));
-    const int64_t next_due = lesser(due + width, whole.string.end);
-    const int64_t begin = place == 0 ? whole.string.begin : first_cut(whole, {due, next_due});
-    const bool exists = place == 0 || begin < next_due;
-    out[stretch] = {row, {begin, exists ? first_cut(whole, {next_due, whole.string.end}) : begin}};
-  }
-
- private:
-  TORCH_OPS_HD int64_t first_cut(const Part& whole, Range places) const {
-    while (places.size() > 0 && !cuts(whole.text, whole.string, places.begin)) {
-      ++places.begin;
+    const bool stays_whole = uncut != nullptr && uncut[row] != 0;
+    const Range places{due, stays_whole ? due : lesser(due + width, whole.string.end)};
+    Cut cut{due, false};
+    while (cut.at < places.end && !cuts(whole.text, whole.string, cut.at)) {
+      ++cut.at;
     }
-    return places.begin;
+    if (cut.at == places.end) {
+      cut = last_resort(whole.text, whole.string, places);
+    }
+    out[stretch] = cut.at < places.end ? Stretch{row, {cut.at, whole.string.end}, cut.is_inside}
+                                       : Stretch{row, {kUncut, kUncut}};
+  }
+};
+
+// A stretch that has begun reaches to its string's end, until it finds the next one here.
+struct EndStretches {
+  Stretch* stretches;
+  int64_t count;
+
+  TORCH_OPS_HD void operator()(int64_t i) const {
+    Stretch& own = stretches[i];
+    if (own.bytes.begin == kUncut) {
+      return;
+    }
+    for (++i; i < count && stretches[i].row == own.row; ++i) {
+      if (stretches[i].bytes.begin != kUncut) {
+        own.bytes.end = stretches[i].bytes.begin;
+        own.ends_inside = stretches[i].begins_inside;
+        return;
+      }
+    }
   }
 };
 

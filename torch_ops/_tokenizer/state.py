@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .._library import ops
 
-FORMAT = 1
+FORMAT = 2
 NO_TOKEN, ORDINARY, SPECIAL = range(3)
 
 

@@ -18,15 +18,16 @@ from .normalizers import Normalizer, read_normalizer
 from .parts import Part
 from .pieces import Pattern, Pieces, read_pieces
 from .state import FORMAT, NO_TOKEN, ORDINARY, SPECIAL, State
-from .subwords import WORD_START, Subwords, read_subwords
+from .subwords import WORD_START, Algorithm, Subwords, read_subwords
 
 _MOST_CUTS = 4
+_MOST_REACH = 4096
 _ADDED_ROOT = 2
 _PAD_TOKENS = ("[PAD]", "<pad>", "<|pad|>", "<|padding|>")
 
 
 def _cuts(pieces: Pieces, normalizer: Normalizer, added: Sequence[AddedToken]) -> list[int]:
-    """Before these, if a letter precedes them, a text can be cut and its parts encoded alone."""
+    """Between a letter or digit and these, a text can be cut and its parts encoded alone."""
     separators = pieces.separators()
     if len(normalizer.character_map) > 0:
         separators = separators[:1] if normalizer.keeps_spaces() else ""
@@ -38,6 +39,15 @@ def _cuts(pieces: Pieces, normalizer: Normalizer, added: Sequence[AddedToken]) -
             token.reaches_across(spelling.decode() if token.normalized else c) for token in added
         )
     ]
+
+
+def _reach(model: Subwords, pieces: Pieces, added: Sequence[AddedToken]) -> int:
+    """As csrc/text/tokenize/model.h has it. A Metaspace's pieces end only at spaces."""
+    reach = max(map(len, model.tokens), default=0)
+    if model.algorithm == Algorithm.WORD_PIECE:
+        reach = 4 * (model.longest_word + 1)
+    reach += max((len(token.sought.encode()) for token in added), default=0)
+    return reach if reach <= _MOST_REACH and pieces.pattern != Pattern.METASPACE else 0
 
 
 def _sections(model: Subwords, added: Sequence[AddedToken]) -> dict[str, Entries]:
@@ -68,6 +78,7 @@ def _settings(
     steps: int = 0,
     has_normalized_tokens: bool = False,
     cuts: Sequence[int] = (),
+    reach: int = 0,
 ) -> list[int]:
     """In the order in which csrc/text/tokenize/settings.cpp reads them."""
     numbers = [
@@ -76,6 +87,7 @@ def _settings(
         *(model.ignores_merges, layouts.trims_spans, layouts.keeps_first_space),
         layouts.truncates_left,
         *[*cuts, *[0] * _MOST_CUTS][:_MOST_CUTS],
+        reach,
         *map(len, sections.values()),
     ]
     return [int(number) for number in numbers]
@@ -145,9 +157,9 @@ def state_of(saved: bytes, saved_config: bytes) -> State:
     sections["whole_pieces"] = _whole_pieces(model, pieces, sections)
     sections["character_map"] = normalizer.character_map
     has_normalized_tokens = any(token.normalized for token in added)
-    cuts = _cuts(pieces, normalizer, added)
+    cuts, reach = _cuts(pieces, normalizer, added), _reach(model, pieces, added)
     settings = _settings(
-        model, pieces, layouts, sections, normalizer.steps, has_normalized_tokens, cuts
+        model, pieces, layouts, sections, normalizer.steps, has_normalized_tokens, cuts, reach
     )
     texts, kinds = _spellings(model, added, decoder)
     size = model.size + sum(token.content not in model.ids for token in added)

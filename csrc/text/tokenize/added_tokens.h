@@ -75,7 +75,7 @@ class AddedTokens {
         break;
       }
     }
-    while (at < all_.end && (model_.bytes[text_.data[at]] & flag) == 0) {
+    while (at < all_.end && !model_.may_begin_key(root_, text_.data[at])) {
       ++at;
     }
     return at;

@@ -11,43 +11,6 @@
 
 namespace torch_ops::text {
 
-// Between a letter and one of the model's `cuts`, where no step of it looks across.
-class AfterWords {
- public:
-  explicit AfterWords(const Model& model) : map_(model.normalizer.map) {
-    for (int k = 0; k < Model::kMostCuts; ++k) {
-      cuts_[k] = model.cuts[k];
-      leads_[k] = static_cast<uint8_t>(encode(cuts_[k]));
-    }
-  }
-
-  TORCH_OPS_HD bool operator()(const Text& text, Range string, int64_t at) const {
-    bool may_be_cut = false;
-    for (const uint8_t lead : leads_) {
-      may_be_cut |= text.data[at] == lead;
-    }
-    if (!may_be_cut) [[likely]] {
-      return false;
-    }
-    const int32_t next = text.first_of({at, string.end}).code;
-    bool is_cut = false;
-    for (const int32_t cut : cuts_) {
-      is_cut |= next == cut && cut != 0;
-    }
-    if (!is_cut || at == string.begin) {
-      return false;
-    }
-    const int32_t last = text.last_of({string.begin, at}).code;
-    return Properties::of(last).has_any(kEndsWords) &&
-           (!map_.exists() || map_.replacement_of(last) < 0);
-  }
-
- private:
-  CharacterMap map_;
-  int32_t cuts_[Model::kMostCuts]{};
-  uint8_t leads_[Model::kMostCuts]{};  // their first bytes
-};
-
 struct EncoderInput {
   Model model;
   Text text;
@@ -164,7 +127,7 @@ class StretchEncoder {
   }
 
   TORCH_OPS_HD_OUTLINED void encode_gap(Range bytes) {
-    for_each_piece(model_, text_, work_.text, work_.origins, bytes,
+    for_each_piece(model_, text_, work_.text, work_.origins, bytes, false,
                    [this](Range piece) { encode_piece(piece); });
   }
 
@@ -188,8 +151,12 @@ class StretchEncoder {
       return;
     }
     const int64_t first = next_;
-    cut_piece(model_, model_.algorithm, work_, piece, work_.slots + first, room_.begin,
-              [this](int32_t id, Range bytes) { emit(id, bytes); });
+    if (const int32_t whole = unmerged_token(model_, text_, piece); whole != kNoId) {
+      emit(whole, piece);
+    } else {
+      cut_piece(model_, model_.algorithm, work_, piece, work_.slots + first, room_.begin,
+                [this](int32_t id, Range bytes) { emit(id, bytes); });
+    }
     if (entry != nullptr) {
       entry->first_slot = first;
       entry->tokens = next_ - first;

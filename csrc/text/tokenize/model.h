@@ -142,7 +142,9 @@ struct Model {
   bool trims_spans;        // of the spaces at a token's ends
   bool keeps_first_space;  // even so
   bool truncates_left;
-  int32_t cuts[kMostCuts];  // characters before which a text that ends in a letter may be cut; or 0
+  int32_t cuts[kMostCuts];  // characters before which a text that ends in a word may be cut; or 0
+  // The bytes within which a token, or the length of a word, can matter to a seam. 0 allows none.
+  int64_t reach;
 
   Tries tries;
   WholePieces whole_pieces;
@@ -152,6 +154,10 @@ struct Model {
   Section added;   // each added token's id, and AddedFlags
   const int64_t*
       bytes;  // 256 of: the byte's id, and `1 << kIdBits << root` if it begins a key there
+
+  TORCH_OPS_HD bool may_begin_key(Tries::Root root, uint8_t byte) const {
+    return (bytes[byte] >> kIdBits >> root & 1) != 0;
+  }
 
   // An added space takes the place of the byte before it. Whether that byte may have a token.
   TORCH_OPS_HD bool spaces_displace_tokens() const {

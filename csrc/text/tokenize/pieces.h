@@ -190,16 +190,19 @@ TORCH_OPS_HD int64_t end_of_piece(const Model& model, const Text& text, Range by
 
 // `visit(piece)` for each piece of the bytes, as the model's table spells it. That may change its
 // first byte in `data`, which holds the text, and an added space takes the byte before a part.
+// Bytes that begin inside a piece get none at their start.
 template <class Visit>
 TORCH_OPS_HD void for_each_piece(const Model& model, const Text& text, uint8_t* data,
-                                 uint32_t* origins, Range bytes, const Visit& visit) {
+                                 uint32_t* origins, Range bytes, bool begins_inside,
+                                 const Visit& visit) {
   const bool has_metaspace = model.pattern == PiecePattern::kMetaspace;
   const auto is_space = [&](int32_t code) {
     return code == ' ' || (has_metaspace && code == model.metaspace);
   };
   for (Range part = first_part(model.splitter, text, bytes); part.size() > 0;
        part = first_part(model.splitter, text, {part.end, bytes.end})) {
-    if (model.adds_space && !is_space(text.first_of(part).code)) {
+    if (model.adds_space && !is_space(text.first_of(part).code) &&
+        !(begins_inside && part.begin == bytes.begin)) {
       data[--part.begin] = ' ';
       if (origins != nullptr) {
         origins[part.begin] = origins[part.begin + 1];

@@ -5,7 +5,8 @@
 namespace torch_ops::text {
 namespace {
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kFormat = 2;
+constexpr int64_t kMostReach = 4096;
 
 class SettingsReader {
  public:
@@ -65,8 +66,8 @@ class SettingsReader {
 Model read_model(const Arguments& args, const Tensor& table, c10::IntArrayRef settings) {
   SettingsReader read(args, table, settings);
   const int64_t format = read.next("format", kMaxIndex);
-  args.require(format == kFormat, "the tokenizer has format ", format, ", but this version reads ",
-               kFormat);
+  args.require(format >= 1 && format <= kFormat, "the tokenizer has format ", format,
+               ", but this version reads 1 to ", kFormat);
   Model model{};
   model.algorithm = read.choice<Algorithm>("algorithm");
   model.normalizer.steps = read.next<uint32_t>("steps", kAllSteps) | kRepair;
@@ -84,6 +85,7 @@ Model read_model(const Arguments& args, const Tensor& table, c10::IntArrayRef se
   for (int32_t& cut : model.cuts) {
     cut = read.next<int32_t>("cut", 0x10ffff);
   }
+  model.reach = format >= 2 ? read.next("reach", kMostReach) : 0;
   model.tries.edges = read.hashed<Map>("size of edges", 1);
   model.whole_pieces = read.hashed<WholePieces>("size of whole_pieces", 2);
   model.merges = read.hashed<Map>("size of merges", 1);

@@ -73,14 +73,19 @@ struct MarkPieces {
         work.put_token(at, bits & kIdMask);
       }
     };
-    for (Range room = work.room_of(i); room.size() >= kPlacesAroundGap;) {
+    Range room = work.room_of(i);
+    // The ends of the normalized bytes, where a piece goes on beyond them.
+    const Range seams{in.stretches[i].begins_inside ? room.begin + 2 : -1,
+                      in.stretches[i].ends_inside ? room.end - 1 : -1};
+    while (room.size() >= kPlacesAroundGap) {
       const Range gap{room.begin + 2, room.begin + 2 + work.size_at(room.begin)};
       AddedTokens added(in.model, Tries::kAddedNormalized, text, gap, in.skips_special);
       for (bool is_last = false; !is_last;) {
         const AddedToken token =
             in.model.has_normalized_tokens ? added.next() : AddedToken{kNoId, gap, {}, 0};
         for_each_piece(in.model, text, work.text, nullptr, token.gap,
-                       [&](Range piece) { mark(text, piece); });
+                       token.gap.begin == seams.begin,
+                       [&](Range piece) { mark(text, piece, seams); });
         put_added(token.at, token.bits);
         is_last = token.id() == kNoId;
       }
@@ -93,9 +98,15 @@ struct MarkPieces {
   }
 
  private:
-  TORCH_OPS_HD void mark(const Text& text, Range piece) const {
-    if (const int32_t id = in.model.whole_pieces.find(text, piece); id != kNoId) {
-      return work.put_token(piece.begin, id);
+  TORCH_OPS_HD void mark(const Text& text, Range piece, Range seams) const {
+    if (piece.begin != seams.begin && piece.end != seams.end) [[likely]] {
+      int32_t id = in.model.whole_pieces.find(text, piece);
+      id = id == kNoId ? unmerged_token(in.model, text, piece) : id;
+      if (id != kNoId) {
+        return work.put_token(piece.begin, id);
+      }
+    } else if (piece.begin == seams.begin && in.model.algorithm == Algorithm::kWordPiece) {
+      return;  // the unknown token of the word's first part stands for all of it
     }
     const int64_t mark = lesser<int64_t>(kTokenMark + piece.size(), kLongPieceMark);
     work.marks[piece.begin] = static_cast<uint8_t>(mark);

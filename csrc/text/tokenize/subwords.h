@@ -203,6 +203,15 @@ class ShiftedPlaces {
   int64_t covered_ = 0;
 };
 
+// The token that a BPE which ignores merges takes a whole piece for, or kNoId.
+TORCH_OPS_HD int32_t unmerged_token(const Model& model, const Text& text, Range piece) {
+  if (!model.ignores_merges) {
+    return kNoId;
+  }
+  const Tries::Match match = model.tries.longest_prefix(Tries::kTokens, text.data, piece);
+  return match.end == piece.end ? match.id : kNoId;
+}
+
 TORCH_OPS_HD int32_t rank_of_pair(const Model& model, int32_t left, int32_t right) {
   const Map::Found found = model.merges.find(static_cast<uint64_t>(left) << kIdBits | right);
   return found.slot < 0 ? RankTree::kNone : found.value;
@@ -270,12 +279,6 @@ template <class Emit>
 TORCH_OPS_HD void merge_byte_pairs(const Model& model, const Text& text, Range piece,
                                    int32_t* slots, int32_t* ranks, int32_t* nodes,
                                    const Emit& emit) {
-  if (model.ignores_merges) {
-    const Tries::Match match = model.tries.longest_prefix(Tries::kTokens, text.data, piece);
-    if (match.id != kNoId && match.end == piece.end) {
-      return emit(match.id, piece);
-    }
-  }
   if (merge_few_byte_pairs(model, text, piece, emit)) {
     return;
   }

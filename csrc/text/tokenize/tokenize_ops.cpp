@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "text/stretched_column.h"
+#include "text/tokenize/cuts.h"
 #include "text/tokenize/settings.h"
 #include "torch_ops/tokenize.h"
 
@@ -43,7 +44,11 @@ class ColumnEncoder {
       column_.cut(cuts);
       column_.for_each(MeasureRoom{in_, data_of(rooms), data_of<uint8_t>(uncut)});
     }
-    column_.cut(cuts, data_or_null<uint8_t>(uncut));
+    if (in_stages()) {
+      column_.cut(cuts, Seams(in_.model));
+    } else {
+      column_.cut(cuts, NoLastResort{}, data_or_null<uint8_t>(uncut));
+    }
     column_.for_each(MeasureRoom{in_, data_of(rooms), nullptr});
     rooms_ = args_.empty({column_.count() + 1}, at::kLong);
     run_.scan(column_.count(), StoredCounts{data_of(rooms)}, {data_of(rooms_), kMaxIndex, total});
@@ -67,15 +72,13 @@ class ColumnEncoder {
       return is_used ? args_.empty({count}, dtype) : Tensor();
     };
     const bool merges = in_.model.algorithm == Algorithm::kBpe;
-    const bool in_stages =
-        column_.works_as_gpu() && !options_.spans && !in_.model.spaces_displace_tokens();
     // The text, and then any marks. A GPU reads them by the word, beyond what has been written.
     const int64_t padded = ceil_div<int64_t>(size, kBlockBytes) * kBlockBytes;
-    Tensor text = room(true, in_stages ? 2 * padded : size, at::kByte);
+    Tensor text = room(true, in_stages() ? 2 * padded : size, at::kByte);
     if (column_.works_as_gpu()) {
       text.zero_();
     }
-    marks_ = in_stages ? text.narrow(0, padded, size) : Tensor();
+    marks_ = in_stages() ? text.narrow(0, padded, size) : Tensor();
     const Tensor ranks = room(merges, size, at::kInt);
     const Tensor nodes = room(merges, size / RankTree::kRanksPerNode + 1, at::kInt);
     const Tensor origins = room(options_.spans, size, at::kInt);
@@ -91,7 +94,7 @@ class ColumnEncoder {
                          data_or_null<int32_t>(nodes),
                          data_or_null<uint32_t>(origins),
                          data_or_null<Span>(spans_)};
-    if (in_stages) {
+    if (in_stages()) {
       encode_in_stages({work, data_of<uint8_t>(marks_), data_of(rooms_), column_.count()},
                        data_of(tokens));
     } else {
@@ -131,6 +134,10 @@ class ColumnEncoder {
   int64_t size() const { return size_; }
 
  private:
+  bool in_stages() const {
+    return column_.works_as_gpu() && !options_.spans && !in_.model.spaces_displace_tokens();
+  }
+
   void encode_in_stages(const MarkedWorkspace& work, int64_t* tokens) const {
     column_.for_each(NormalizeGaps{in_, work});
     column_.for_each(MarkPieces{in_, work, data_or_null(specials_)});

@@ -49,10 +49,24 @@ FRAGMENTS = [
     *["'s", "'T", "'re", "'LL", "n't", "do not", "12345", "##", "newWord", "two words"],
     *["[CLS]", "[MASK]", "<s>", "</s>", "<mask>", "<unk>", "<|endoftext|>", "<extra_id_1>"],
 ]
+SOLID = [fragment for fragment in FRAGMENTS if not any(map(str.isspace, fragment))]
+WORDLIKE = [fragment for fragment in FRAGMENTS if fragment.replace("'", "").isalnum()]
 
 
 def mixtures(rng, count, longest=12):
     return ["".join(rng.choices(FRAGMENTS, k=rng.randint(0, longest))) for _ in range(count)]
+
+
+def runs(rng, count, longest=1500):
+    """Texts with next to no spaces. Each is mostly of a few fragments, and some are one word."""
+    texts = []
+    for _ in range(count):
+        usual = rng.choice([WORDLIKE, SOLID])
+        common = rng.sample(usual, rng.choice([2, 4, 12]))
+        weights = [len(FRAGMENTS) * rng.choice([10, 300]) / len(common)] * len(common)
+        weights += [1] * len(FRAGMENTS)
+        texts.append("".join(rng.choices(common + FRAGMENTS, weights, k=rng.randint(0, longest))))
+    return texts
 
 
 def source_code():
@@ -146,6 +160,7 @@ def _recipes(t):
             None,
             None,
         ),
+        "unigram of words": ("Unigram", n.NFC(), p.Whitespace(), None, None),
         "unigram": ("Unigram", n.NFKD(), p.Metaspace(), template, d.Metaspace()),
         "sentencepiece": (
             "Unigram",
@@ -159,7 +174,7 @@ def _recipes(t):
 
 TRAINED = [
     *("llama 3", "qwen", "o200k", "prefixed bytes"),
-    *("bert", "words", "unigram", "sentencepiece"),
+    *("bert", "words", "unigram of words", "unigram", "sentencepiece"),
 ]
 
 
@@ -197,7 +212,10 @@ def _trained(t, name):
             "two words",
         ]
         tokenizer.add_tokens([*more, t.AddedToken("ing", rstrip=True, normalized=False)])
-    return tokenizer.to_str()
+    saved = json.loads(tokenizer.to_str())
+    if name == "llama 3":  # which has tokens that no merges make
+        saved["model"]["merges"] = saved["model"]["merges"][:-300]
+    return json.dumps(saved)
 
 
 @functools.cache

@@ -200,7 +200,7 @@ def test_state_survives_copies_casts_and_averages(device, tok, tmp_path):
     [
         ("table", lambda x: x[1:], "table must have"),
         ("table", lambda x: x.float(), "table must be a 1-D tensor of torch.int64"),
-        ("settings", lambda x: x + 1, "has format 2"),
+        ("settings", lambda x: x + 1, "has format 3"),
         ("layout", lambda x: x - 7, "layout must hold"),
         ("kinds", lambda x: x[1:], "two spellings for each"),
         ("spelling_offsets", lambda x: x.flip(0), "offsets"),

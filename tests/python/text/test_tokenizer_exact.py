@@ -7,16 +7,18 @@ import unicodedata
 import pyarrow.parquet
 import pytest
 import torch
+from support.memory import ROUNDS
 from support.tokenizing import (
     PUBLISHED,
     TRAINED,
     assert_same_tokens,
     both_tokenizers,
     mixtures,
+    runs,
     source_code,
 )
 
-from torch_ops import Strings
+from torch_ops import Strings, Tokenizer
 
 every_tokenizer = pytest.mark.parametrize("name", [*TRAINED, *PUBLISHED])
 
@@ -135,6 +137,38 @@ def test_the_stages_of_a_gpu_on_the_cpu(as_on_a_gpu, rng, name):
     texts = [*mixtures(rng, 300), *mixtures(rng, 10, 1500), *hard_texts(600).values()]
     assert_same_tokens(*both_tokenizers(name), texts)
     assert_same_tokens(*both_tokenizers(name, max_length=30), texts, texts[::-1], max_length=30)
+
+
+def assert_same_ids_in_runs(rng, name, device):
+    ours, theirs = both_tokenizers(name, device)
+    texts = runs(rng, 8 * ROUNDS)
+    texts += ["".join(text.split()) for text in source_code()[:8]]
+    texts += [",".join(str(rng.randrange(10**6)) for _ in range(500)).replace("0,", " ")]
+    for text, ids in zip(texts, ours(texts).tolist(), strict=True):
+        assert ids == theirs.encode(text).ids, ascii(text)
+
+
+@every_tokenizer
+def test_seams_on_the_cpu(as_on_a_gpu, rng, name):
+    assert_same_ids_in_runs(rng, name, "cpu")
+
+
+@pytest.mark.gpu
+@every_tokenizer
+def test_seams_on_a_gpu(rng, name):
+    assert_same_ids_in_runs(rng, name, "cuda")
+
+
+@pytest.mark.parametrize("name", ["llama 3", "qwen", "o200k", "bert"])
+def test_runs_are_cut_at_seams(as_on_a_gpu, rng, name):
+    """With too short a reach, which is setting 18, some seams fall within a token."""
+    ours, _ = both_tokenizers(name)
+    state, shortsighted = ours.state_dict(), Tokenizer(split_special_tokens=False)
+    shortsighted.load_state_dict(
+        state | {"settings": state["settings"].index_fill(0, torch.tensor(18), 2)}
+    )
+    texts = ["".join(rng.choices(["tokenizer", "the", "3<mask>", "0"], k=300))]
+    assert shortsighted(texts).tolist() != ours(texts).tolist()
 
 
 @pytest.mark.gpu

@@ -6,11 +6,11 @@ import pytest
 import torch
 from support import ops
 from support.memory import ROUNDS, beside_a_guard_page
-from support.tokenizing import TRAINED, both_tokenizers, mixtures
+from support.tokenizing import TRAINED, both_tokenizers, mixtures, runs
 
 from torch_ops import Strings
 
-CHOICES = {1: 3, 2: 2**13, 3: 6, 4: 6, 5: 2, 6: 2, 9: 5, 10: 2, 11: 2}
+CHOICES = {1: 3, 2: 2**13, 3: 6, 4: 6, 5: 2, 6: 2, 9: 5, 10: 2, 11: 2, 18: 40}
 """Settings by their place, and how many values each may have."""
 
 
@@ -40,7 +40,10 @@ def test_the_same_in_stages(as_on_a_gpu, name):
 def run_damaged(device, name):
     rng = random.Random(name)
     tok, _ = both_tokenizers(name)
-    texts = [text.encode() for text in (*mixtures(rng, 40), *mixtures(rng, 3, 400), "the" * 700)]
+    texts = [
+        text.encode()
+        for text in (*mixtures(rng, 40), *mixtures(rng, 3, 400), *runs(rng, 6, 300), "the" * 700)
+    ]
     column = Strings.from_list([*texts, *(rng.randbytes(n) for n in (1, 3, 90, 900))])
     data = beside_a_guard_page(column.data, True) if device == "cpu" else column.data.to(device)
     bounds = column.starts.to(device), column.stops.to(device)
