@@ -63,12 +63,28 @@ TensorTriple call_backward(const Parameters&... parameters) {
   return dispatch<backward_kernel>("attention_backward", "", parameters...);
 }
 
-// The options are `causal`, and then the scale if there is one.
+// The options are `causal`, the scale or else 0, and the number of the result that a formula is
+// for.
+Saved saved_call(std::vector<Tensor> tensors, const Tensor& q_offsets, const Tensor& k_offsets,
+                 const OptionalTensor& q_valid, const OptionalTensor& k_valid, bool causal,
+                 Scale scale) {
+  tensors.insert(tensors.end(),
+                 {q_offsets, k_offsets, or_undefined(q_valid), or_undefined(k_valid)});
+  return {std::move(tensors), 0, {causal ? 1.0 : 0.0, scale.value_or(0), 0}};
+}
+
+// `call` of the saved arguments that follow the first `skipped` tensors.
+template <class Function>
+auto with_saved_lists(const Saved& saved, int skipped, const Function& call) {
+  const Scale scale = saved.options[1] != 0 ? Scale(saved.options[1]) : std::nullopt;
+  return call(saved[skipped], saved[skipped + 1], if_defined(saved[skipped + 2]),
+              if_defined(saved[skipped + 3]), saved.options[0] != 0, scale);
+}
+
 std::vector<Tensor> gradients(const Tensor& grad, const Saved& saved) {
-  const Scale scale = saved.options.size() > 1 ? Scale(saved.options[1]) : std::nullopt;
-  auto [q, k, v] =
-      call_backward(grad, saved[0], saved[1], saved[2], saved[3], saved[4], saved[5], saved[6],
-                    if_defined(saved[7]), if_defined(saved[8]), saved.options[0] != 0, scale);
+  auto [q, k, v] = with_saved_lists(saved, 5, [&](const auto&... lists) {
+    return call_backward(grad, saved[0], saved[1], saved[2], saved[3], saved[4], lists...);
+  });
   return {std::move(q), std::move(k), std::move(v)};
 }
 
@@ -82,33 +98,27 @@ TensorPair attention_autograd(const Tensor& q, const Tensor& k, const Tensor& v,
     return call_attention(q, k, v, q_offsets, k_offsets, q_valid, k_valid, causal, scale);
   });
   if (needs_gradient(q) || needs_gradient(k) || needs_gradient(v)) {
-    Saved saved{{q, k, v, out, logsumexp, q_offsets, k_offsets, or_undefined(q_valid),
-                 or_undefined(k_valid)},
-                0,
-                {causal ? 1.0 : 0.0}};
-    if (scale.has_value()) {
-      saved.options.push_back(*scale);
-    }
-    out = attach_gradient(kAttentionGradient, {q, k, v}, out, std::move(saved));
+    out = attach_gradient(kAttentionGradient, {q, k, v}, out,
+                          saved_call({q, k, v, out, logsumexp}, q_offsets, k_offsets, q_valid,
+                                     k_valid, causal, scale));
   }
   return {out, logsumexp};
 }
 
 std::vector<Tensor> call_hessian(at::TensorList point, at::TensorList direction,
                                  const Saved& saved) {
-  const Scale scale = saved.options.size() > 2 ? Scale(saved.options[2]) : std::nullopt;
-  return dispatch<hessian_kernel>("attention_hessian", "", point, direction, saved[4], saved[5],
-                                  if_defined(saved[6]), if_defined(saved[7]), saved.options[1] != 0,
-                                  scale);
+  return with_saved_lists(saved, 4, [&](const auto&... lists) {
+    return dispatch<hessian_kernel>("attention_hessian", "", point, direction, lists...);
+  });
 }
 
 // A Hessian is symmetric, so this serves for a gradient by the point and a product by its
-// direction. The options are which of those results it is for, and then as above.
+// direction.
 std::vector<Tensor> second_gradients(const Tensor& grad, const Saved& saved) {
   const at::TensorList point = at::TensorList(saved.tensors).slice(0, 4);
   std::vector<Tensor> direction;
   for (const Tensor& part : point) {
-    const bool is_own = direction.size() == static_cast<size_t>(saved.options[0]);
+    const bool is_own = direction.size() == static_cast<size_t>(saved.options[2]);
     direction.push_back(is_own ? grad : at::zeros_like(part));
   }
   return call_hessian(point, direction, saved);
@@ -122,24 +132,11 @@ std::vector<Tensor> refuse(const Tensor& /*grad*/, const Saved& /*saved*/) {
 
 const Formula kRefusal("attention_hessian", refuse);
 
-Saved saved_for_second(at::TensorList point, const Tensor& q_offsets, const Tensor& k_offsets,
-                       const OptionalTensor& q_valid, const OptionalTensor& k_valid, bool causal,
-                       Scale scale) {
-  Saved saved{{point[0], point[1], point[2], point[3], q_offsets, k_offsets, or_undefined(q_valid),
-               or_undefined(k_valid)},
-              0,
-              {0, causal ? 1.0 : 0.0}};
-  if (scale.has_value()) {
-    saved.options.push_back(*scale);
-  }
-  return saved;
-}
-
 void attach_second_gradients(at::TensorList inputs, std::span<Tensor> results, Saved saved) {
   if (std::ranges::any_of(inputs, needs_gradient)) {
     for (Tensor& result : results) {
       result = attach_gradient(kSecondGradient, inputs, result, saved);
-      ++saved.options[0];
+      ++saved.options[2];
     }
   }
 }
@@ -158,7 +155,7 @@ TensorTriple backward_autograd(const Tensor& grad, const Tensor& q, const Tensor
   std::array results{dq, dk, dv};
   attach_second_gradients(
       point, results,
-      saved_for_second(point, q_offsets, k_offsets, q_valid, k_valid, causal, scale));
+      saved_call({q, k, v, grad}, q_offsets, k_offsets, q_valid, k_valid, causal, scale));
   return {results[0], results[1], results[2]};
 }
 
@@ -168,7 +165,7 @@ std::vector<Tensor> hessian_autograd(at::TensorList point, at::TensorList direct
                                      const OptionalTensor& q_valid, const OptionalTensor& k_valid,
                                      bool causal, Scale scale) {
   const Saved saved =
-      saved_for_second(point, q_offsets, k_offsets, q_valid, k_valid, causal, scale);
+      saved_call(point.vec(), q_offsets, k_offsets, q_valid, k_valid, causal, scale);
   std::vector<Tensor> results =
       below_autograd([&] { return call_hessian(point, direction, saved); });
   attach_second_gradients(direction, results, saved);
