@@ -30,7 +30,7 @@ TORCH_OPS_HD bool same(const Piece& a, const Piece& b) {
   return ((a.at[0] ^ b.at[0]) | (a.at[1] ^ b.at[1]) | (a.at[2] ^ b.at[2])) == 0;
 }
 
-struct alignas(32) Seed {
+struct alignas(16) Seed {
   uint64_t at[4];
 
   // Gives every string the same hash, so that tests can show that only bytes decide.

@@ -17,7 +17,8 @@ struct alignas(16) Bucket {
   uint32_t at[kEntries];
 };
 
-struct alignas(32) Record {
+// A package aligns its constants to no more than this, and an index that lacked it would be copied.
+struct alignas(16) Record {
   Piece first;
   int64_t length;
 

@@ -100,6 +100,16 @@ def test_every_alignment(device, rng, shift):
     assert vocab(queries).tolist() == list(range(71))
 
 
+@pytest.mark.parametrize("words", [1, 2])
+def test_an_index_as_a_package_aligns_it_is_not_copied(device, words):
+    vocab = Strings.from_list(["a", "b" * 30, "c"], device=device)
+    column = vocab.data, vocab.offsets
+    index = misaligned(ops.build_index(*column), words)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        assert ops.lookup(*column, *column, index).tolist() == [0, 1, 2]
+    assert any(event.name == "aten::clone" for event in profile.events()) == (words == 1)
+
+
 @both_paths
 @pytest.mark.parametrize("length", [3000, 40_000, 2_200_000])
 def test_long_keys_that_differ_in_one_middle_byte(device, rng, length, tail):
