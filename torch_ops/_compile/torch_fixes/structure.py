@@ -103,37 +103,43 @@ def _in_other_form(x: StringsKind) -> StringsKind:
     return StringsKind._new(x.data, x.starts, x.valid, x.stops) if x.ends is None else compacted(x)
 
 
-def _parts(spec: pytree.TreeSpec, node: Any) -> list[Any]:
-    """In the order of `spec`. Unless they are in it already, torch matches them or raises."""
-    if type(node) is spec.type:
-        parts, context = pytree.SUPPORTED_NODES[spec.type].flatten_fn(node)
-        if context == spec.context and len(parts) == spec.num_children:
-            return parts
-        if isinstance(node, StringsKind) and ("ends" in part_names(spec)) == (node.ends is None):
+class _Matcher:
+    """Reads a spec once, since torch's `flatten_up_to` takes as long as a small model."""
+
+    def __init__(self, spec: pytree.TreeSpec) -> None:
+        self.spec, self.type, self.context = spec, spec.type, spec.context
+        self.flatten = pytree.SUPPORTED_NODES[spec.type].flatten_fn
+        self.children = [None if own.is_leaf() else _Matcher(own) for own in spec.children()]
+
+    def leaves(self, inputs: Inputs) -> list[Any]:
+        """In the order of the spec, whatever the order of fields and keys."""
+        leaves: list[Any] = []
+        try:
+            self._gather(inputs, leaves)
+        except ValueError:
+            raise _mismatch(self.spec, inputs) from None
+        return leaves
+
+    def _gather(self, node: Any, leaves: list[Any]) -> None:
+        parts, context = self.flatten(node) if type(node) is self.type else (None, None)
+        if parts is None or context != self.context or len(parts) != len(self.children):
+            parts = self._reordered(node)
+        for place, child in enumerate(self.children):
+            part = parts[place]
+            if child is not None:
+                child._gather(part, leaves)
+            elif isinstance(part, Tensor) or pytree.tree_is_leaf(part):
+                leaves.append(part)
+            else:
+                raise ValueError("it has parts where the example had none")
+
+    def _reordered(self, node: Any) -> list[Any]:
+        """torch matches the parts, or raises."""
+        is_strings = type(node) is self.type and isinstance(node, StringsKind)
+        if is_strings and ("ends" in part_names(self.spec)) == (node.ends is None):
             node = _in_other_form(node)
-    leaves = [pytree.tree_structure(0)] * spec.num_children
-    return pytree.TreeSpec(spec.type, spec.context, leaves).flatten_up_to(node)
-
-
-def _gather_leaves(spec: pytree.TreeSpec, node: Any, leaves: list[Any]) -> None:
-    """Not by one `flatten_up_to`, which takes as long as a small model."""
-    for child, part in zip(spec.children(), _parts(spec, node), strict=True):
-        if child.type is not None:
-            _gather_leaves(child, part, leaves)
-        elif isinstance(part, Tensor) or pytree.tree_is_leaf(part):
-            leaves.append(part)
-        else:
-            raise ValueError("it has parts where the example had none")
-
-
-def _leaves(spec: pytree.TreeSpec, inputs: Inputs) -> list[Any]:
-    """In the order of `spec`, whatever the order of fields and keys."""
-    leaves: list[Any] = []
-    try:
-        _gather_leaves(spec, inputs, leaves)
-    except ValueError:
-        raise _mismatch(spec, inputs) from None
-    return leaves
+        leaves = [pytree.tree_structure(0)] * len(self.children)
+        return pytree.TreeSpec(self.type, self.context, leaves).flatten_up_to(node)
 
 
 def takes_int32_too(name: str, dtype: torch.dtype) -> bool:
@@ -164,7 +170,7 @@ def match_inputs_of_programs(unlift: ModuleType) -> None:
         is_checked = module.validate_inputs and not torch.compiler.is_dynamo_compiling()
         if not (is_checked and holds_containers((args, kwargs))):
             return original(module, args, kwargs)
-        leaves = _leaves(module._in_spec, (args, kwargs))
+        leaves = _Matcher(module._in_spec).leaves((args, kwargs))
         inputs = module._in_spec.unflatten(_with_traced_dtypes(module, leaves))
         original(module, *inputs)
         return inputs
@@ -173,7 +179,7 @@ def match_inputs_of_programs(unlift: ModuleType) -> None:
 class _Example(NamedTuple):
     """What a package remembers of the call that it was traced from."""
 
-    inputs: pytree.TreeSpec
+    inputs: _Matcher
     outputs: pytree.TreeSpec
     constants: list[tuple[int, object]]
 
@@ -183,15 +189,17 @@ class _Example(NamedTuple):
         if not (describes_containers(inputs) or PACKAGE_TAG in metadata):
             return None
         constants = json.loads(metadata.get(CONSTANTS_TAG, "[]"))
-        return _Example(pytree.treespec_loads(inputs), pytree.treespec_loads(outputs), constants)
+        matcher = _Matcher(pytree.treespec_loads(inputs))
+        return _Example(matcher, pytree.treespec_loads(outputs), constants)
 
     def tensors_of(self, inputs: Inputs) -> list[Tensor]:
-        leaves = _leaves(self.inputs, inputs)
+        leaves = self.inputs.leaves(inputs)
         for place, wanted in self.constants:
             given = leaves[place]
             if isinstance(given, Tensor) or (given != wanted and repr(given) != repr(wanted)):
+                name = leaf_names(self.inputs.spec)[place]
                 raise ValueError(
-                    f"this exported model has {leaf_names(self.inputs)[place]} = {wanted!r} built "
+                    f"this exported model has {name} = {wanted!r} built "
                     f"in, but got {given!r}. To let a number vary, export it as a tensor"
                 )
         return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
