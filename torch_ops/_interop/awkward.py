@@ -21,6 +21,7 @@ from .._columns.untyped import is_untyped, untyped
 from .buffers import host_array, host_strings, is_utf8, shared_tensor
 from .optional import optional_module
 from .times import from_numpy_times
+from .untraced import untraced
 
 
 def _convert(ak: Any, layout: Any, level: int) -> Any:
@@ -56,6 +57,7 @@ def _convert(ak: Any, layout: Any, level: int) -> Any:
     raise TypeError(f"the Awkward type {layout.form.type} is not supported")
 
 
+@untraced
 def from_awkward(array: object) -> Any:
     """It may share the array's memory."""
     ak = optional_module("awkward")
@@ -104,6 +106,7 @@ def _export(ak: Any, x: Any, copy: bool, seen: Tensor | None = None) -> Any:
     return contents.IndexedOptionArray(ak.index.Index64(rows), layout)
 
 
+@untraced
 def to_awkward(x: Any, copy: bool) -> Any:
     ak = optional_module("awkward")
     x = record_from_fields(x) if isinstance(x, Mapping) else x

@@ -12,6 +12,7 @@ from .._columns.kind import AnyColumn
 from .._columns.rows import compacted, map_tensors
 from .._columns.strings import StringsKind
 from .._columns.tensors import both
+from .untraced import untraced
 
 
 def shared_tensor(array: np.ndarray) -> Tensor:
@@ -31,6 +32,14 @@ def shared_tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array)
 
 
+def tensor_of_bytes(packed: bytearray, dtype: torch.dtype) -> Tensor:
+    """It takes them over. For a few values this is quicker than any way through NumPy."""
+    if packed:
+        return torch.frombuffer(packed, dtype=dtype)
+    return torch.empty(0, dtype=dtype, device="cpu")
+
+
+@untraced
 def owned(x: AnyColumn) -> AnyColumn:
     """With a copy of each tensor that lies in another library's memory."""
 

@@ -12,17 +12,31 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import default_collate
+from torch.utils.data._utils import collate as torch_collate
 
 from .._algorithms.fields import field_of
+from .._algorithms.levels import leaf_of
 from .._columns.kind import Kind, check_depth
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.record import RecordKind
-from .._columns.rows import compacted, join_rows, map_tensors, nesting, row_count, take_rows
+from .._columns.rows import (
+    compacted,
+    family_of,
+    join_rows,
+    map_tensors,
+    nesting,
+    row_count,
+    take_rows,
+    valid_of,
+    values_of,
+)
+from .._columns.tensors import both
 from .._columns.untyped import untyped
 from .collate_by_schema import collate_by_schema, conform_batch
 from .numpy_arrays import from_numpy
-from .python_lists import column_from_list
+from .python_lists import column_from_list, rounding_error
+from .untraced import untraced
 
 
 class ChosenRows(UserList[Any]):
@@ -80,6 +94,27 @@ def _untyped_if_default(empty: Any) -> Any:
     return untyped(None, empty.device, empty.dtype) if is_default and empty.dim() == 1 else empty
 
 
+def _require_exact(sample: Any, joined: Any) -> None:
+    """Joining promotes integers to the floats of other samples, as `torch.cat` does."""
+    own, leaf = leaf_of(sample), leaf_of(joined)
+    if isinstance(own, RecordKind) and isinstance(leaf, RecordKind):
+        for name, column in own.columns.items():
+            _require_exact(column, leaf.columns[name])
+    elif family_of(own) == family_of(leaf) == "numbers":
+        values, dtype = values_of(own, "collate"), values_of(leaf, "collate").dtype
+        if dtype.is_floating_point and not values.is_floating_point():
+            is_lost = both(valid_of(own), values.to(dtype).to(values.dtype) != values)
+            if is_lost.any():
+                raise rounding_error(values[is_lost][0].item(), dtype)
+
+
+def _joined(columns: Sequence[Any]) -> Any:
+    joined = join_rows(columns, packed=True)
+    for column in columns:
+        _require_exact(column, joined)
+    return joined
+
+
 def _stack_columns(samples: Sequence[Any]) -> Any:
     """Each sample is a column of one list's items, or a single entry."""
     present = [sample for sample in samples if sample is not None]
@@ -89,14 +124,14 @@ def _stack_columns(samples: Sequence[Any]) -> Any:
     device = present[0].device
     valid = _present_mask(samples, device)
     if _is_entry(present[0]):
-        entries = join_rows([map_tensors(x, lambda part: part.unsqueeze(0)) for x in present])
+        entries = _joined([map_tensors(x, lambda part: part.unsqueeze(0)) for x in present])
         if valid is None:
             return entries
         return take_rows(entries, valid.cumsum(0) * valid - 1, missing=True)
     check_depth(1 + max(map(nesting, present)))
     # An empty sample often has a default dtype, which must not promote the others.
     filled = [x for x in present if row_count(x) > 0] or [_untyped_if_default(present[0])]
-    content = join_rows([x if isinstance(x, Tensor) else compacted(x) for x in filled], packed=True)
+    content = _joined([x if isinstance(x, Tensor) else compacted(x) for x in filled])
     lengths = (0 if sample is None else row_count(sample) for sample in samples)
     offsets = torch.tensor(list(accumulate(lengths, initial=0)), device=device)
     return RaggedKind._new(content, offsets, valid)
@@ -106,6 +141,21 @@ def _column(samples: Sequence[Any]) -> Any:
     if any(isinstance(sample, (Tensor, Kind, np.ndarray)) for sample in samples):
         return _stack_columns([_as_column(sample) for sample in samples])
     return column_from_list(samples, float)
+
+
+def _stacked_arrays(arrays: Sequence[Any], **options: Any) -> Any:
+    """torch would drop their masks, and has no type for times."""
+    if any(np.ma.isMaskedArray(array) for array in arrays):
+        return from_numpy(np.ma.stack(arrays))
+    if arrays[0].dtype.kind in "mM":
+        return from_numpy(np.stack(arrays))
+    return torch_collate.collate_numpy_array_fn(arrays, **options)
+
+
+def _stacked(samples: Sequence[Any]) -> Any:
+    """`default_collate`, by the way to extend it that torch documents."""
+    by_type = torch_collate.default_collate_fn_map | {np.ndarray: _stacked_arrays}
+    return torch_collate.collate(samples, collate_fn_map=by_type)
 
 
 def _fields(record: Any) -> Any:
@@ -128,7 +178,7 @@ def _like_samples(samples: Sequence[Any], dense: set[Any], level: int) -> Any:
 
     def field(key: str | int) -> Any:
         values = [None if sample is None else sample[key] for sample in samples]
-        return default_collate(values) if key in dense else _like_samples(values, named, level + 1)
+        return _stacked(values) if key in dense else _like_samples(values, named, level + 1)
 
     if isinstance(first, Mapping):
         return {key: field(key) for key in first}
@@ -136,6 +186,7 @@ def _like_samples(samples: Sequence[Any], dense: set[Any], level: int) -> Any:
     return type(first)(*fields) if hasattr(first, "_fields") else tuple(fields)
 
 
+@untraced
 def collate(samples: Sequence[Any], dense: Sequence[str | int], schema: Any) -> Any:
     if isinstance(dense, str):
         raise TypeError(f"dense must be a list of keys, but is the string {dense!r}")

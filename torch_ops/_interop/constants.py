@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._algorithms.levels import leaf_of
 from .._algorithms.operands import astype
 from .._columns.kind import Kind
 from .._columns.masked import NumbersKind
-from .._columns.rows import join_rows
+from .._columns.rows import family_of, join_rows
 from .._columns.strings import one_string
 from .._columns.untyped import is_untyped
 from .python_lists import column_from_list, placed
@@ -25,11 +26,24 @@ def _float_dtype(x: Any) -> torch.dtype | None:
     return leaf.dtype if leaf.dtype.is_floating_point else None
 
 
+def _without_fractions(items: Sequence[Any]) -> list[Any]:
+    """For a column of integers, since a float among them would round the large ones."""
+    items = [_without_fractions(x) if isinstance(x, (list, tuple)) else x for x in items]
+    return [
+        int(x) if isinstance(x, float) else x
+        for x in items
+        if not isinstance(x, float) or (x % 1 == 0 and -(2**63) <= x < 2**63)
+    ]
+
+
 def as_values(values: Any, x: Kind) -> Any:
     """Python floats are rounded to the dtype of `x`, as they are in `x == 0.1`."""
     if not isinstance(values, (list, tuple, np.ndarray)):
         return values
     items = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    dtype = _float_dtype(x)
+    if dtype is None and family_of(leaf_of(x)) == "numbers":
+        items = _without_fractions(items) or items
     is_traced = torch.compiler.is_compiling() and len(items) > 0
     if is_traced and all(isinstance(item, (str, bytes)) for item in items):
         return join_rows([one_string(item, x.device) for item in items], packed=True)
@@ -38,5 +52,4 @@ def as_values(values: Any, x: Kind) -> Any:
         column = torch.tensor(items, dtype=torch.float64 if has_floats else None, device=x.device)
     else:
         column = placed(column_from_list(items, float), x.device)
-    dtype = _float_dtype(x)
     return column if dtype is None or _float_dtype(column) is None else astype(column, dtype)

@@ -13,6 +13,7 @@ from .._algorithms.levels import depth_of, leaf_of
 from .._columns.masked import MaskedKind, NumbersKind
 from .._columns.record import RecordKind
 from .._columns.rows import dimensions, entry_at, family_of, row_count
+from .untraced import untraced
 
 _SHOWN_ROWS = 6
 _SHOWN_BYTES = 40
@@ -44,6 +45,7 @@ def _type_of(x: Any) -> str:
     return str(leaf.dtype) if isinstance(leaf, (Tensor, NumbersKind)) else "str"
 
 
+@untraced
 def describe(x: Any) -> str:
     """As in NumPy, the shape is left out where the rows show it."""
     name, leaf = type(x).__name__, leaf_of(x)

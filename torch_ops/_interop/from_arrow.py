@@ -20,6 +20,7 @@ from .host import Device, moved
 from .optional import is_from, optional_module
 from .python_lists import column_from_list
 from .schema import read_schema
+from .untraced import untraced
 
 _PANDAS_COLUMNS = ("Series", "Categorical", "Index")
 
@@ -92,6 +93,7 @@ def _column(source: Any, place: Place) -> AnyColumn:
     return record_of(fields, None, len(source))
 
 
+@untraced
 def from_arrow(source: object, device: Device = None, schema: object = None) -> AnyColumn:
     """On the CPU it may share the source's memory."""
     field = None if schema is None else read_schema(schema)
@@ -100,6 +102,7 @@ def from_arrow(source: object, device: Device = None, schema: object = None) -> 
     return moved(column if field is None else conform(column, field), device)
 
 
+@untraced
 def codes_and_dictionary(source: object) -> tuple[Tensor, AnyColumn]:
     """Strings or integers as codes, with -1 for a null, and the keys that they number."""
     chunks = _chunks(source)

@@ -35,9 +35,9 @@ def moved(x: Any, device: Device) -> Any:
     target = torch.device(device)
 
     def move(part: Tensor) -> Tensor:
-        is_large = part.is_cpu and part.nbytes >= STAGED_BYTES // 8 and part.is_contiguous()
-        stages = target.type == "cuda" and is_large and not part.requires_grad
-        if not stages:
+        is_upload = target.type == "cuda" and part.is_cpu and not part.requires_grad
+        is_large = is_upload and part.numel() * part.element_size() >= STAGED_BYTES // 8
+        if not (is_large and part.is_contiguous()):
             return part.to(target)
         result = part.new_empty(part.shape, device=target)
         upload([part.view(-1)], result.view(-1))

@@ -15,8 +15,10 @@ from .buffers import host_array, shared_tensor
 from .optional import is_blank
 from .python_lists import column_from_list
 from .times import from_numpy_times
+from .untraced import untraced
 
 
+@untraced
 def from_numpy(array: np.ndarray) -> Any:
     """It may share the array's memory."""
     if not isinstance(array, np.ndarray) or array.ndim == 0:
@@ -36,6 +38,7 @@ def from_numpy(array: np.ndarray) -> Any:
     )
 
 
+@untraced
 def to_numpy(x: AnyColumn, dtype: Any) -> np.ndarray:
     """A copy of the numbers, if they fill an array."""
     values_of(leaf_of(x), "a NumPy array")

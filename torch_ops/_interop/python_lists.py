@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from functools import reduce
 from itertools import accumulate, chain, compress
@@ -19,10 +20,11 @@ from .._columns.rows import take_rows, valid_of, with_valid
 from .._columns.strings import StringsKind, encode
 from .._columns.tensors import TIME_TYPES, all_true
 from .._columns.untyped import EmptyKind, is_untyped, untyped
-from .buffers import shared_tensor
+from .buffers import shared_tensor, tensor_of_bytes
 from .host import Device, moved
 from .optional import is_blank
 from .times import MICROSECONDS, count_of
+from .untraced import untraced
 
 _TEXT = (str, bytes, bytearray)
 _PLAIN_NUMBERS = {bool, int, float}
@@ -36,7 +38,7 @@ def _mask(items: Sequence[object]) -> Tensor:
 
 def offsets_of(items: Sequence[Sized]) -> Tensor:
     if len(items) <= _FEW_ITEMS:
-        return torch.from_numpy(np.array([*accumulate(map(len, items), initial=0)], np.int64))
+        return torch.frombuffer(array("q", [0, *accumulate(map(len, items))]), dtype=torch.int64)
     offsets = np.zeros(len(items) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
     return torch.from_numpy(offsets)
@@ -61,8 +63,6 @@ def _fill_blanks(items: Sequence[Any], filler: Any) -> tuple[Sequence[Any], Tens
 
 def _joined_text(items: Sequence[Any]) -> tuple[bytearray, Tensor] | None:
     """Bytes and offsets by one `join`. None unless all are `str`, or if many are and hold a NUL."""
-    if torch.compiler.is_compiling():  # Dynamo does not let the error of `join` be caught
-        return None
     try:
         if len(items) <= _FEW_ITEMS:
             text = "".join(items)
@@ -87,9 +87,10 @@ def strings_column(items: Sequence[Any]) -> StringsKind:
     if parts is None:
         items = list(map(encode, items))
         parts = bytearray().join(items), offsets_of(items)
-    return StringsKind._new(shared_tensor(np.frombuffer(parts[0], np.uint8)), parts[1], valid)
+    return StringsKind._new(tensor_of_bytes(parts[0], torch.uint8), parts[1], valid)
 
 
+@untraced
 def strings_from_list(items: Iterable[Any], device: Device) -> Any:
     if isinstance(items, (str, bytes)):
         raise TypeError("expected a list of strings, but got a single string")
@@ -104,13 +105,21 @@ def _refuse_gradients(items: Iterable[Any]) -> None:
             raise ValueError("a Python list loses gradients: use Ragged.from_tensors or collate")
 
 
+def rounding_error(value: object, dtype: torch.dtype) -> ValueError:
+    return ValueError(
+        f"the integer {value} stands among floats, and does not fit in their {dtype}: give all the "
+        "values one type, or pass a schema"
+    )
+
+
 def _tensor(items: Sequence[Any], types: set[type], dtype: Any) -> Tensor:
-    if dtype is float:  # floats keep all their digits, and other numbers their own type
+    keeps_digits = dtype is float
+    if keeps_digits:  # floats keep all of theirs, and other numbers their own type
         dtype = torch.float64 if any(issubclass(kind, float) for kind in types) else None
     # NumPy reads a list several times as fast as torch.
     if types == {float} and (dtype is None or dtype in (torch.float32, torch.float64)):
-        array = np.fromiter(items, np.float64, len(items))
-        return shared_tensor(array).to(dtype or torch.get_default_dtype())
+        numbers = np.fromiter(items, np.float64, len(items))
+        return shared_tensor(numbers).to(dtype or torch.get_default_dtype())
     if types == {int} and dtype in (None, torch.int64):
         try:
             return shared_tensor(np.fromiter(items, np.int64, len(items)))
@@ -118,7 +127,12 @@ def _tensor(items: Sequence[Any], types: set[type], dtype: Any) -> Tensor:
             raise ValueError("an integer does not fit in int64: give a dtype") from None
     if not types <= _PLAIN_NUMBERS:
         _refuse_gradients(items)
-    return torch.tensor(items, dtype=dtype, device="cpu")
+    tensor = torch.tensor(items, dtype=dtype, device="cpu")
+    if keeps_digits and len(types) > 1 and tensor.is_floating_point():
+        for item, rounded in zip(items, tensor.tolist(), strict=True):
+            if isinstance(item, (int, np.integer)) and int(item) != rounded:
+                raise rounding_error(item, tensor.dtype)
+    return tensor
 
 
 def _microseconds(item: object) -> int | None:
@@ -154,8 +168,8 @@ def _integer_keys(items: Sequence[Any]) -> Any:
     except TypeError as error:
         raise TypeError(f"keys must be all strings or all integers, but {error}") from None
     dtype = integer_dtype(min(numbers), max(numbers))
-    array = np.array(numbers, np.int64 if dtype == torch.int64 else np.uint64)
-    return with_valid(shared_tensor(array), valid)
+    keys = np.array(numbers, np.int64 if dtype == torch.int64 else np.uint64)
+    return with_valid(shared_tensor(keys), valid)
 
 
 def integer_dtype(lowest: int, highest: int) -> torch.dtype:
@@ -168,6 +182,7 @@ def integer_dtype(lowest: int, highest: int) -> torch.dtype:
     )
 
 
+@untraced
 def masked_from_list(items: Iterable[Any], dtype: torch.dtype | None, device: Device) -> Any:
     listed = list(items)
     types = _types(listed)
@@ -267,6 +282,7 @@ def _column(
     return RaggedKind._new(content, offsets_of(lists), valid)
 
 
+@untraced
 def column_from_list(items: Sequence[Any], dtype: Any = None, depth: int = 0) -> Any:
     """Whichever kind of column the items call for, with at least `depth` list levels, on the CPU.
 

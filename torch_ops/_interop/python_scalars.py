@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -16,7 +17,7 @@ from .._columns.strings import StringsKind
 from .._columns.tensors import TIME_TYPES
 from .arrow_columns import convert
 from .arrow_leaves import Place
-from .buffers import shared_tensor
+from .buffers import shared_tensor, tensor_of_bytes
 from .conform import conform
 from .optional import optional_module
 from .python_lists import strings_column
@@ -77,13 +78,13 @@ def _plain(values: Sequence[Any], field: Field) -> list[Any]:
     return results
 
 
-def _floats(numbers: Sequence[Any], types: set[type], field: Field) -> np.ndarray:
+def _floats(numbers: Sequence[Any], types: set[type], field: Field) -> Tensor:
     try:
-        with np.errstate(over="raise"):
-            floats = np.array(numbers, np.float64).astype(field.numpy_dtype, copy=False)
-    except (OverflowError, FloatingPointError):
+        packed = bytearray(struct.pack(f"={len(numbers)}{field.numpy_dtype.char}", *numbers))
+    except (OverflowError, struct.error):
         finite = (number for number in numbers if abs(number) < math.inf)
         raise field.value_error(max(finite, key=abs)) from None
+    floats = tensor_of_bytes(packed, field.dtype)
     if int in types:
         for number, rounded in zip(numbers, floats.tolist(), strict=True):
             if type(number) is int and number != rounded:
@@ -91,7 +92,7 @@ def _floats(numbers: Sequence[Any], types: set[type], field: Field) -> np.ndarra
     return floats
 
 
-def _integers(numbers: Sequence[Any], types: set[type], field: Field) -> np.ndarray:
+def _integers(numbers: Sequence[Any], types: set[type], field: Field) -> Tensor:
     ends = None if field.dtype == torch.bool else torch.iinfo(field.dtype)
     low, high = (0, 1) if ends is None else (ends.min, ends.max)
     if not types <= {bool, int} or (numbers and (min(numbers) < low or max(numbers) > high)):
@@ -99,7 +100,7 @@ def _integers(numbers: Sequence[Any], types: set[type], field: Field) -> np.ndar
             if number != number or not low <= number <= high or number != int(number):
                 raise field.value_error(number)
         numbers = list(map(int, numbers))
-    return np.array(numbers, field.numpy_dtype)
+    return shared_tensor(np.array(numbers, field.numpy_dtype))
 
 
 def numbers_as(values: Sequence[Any], types: set[type], field: Field) -> Tensor:
@@ -109,7 +110,7 @@ def numbers_as(values: Sequence[Any], types: set[type], field: Field) -> Tensor:
         types = set(map(type, values)) - {type(None)}
     numbers = [0 if value is None else value for value in values] if None in values else values
     pack = _floats if field.holds_floats else _integers
-    return shared_tensor(pack(numbers, types, field))
+    return pack(numbers, types, field)
 
 
 def strings_as(values: Sequence[Any], types: set[type], field: Field) -> StringsKind:

@@ -29,6 +29,7 @@ from .conform import conform
 from .optional import ArrowArray, ArrowType, optional_module
 from .schema import Field, is_table_schema, read_schema
 from .times import INSTANT, MICROSECONDS, NANOSECONDS, TIME_OF_DAY
+from .untraced import untraced
 
 # As microseconds these are the years 1978 to 2262. As milliseconds they are past the year 9999, and
 # as nanoseconds they are early 1970.
@@ -143,6 +144,7 @@ def _typed(x: AnyColumn, field: Field, copy: bool, seen: Tensor | None) -> Arrow
         raise ValueError(f"cannot write {field.declared}{field.where}: {error}") from None
 
 
+@untraced
 def to_arrow(x: AnyColumn | Mapping[str, Any], schema: object, copy: bool) -> ArrowArray:
     """A table for a dict of columns."""
     pa = optional_module("pyarrow")

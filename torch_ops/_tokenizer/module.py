@@ -17,6 +17,7 @@ from .._interop.host import moved
 from .._interop.module_state import OwnState, StateEntry
 from .._interop.optional import optional_module
 from .._interop.python_lists import keys_from_list
+from .._interop.untraced import untraced
 from .._methods.nested import Ragged
 from .._methods.strings import Strings
 from . import calls
@@ -184,6 +185,7 @@ class Tokenizer(OwnState):
         """What `repr` shows."""
         return f"{len(self)} tokens, split_special_tokens={self.split_special_tokens}"
 
+    @untraced
     def _read(self, path: Path, config: Path | None) -> Tokenizer:
         saved, settings = path.read_bytes(), b"{}" if config is None else config.read_bytes()
         try:

@@ -20,6 +20,7 @@ from .._interop.from_arrow import is_arrow
 from .._interop.host import Device, moved
 from .._interop.module_state import OwnState, StateEntry
 from .._interop.python_lists import keys_from_list
+from .._interop.untraced import untraced
 from .._methods.functions import Keys
 from .._methods.masked import Masked
 from .._methods.nested import Ragged
@@ -53,6 +54,7 @@ class Vocabulary(OwnState):
     _STATE_NAME = "Vocabulary"
     _STATE_KEYS = KEYS
 
+    @untraced
     def __init__(
         self,
         strings: Keys | Iterable[Key] = (),
@@ -72,6 +74,7 @@ class Vocabulary(OwnState):
         self._restore(State(entries, int(unknown), int(null), int(unknown_buckets)), device)
 
     @classmethod
+    @untraced
     def fit(
         cls,
         data: Keys | Ragged | Iterable[Any],
@@ -106,6 +109,7 @@ class Vocabulary(OwnState):
         vocab.unknown_buckets, vocab._counts = int(unknown_buckets), counts
         return vocab
 
+    @untraced
     def extend(
         self,
         data: Keys | Ragged | Iterable[Any],

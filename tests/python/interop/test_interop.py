@@ -296,3 +296,38 @@ def test_a_frame_keeps_the_levels_of_its_index_that_have_names():
     loaded = {name: column.tolist() for name, column in columns.items()}
     assert loaded == {"item": [[7, 9], [8]], "user": ["a", "b"], "day": [1, 1]}
     assert list(from_arrow(frame[1:].set_index("user", drop=False))) == list(frame)
+
+
+def test_a_dense_field_keeps_masks_and_times():
+    hidden, day = np.ma.array([1, 2], mask=[1, 0]), np.array(["1970-01-02"], "M8[D]")
+    samples = [{"a": {"b": np.array([3, 4])}, "t": day}, {"a": {"b": hidden}, "t": day}]
+    batch = torch_ops.collate(samples, dense=["a", "t"])
+    assert batch["a"]["b"].tolist() == [[3, 4], [None, 2]]
+    assert batch["t"].tolist() == [[86_400_000_000]] * 2
+
+
+@pytest.mark.parametrize(
+    ("half", "large"),
+    [
+        (np.array([0.5], "f2"), lambda n: np.array([n])),
+        (torch.tensor(0.5, dtype=torch.float16), torch.tensor),
+        (np.float16(0.5), int),
+        ([np.float16(0.5)], lambda n: [np.int64(n)]),
+        (
+            torch_ops.Record.from_list([{"x": 0.5}], {"x": torch.float16}),
+            lambda n: torch_ops.Record.from_list([{"x": n}]),
+        ),
+    ],
+)
+def test_collate_rounds_no_integer(half, large):
+    assert "2048.0" in str(torch_ops.collate([half, large(2048)]).tolist())
+    for number in (2049, 70000):
+        with pytest.raises(ValueError, match=f"the integer {number} stands among floats"):
+            torch_ops.collate([half, large(number)])
+
+
+def test_a_float_among_the_values_of_isin_rounds_no_integer(device):
+    large = 1_700_000_000_000_000_001
+    x = Ragged.from_list([[large, large + 99, 2, 0]], device=device)
+    for values in ([large, 0.5, 2.0, float("nan")], [[large, 0.5, 2.0, 1e30]]):
+        assert x.isin(values).tolist() == [[True, False, True, False]]
