@@ -18,6 +18,7 @@ from .._columns.masked import masked_if
 from .._columns.rows import (
     dimensions,
     family_of,
+    is_column,
     item_mask,
     map_tensors,
     narrowed,
@@ -161,8 +162,25 @@ def compute(
         count = 1 + len(arguments)
         return function(*parts[:count], **dict(zip(keywords, parts[count:], strict=True)))
 
-    has_index = name in ("gather", "take_along_dim")  # a hidden one may be out of range
-    return pointwise(on_tensors, (x, *arguments, *keywords.values()), guard=has_index)
+    given = (x, *arguments, *keywords.values())
+    if name not in ("gather", "take_along_dim"):
+        return pointwise(on_tensors, given)
+    index = next(y for y in given[1:] if is_column(y))
+    # They need the guard, since a hidden index may be out of range.
+    if lists is None:
+        require_same_size(row_count(index), row_count(x), f"{name}'s index needs as many rows")
+        return on_items(on_tensors, given, guard=True)
+    if name == "gather" and _fixed_levels(index) != _fixed_levels(x):
+        raise ValueError(
+            "gather repeats neither its input nor its index, so both must be the same lists: "
+            "write torch.take_along_dim, or index_select for one index for all items"
+        )
+    return pointwise(on_tensors, given, guard=True)
+
+
+def _fixed_levels(x: AnyColumn) -> list[bool]:
+    """For each list level, whether its size is fixed at 1."""
+    return [has_one_item(as_lists(column_at(x, level))) for level in range(depth_of(x))]
 
 
 def as_sizes(sizes: Sequence[Any]) -> list[Any]:
@@ -214,8 +232,8 @@ def expand(x: AnyColumn, sizes: Sequence[Any]) -> AnyColumn:
         keeps_rows = surely_equal(sizes[0], -1) or surely_equal(sizes[0], row_count(x))
         return _rearranged("expand", x, lambda part: part.expand(sizes), int(keeps_rows))
     item = _below_lists("expand", x, sizes)
-    for level in range(depth_of(x)):
-        if sizes[level + 1] is None and has_one_item(as_lists(column_at(x, level))):
+    for level, is_fixed in enumerate(_fixed_levels(x)):
+        if sizes[level + 1] is None and is_fixed:
             raise ValueError(
                 "expand cannot tell from None how often to repeat the one item of each list: write "
                 "expand_as(other), or -1 to keep the one item"

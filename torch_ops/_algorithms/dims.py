@@ -67,12 +67,12 @@ def along_dense(
     return on_items(lambda values: function(values, own), [x], takes_gradient(x))
 
 
-def in_place_of_pair(result: _Result, name: str, dim: Dims) -> _Result:
-    """For new values of which torch's method, given a `dim`, would also give the positions.
+def in_place_of_pair(result: _Result, name: str, is_torch_call: bool) -> _Result:
+    """For new values of which the same call of torch's method would also give the positions.
 
     Code that is written for that pair must not get rows for `[0]`, or by unpacking.
     """
-    if dim is not None and isinstance(result, Kind):
+    if is_torch_call and isinstance(result, Kind):
         object.__setattr__(result, "_half_of_pair", name)
     return result
 
@@ -81,7 +81,7 @@ def refuse_half_of_pair(x: Kind) -> None:
     name = x._half_of_pair
     if name is not None:
         raise TypeError(
-            f"{name}(dim) of a container gives the values alone, so [0] and unpacking would not "
+            f"{name} of a container gives the values alone, so [0] and unpacking would not "
             f"mean what they do in torch. For values and indices, write torch.{name}(x, dim). To "
             f"take rows of the values, write x.{name}(axis=...)"
         )

@@ -12,7 +12,7 @@ from torch._C import _are_functorch_transforms_active
 from .._columns.kind import AnyColumn, Kind
 from .._columns.masked import NumbersKind, masked_if
 from .._columns.ragged import RaggedKind, shows_every_item, visible_items
-from .._columns.rows import has_rows, valid_of
+from .._columns.rows import has_rows, row_count, valid_of
 from .._columns.sizes import is_one, require_same_size, surely_equal
 from .._columns.tensors import align_left, both, fill_where_not, first_places
 from .._columns.untyped import is_untyped, untyped_of
@@ -233,7 +233,7 @@ def _map_on_masked(function: Function, operands: Sequence[Operand], guard: bool)
     valid, arguments = None, [numbers_of(operand) for operand in operands]
     for other, mask in zip(operands, masks, strict=True):
         if mask is not None and mask.dim() > 0 and _has_a_flag_per_row(x):
-            require_same_size(other.rows, x.rows, "operands must have as many rows")
+            require_same_size(row_count(other), row_count(x), "operands must have as many rows")
         valid = both(valid, mask)
     for place, mask in enumerate(masks):
         if not guard or valid is None:
@@ -251,11 +251,11 @@ def _has_a_flag_per_row(x: AnyColumn) -> bool:
     return valid is None or valid.dim() > 0
 
 
-def _has_rows_of(other: object, x: NumbersKind) -> bool:
+def _has_rows_of(other: object, x: AnyColumn) -> bool:
     """Whether torch would broadcast the two row by row. Any other tensor may be a constant."""
     if not isinstance(other, Tensor):
         return False
-    return other.dim() == x.values.dim() > 0 and surely_equal(other.shape[0], x.rows)
+    return other.dim() == numbers_of(x).dim() > 0 and surely_equal(other.shape[0], row_count(x))
 
 
 def on_items(function: Function, operands: Sequence[Operand], guard: bool) -> AnyColumn:

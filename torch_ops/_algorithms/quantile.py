@@ -12,14 +12,14 @@ from .._columns.kind import AnyColumn
 from .._columns.masked import MaskedKind
 from .._columns.ragged import RaggedKind
 from .._columns.rows import item_mask, map_tensors, narrowed, values_of
-from .._columns.tensors import align_left, pick
+from .._columns.tensors import align_left, pick, python_numbers
 from .._library import ops
 from .levels import all_in_one_list, innermost, replace_at, resolve_axis
 from .reduce import kept_lists
 
 
 def _shares(q: Any, device: torch.device) -> Tensor:
-    q = q.tolist() if hasattr(q, "tolist") else q
+    q = python_numbers("quantile's q", q)
     shares = list(q) if isinstance(q, Sequence) else [q]
     for share in shares:
         if not isinstance(share, (int, float)):

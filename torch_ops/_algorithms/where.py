@@ -65,7 +65,7 @@ def _dtype_for_untyped(branches: Sequence[Operand]) -> torch.dtype | None:
     for branch in branches:
         if isinstance(branch, int):
             return torch.bool if isinstance(branch, bool) else torch.int64
-        if getattr(leaf_of(branch), "dtype", None) == torch.bool:
+        if is_column(branch) and getattr(leaf_of(branch), "dtype", None) == torch.bool:
             return torch.bool
     return None
 

@@ -96,7 +96,7 @@ class InOrder(Kind, Generic[Placed, Found]):
         [[5, 5], [2, 3]]
         """
         values = scan(self, "cummax", dim_or_axis(self, "cummax", dim, axis), reverse)
-        return in_place_of_pair(values, "cummax", dim)
+        return in_place_of_pair(values, "cummax", dim is not None)
 
     def cummin(
         self, dim: int | None = None, *, axis: int | None = None, reverse: bool = False
@@ -107,7 +107,7 @@ class InOrder(Kind, Generic[Placed, Found]):
         [[5, 1], [2, 2]]
         """
         values = scan(self, "cummin", dim_or_axis(self, "cummin", dim, axis), reverse)
-        return in_place_of_pair(values, "cummin", dim)
+        return in_place_of_pair(values, "cummin", dim is not None)
 
     def shift(self, n: int = 1, *, axis: int = -1) -> Self:
         """For each item, the one `n` places earlier in its list: missing if there is none.
@@ -172,7 +172,7 @@ class InOrder(Kind, Generic[Placed, Found]):
         [[1, 3, None], []]
         """
         values = sort.sort(self, dim_or_axis(self, "sort", dim, axis, dense=True), descending)
-        return in_place_of_pair(values, "sort", dim)
+        return in_place_of_pair(values, "sort", axis is None)
 
     def argsort(
         self, dim: int | None = None, *, axis: int | None = None, descending: bool = False

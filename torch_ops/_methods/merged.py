@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 from .._algorithms import dense_dims, losses
@@ -18,6 +19,7 @@ from .._columns.merged import MergedLists
 from .._columns.ragged import RaggedKind
 from .._columns.rows import has_rows, row_count
 from .._columns.sizes import require_same_size, surely_equal
+from .._interop.numpy_arrays import to_numpy
 
 
 def merges_lists(sizes: Sequence[Any]) -> bool:
@@ -120,6 +122,12 @@ class Merged(MergedLists):
             )
 
         return lambda *args, **kwargs: _apply(name, method, (self, *args), kwargs)
+
+    def __bool__(self) -> bool:
+        return bool(flat(self))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return to_numpy(flat(self), dtype)
 
     def __repr__(self) -> str:
         return f"Merged({self.lists!r})"

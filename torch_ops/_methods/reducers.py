@@ -185,7 +185,8 @@ class Reducers(Kind, Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).min(axis=-1).tolist()
         [1.0, None]
         """
-        return in_place_of_pair(call_reducer(self, "min", dim, options, keepdim), "min", dim)
+        found = call_reducer(self, "min", dim, options, keepdim)
+        return in_place_of_pair(found, "min", dim is not None)
 
     @_reducer
     def max(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Seeded]) -> Found:
@@ -196,7 +197,8 @@ class Reducers(Kind, Generic[Total, Found]):
         >>> Ragged.from_list([[1.0, None, 3.0], []]).max(axis=-1, initial=5).tolist()
         [5.0, None]
         """
-        return in_place_of_pair(call_reducer(self, "max", dim, options, keepdim), "max", dim)
+        found = call_reducer(self, "max", dim, options, keepdim)
+        return in_place_of_pair(found, "max", dim is not None)
 
     @_reducer
     def amin(self, dim: Dims = None, keepdim: bool = False, **options: Unpack[Seeded]) -> Found:

@@ -1,5 +1,6 @@
 """Shapes and views of the items, against the same code on a dense batch."""
 
+import numpy as np
 import pytest
 import torch
 from support import Calling, assert_same, compile_counting, tensor
@@ -254,3 +255,43 @@ def test_a_narrow_matrix_on_many_items(device, shape):
         for result in ((lists @ matrix).content, items @ matrix)
     )
     torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    "take", [lambda x, at: x.gather(1, at), lambda x, at: torch.take_along_dim(x, at, 1)]
+)
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
+def test_an_index_beside_a_mask_keeps_its_width(device, take, width):
+    dense, valid = torch.randn(3, 3, device=device), tensor([True, False, True], device)
+    index = torch.randint(3, (3, width), device=device)
+    hidden = Masked(torch.where(valid[:, None], index, 99), valid)
+    expected = Masked(take(dense, index), valid).tolist()
+    for x, at in ((Masked(dense, valid), index), (dense, hidden), (Masked(dense, valid), hidden)):
+        assert take(x, at).tolist() == expected
+    with pytest.raises((ValueError, RuntimeError), match="index needs as many rows"):
+        take(Masked(dense, valid), index[:1])
+
+
+def test_gather_repeats_no_index(device):
+    x = Ragged.from_counts(torch.arange(6.0, device=device).view(3, 2), tensor([2, 1], device))
+    one = torch.ones(1, 1, 1, dtype=torch.int64, device=device)
+    for index in (one, one[0], one[0, 0], one.expand(2, 1, 1), (x.sum(1, True) * 0).long()):
+        with pytest.raises(ValueError, match="must be the same lists"):
+            x.gather(-1, index)
+    assert torch.take_along_dim(x, one, -1).tolist() == [[[1.0], [3.0]], [[5.0]]]
+
+
+def test_merged_rows_as_a_truth_value_and_an_array(device):
+    one, two = (Ragged.from_list(x, device=device).view(-1) for x in ([[], [1]], [[1], [2]]))
+    assert (bool(one > 0), bool(one > 1)) == (True, False)
+    assert np.asarray(two).tolist() == [1, 2]
+    with pytest.raises(RuntimeError, match="ambiguous"):
+        bool(two)
+
+
+def test_sort_with_no_dim_is_not_taken_for_a_pair(device):
+    x = Ragged.from_list([[3, 1], [5, 4]], device=device)
+    for use in (lambda: x.sort(descending=True)[0], lambda: [*x.sort()]):
+        with pytest.raises(TypeError, match="gives the values alone"):
+            use()
+    assert x.sort(axis=-1)[0].tolist() == [1, 3]

@@ -130,3 +130,15 @@ def test_the_usual_spelling_compiles_and_exports(device, loss):
     for function in (program, compile_counting(total, "aot_eager")[0]):
         given = inputs([1, 4])
         torch.testing.assert_close(function(*given), total(*given))
+
+
+@pytest.mark.parametrize("loss", [functional.cross_entropy, functional.nll_loss])
+@pytest.mark.parametrize("reduction", ["mean", "sum"])
+def test_plain_scores_with_labels_that_may_be_missing(device, loss, reduction):
+    scores = torch.randn(3, 4, device=device, requires_grad=True)
+    classes = Masked(tensor([1, 99, 3], device), tensor([True, False, True], device))
+    found, expected = (
+        loss(scores, y, reduction=reduction) for y in (classes, classes.fill_none(-100))
+    )
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(y, scores) for y in (found, expected)))
