@@ -81,6 +81,11 @@ def decayed_sum(x: AnyColumn, decay: Operand, dim: int, reverse: bool) -> AnyCol
         dtype = torch.promote_types(dtype, factors.dtype) if factors.dim() > 0 else dtype
         factors = align_left(factors, values.dim()) if depth > 0 else factors
         if has_decay is not None:
+            if 0 < factors.dim() < values.dim():
+                raise ValueError(
+                    "a decay with a mask has one for each row, so beside vectors it needs their "
+                    "dimensions: write decay[:, None]"
+                )
             counted = torch.ones_like(has_decay) if valid is None else valid
             so_far = ops.cumsum.default(counted, lists.offsets, reverse=reverse, check=False)
             valid = both(valid, has_decay | (so_far == 1))

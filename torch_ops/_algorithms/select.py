@@ -32,6 +32,7 @@ from .._columns.tensors import align_left, both, per_cell, pick
 from .._columns.untyped import UntypedKind
 from .._library import ops
 from .distributed_tables import require_whole
+from .elementwise import pointwise
 from .levels import as_lists, as_one_list, depth_of, in_lists_of_one, innermost, leaf_of, with_leaf
 from .line_up import line_up, meet, meet_in_first
 from .missing import keep_items
@@ -41,9 +42,20 @@ Selection = tuple[AnyColumn, Tensor | None]
 """With a capacity, a result and the room that it needs."""
 
 
+_WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)  # which torch cannot compare
+
+
+def _signed(positions: Tensor) -> Tensor:
+    """One that int64 cannot hold stays out of range, and does not count from the end."""
+    signed = positions.long()
+    return torch.where(signed < 0, 2**63 - 1, signed)
+
+
 def as_index(index: AnyColumn) -> AnyColumn:
     leaf = leaf_of(index)
     is_open = isinstance(leaf, UntypedKind) and leaf.dtype != torch.bool
+    if family_of(leaf) == "numbers" and values_of(leaf, "an index").dtype in _WIDE_UNSIGNED:
+        return pointwise(_signed, (index,))
     return astype(index, torch.int64) if is_open else narrowed(index)
 
 

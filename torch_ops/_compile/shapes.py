@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import TypeVar
 
 import torch
@@ -68,4 +69,12 @@ def export(
     """
     args = inputs if type(inputs) is tuple else (inputs,)
     shapes = dynamic_shapes((args, kwargs))
-    return torch.export.export(model, args, kwargs, dynamic_shapes=shapes)  # type: ignore[arg-type]
+    try:
+        return torch.export.export(model, args, kwargs, dynamic_shapes=shapes)  # type: ignore[arg-type]
+    except AssertionError as error:
+        if unnamed := sorted((kwargs or {}).keys() - inspect.signature(model.forward).parameters):
+            raise TypeError(
+                f"torch leaves no size open in what `forward` takes by **, which is {unnamed}: "
+                "name these parameters, or pass one dict"
+            ) from error
+        raise

@@ -325,3 +325,14 @@ def test_a_row_of_masked_vectors(device):
 def test_a_row_mask_keeps_only_the_chosen_items(device):
     x = Ragged.from_list([[1, 2, 3], [4]], device=device)
     assert x[x.num() == 1].content.tolist() == [4]
+
+
+@pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32, torch.uint64])
+def test_a_wide_unsigned_index(device, dtype):
+    x = Ragged.from_list([[1, 2], [3]], device=device)
+    index = Ragged.from_list([[1, 0], [0]], dtype, device=device)
+    assert torch_ops.take(x, index, axis=1).tolist() == x[index].tolist() == [[2, 1], [3]]
+    assert x[index.flatten()].tolist() == [[3], [1, 2], [1, 2]]
+    assert torch_ops.take(x.num(), index).tolist() == [[1, 2], [2]]
+    with pytest.raises((IndexError, RuntimeError), match="out of range"):
+        x[tensor([torch.iinfo(dtype).max], device, dtype)]

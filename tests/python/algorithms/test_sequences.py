@@ -450,3 +450,11 @@ def test_lists_that_are_written_in_runs(device, rng, dtype):
     ]
     assert x.rank().tolist() == places
     assert x[:, :0].searchsorted(x).tolist() == [[0] * len(v) for v in lists]
+
+
+def test_a_masked_decay_of_flat_vectors_has_one_for_each_row(device):
+    x = Masked(torch.ones(2, 2, device=device), tensor([True, True], device))
+    decay = Masked.from_list([None, 0.5], device=device)
+    assert x.cumsum(decay=decay[:, None]).tolist() == [[1, 1], [1.5, 1.5]]
+    with pytest.raises(ValueError, match=r"write decay\[:, None\]"):
+        x.cumsum(decay=decay)

@@ -299,3 +299,40 @@ def test_one_row_passes_through_einsum_and_decompositions(device):
     for other in (packaged(program), program.run_decompositions().module()):
         for given in map(inputs, (0, 1, 3)):
             torch.testing.assert_close(other(*given), model(*given))
+
+
+def test_a_program_names_an_input_of_another_rank_or_with_no_container(device):
+    x = Ragged.from_list([[1.0, 2.0], [3.0]], device=device)
+    w = Masked.from_list([1.0, None], device=device)
+    program = export(Calling(lambda x, w: (x * w).sum(-1)), (x, w)).module()
+    with pytest.raises(TypeError, match=r"args\[0\].content with 1 dimensions, but it has 2"):
+        program(x[..., None], w)
+    with pytest.raises(ValueError, match=r"lack args\[0\].content"):
+        program(x.num(), w.values)
+    with pytest.raises(TypeError, match=r"args\[1\] as a tensor, but it is None"):
+        export(Calling(torch.mul), (x, w.values)).module()(x, None)
+
+
+def test_keywords_that_forward_does_not_name_are_refused_by_name():
+    class Any(torch.nn.Module):
+        def forward(self, **inputs):
+            return inputs["x"] * 2
+
+    with pytest.raises(TypeError, match=r"takes by \*\*, which is \['x'\]"):
+        export(Any(), (), {"x": Ragged.from_list([[1.0], []])})
+
+
+def test_a_transformer_exports_on_lists_padded_to_the_longest(device):
+    class Encoder(torch.nn.TransformerEncoderLayer):
+        def forward(self, x):
+            encoded = super().forward(x.to_padded(), src_key_padding_mask=x.padding_mask())
+            return Ragged.from_padded(encoded, x.num())
+
+    def batch(*counts):
+        vectors = torch.randn(sum(counts), 8, device=device)
+        return Ragged.from_counts(vectors, torch.tensor(counts, device=device))
+
+    model = Encoder(8, 2, 16, batch_first=True).to(device).eval()
+    program = export(model, batch(2, 1)).module()
+    for x in (batch(1), batch(1, 1), batch(5), batch(3, 0, 4)):
+        torch.testing.assert_close(program(x).flatten(), model(x).flatten())

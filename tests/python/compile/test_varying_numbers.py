@@ -37,3 +37,16 @@ def test_a_float(device, name):
     compiled, _ = compile_counting(CALLS[name], "aot_eager")
     for number in (0.25, 0.5, 0.75):
         assert_same(compiled(x, number).tolist(), CALLS[name](x, number).tolist())
+
+
+def test_a_float_that_is_built_into_the_graph_is_not_taken_from_the_cache(device):
+    """torch makes a tensor of it for `-`, and fixes its value for `//`."""
+
+    def within(times, size):
+        return times.rolling("count", size, by=times)
+
+    times = Ragged.from_list([[0.0, 1, 2, 3, 4, 5]], device=device)
+    torch._dynamo.reset()
+    compiled = torch.compile(within, fullgraph=True)
+    for size in (1.0, 2.0, 3.0, 5.0):
+        assert compiled(times, size).tolist() == within(times, size).tolist()

@@ -62,7 +62,7 @@ def take_no_shortcuts(sym_node: ModuleType) -> None:
         is_asked_by_cpp = _are_sizes_open.get() and file.endswith((".h", ".cpp"))
         if is_asked_by_cpp and tests_for_size_below(3, node.expr):  # offsets have one entry more
             differs = node.expr.rel_op == "!="
-            if node.hint == differs:
+            if node.hint in (differs, None):  # a size that depends on data has no hint
                 return differs
         return original(node, file, line)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from torch import SymFloat
 from torch.fx import Graph, GraphModule
 
 from ..._library import LAYER, PACKAGE
@@ -33,6 +34,11 @@ def _fingerprint(package: Path, layer: Path) -> str:
     return digest.hexdigest()
 
 
+def _has_symbolic_floats(module: GraphModule) -> bool:
+    """Of Dynamo's graph. AOTAutograd may fix the value of one, and its cache forgets that guard."""
+    return any(isinstance(node.meta.get("example_value"), SymFloat) for node in module.graph.nodes)
+
+
 def key_caches_by_library(codecache: ModuleType) -> None:
     """A cached graph holds our gradients, shapes and rewrites, which its key would not show."""
 
@@ -43,6 +49,8 @@ def key_caches_by_library(codecache: ModuleType) -> None:
         if details.gm is not None and calls_our_operators(details.gm):
             from ..fusion.build import host_features
 
+            if _has_symbolic_floats(details.gm):
+                raise codecache.BypassFxGraphCache("a float may be built into the graph")
             switches = [os.environ.get(f"TORCH_OPS_{name}") for name in ("REWRITES", "SHOW_FUSION")]
             details.torch_ops = (_fingerprint(PACKAGE, LAYER), switches, host_features())
 

@@ -35,12 +35,16 @@ def part_names(spec: pytree.TreeSpec) -> list[str]:
     return [str(key).strip(".[']") for key, _ in keyed]
 
 
+def _is_container(spec: pytree.TreeSpec) -> bool:
+    return isinstance(spec.type, type) and issubclass(spec.type, Kind)
+
+
 def _steps(spec: pytree.TreeSpec) -> list[str]:
     """How Python spells the way to each child. Other libraries' classes are not constructed."""
     places = range(spec.num_children)
     if spec.type in (dict, OrderedDict):
         return [f"[{key!r}]" for key in spec.context]
-    if not (isinstance(spec.type, type) and issubclass(spec.type, Kind)):
+    if not _is_container(spec):
         return [f"[{place}]" for place in places]
     return ["" if name == "columns" else f".{name}" for name in part_names(spec)]
 
@@ -147,20 +151,31 @@ def takes_int32_too(name: str, dtype: torch.dtype) -> bool:
     return dtype == torch.int64 and name.endswith((".offsets", ".bounds", ".ends"))
 
 
-def _with_traced_dtypes(module: Any, leaves: list[Any]) -> Iterator[Any]:
-    """The trace has kept only the branches that the example's dtypes took."""
+def _like_traced(module: Any, leaves: list[Any]) -> Iterator[Any]:
+    """The trace has kept only the branches that the example's dtypes and dimensions took."""
+
+    def refusal(place: int, wanted: str, given: str) -> TypeError:
+        name = leaf_names(module._in_spec)[place]
+        return TypeError(f"this exported model needs {name} {wanted}, but {given}. {_ONE_SCHEMA}")
+
     placeholders = module.graph.find_nodes(op="placeholder")
     for place, (node, leaf) in enumerate(zip(placeholders, leaves, strict=True)):
         traced = node.meta.get("val")
-        if isinstance(traced, Tensor) and isinstance(leaf, Tensor) and leaf.dtype != traced.dtype:
-            name = leaf_names(module._in_spec)[place]
-            if not (leaf.dtype == torch.int32 and takes_int32_too(name, traced.dtype)):
-                raise TypeError(
-                    f"this exported model needs {name} as {traced.dtype}, but it is {leaf.dtype}. "
-                    + _ONE_SCHEMA
-                )
-            leaf = leaf.long()
+        if isinstance(traced, Tensor):
+            if not isinstance(leaf, Tensor):
+                raise refusal(place, "as a tensor", f"it is {leaf!r:.40}")
+            if leaf.dim() != traced.dim():
+                raise refusal(place, f"with {traced.dim()} dimensions", f"it has {leaf.dim()}")
+            if leaf.dtype != traced.dtype:
+                name = leaf_names(module._in_spec)[place]
+                if not (leaf.dtype == torch.int32 and takes_int32_too(name, traced.dtype)):
+                    raise refusal(place, f"as {traced.dtype}", f"it is {leaf.dtype}")
+                leaf = leaf.long()
         yield leaf
+
+
+def _names_containers(spec: pytree.TreeSpec) -> bool:
+    return _is_container(spec) or any(map(_names_containers, spec.children()))
 
 
 def match_inputs_of_programs(unlift: ModuleType) -> None:
@@ -168,10 +183,12 @@ def match_inputs_of_programs(unlift: ModuleType) -> None:
     @wraps(unlift, "_check_input_constraints_pre_hook")
     def _(original: Callable[..., Any], module: Any, args: Any, kwargs: Any) -> Inputs | None:
         is_checked = module.validate_inputs and not torch.compiler.is_dynamo_compiling()
-        if not (is_checked and holds_containers((args, kwargs))):
+        if not is_checked or not (
+            _names_containers(module._in_spec) or holds_containers((args, kwargs))
+        ):
             return original(module, args, kwargs)
         leaves = _Matcher(module._in_spec).leaves((args, kwargs))
-        inputs = module._in_spec.unflatten(_with_traced_dtypes(module, leaves))
+        inputs = module._in_spec.unflatten(_like_traced(module, leaves))
         original(module, *inputs)
         return inputs
 
