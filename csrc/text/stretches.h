@@ -2,8 +2,8 @@
 //
 // The strings are laid end to end, and every `width` bytes a new stretch is due. It begins at the
 // next place that a `Cuts` functor, `bool (text, string, at)`, allows. If there is none before the
-// next one is due, a `LastResort`, `Cut (text, string, places)`, may find one. Otherwise it is
-// empty and the one before goes on. Each string has at least one stretch.
+// next one is due, it is empty and the one before goes on. In a long run it first asks a
+// `LastResort`, `Cut (text, string, places)`. Each string has at least one stretch.
 #pragma once
 
 #include "text/parts.h"
@@ -106,11 +106,25 @@ struct BeginStretches {
     while (cut.at < places.end && !cuts(whole.text, whole.string, cut.at)) {
       ++cut.at;
     }
-    if (cut.at == places.end) {
+    if (!std::same_as<LastResort, NoLastResort> && places.size() > 0 && cut.at == places.end &&
+        follows_long_run(whole, due)) {
       cut = last_resort(whole.text, whole.string, places);
     }
     out[stretch] = cut.at < places.end ? Stretch{row, {cut.at, whole.string.end}, cut.is_inside}
                                        : Stretch{row, {kUncut, kUncut}};
+  }
+
+ private:
+  // A last resort costs more than a short run that stays whole.
+  TORCH_OPS_HD bool follows_long_run(const Part& whole, int64_t at) const {
+    const int64_t first = at - kChunkBytes;
+    if (first < whole.string.begin) {
+      return false;
+    }
+    while (at > first && !cuts(whole.text, whole.string, at - 1)) {
+      --at;
+    }
+    return at == first;
   }
 };
 

@@ -63,18 +63,19 @@ class Seams {
     const bool compares_tokens =
         model_.algorithm == Algorithm::kBpe || model_.has_normalized_tokens;
     const int64_t margin = kNear + (compares_tokens ? model_.reach : 0);
-    if (model_.reach == 0 || places.size() <= 0 || places.begin - margin < string.begin ||
+    if (places.begin - margin < string.begin ||
         !is_steady(text, string,
                    {places.begin - margin, lesser(places.end + margin, string.end)})) {
       return none;
     }
+    Covered covered{places.begin - model_.reach, 0};
     for (int64_t at = text.boundary(string, places.begin); at < places.end;) {
       const Character last = text.last_of({string.begin, at});
       const Character next = text.first_of({at, string.end});
       if (starts_afresh(text, at, last.code, next.code)) {
         const bool is_inside = is_one_piece(text, {at - last.bytes, at + next.bytes});
         // A stretch that begins between pieces would get a space of its own.
-        if (is_inside ? can_split_piece(text, string, at) : !model_.adds_space) {
+        if (is_inside ? can_split_piece(text, string, at, covered) : !model_.adds_space) {
           return is_near_added_token(text, string, at) ? none : Cut{at, is_inside};
         }
       }
@@ -132,17 +133,25 @@ class Seams {
     return part.size() == bytes.size() && end_of_piece(model_, text, part) == bytes.end;
   }
 
+  // The tokens of the vocabulary that begin before `tried` end by `end`.
+  struct Covered {
+    int64_t tried;
+    int64_t end;
+  };
+
   // Unigram's ties fall by how its running score rounds, which depends on all of the piece.
-  TORCH_OPS_HD bool can_split_piece(const Text& text, Range string, int64_t at) const {
-    if (model_.algorithm == Algorithm::kWordPiece) {
-      return follows_overlong_word(text, {greater(at - model_.reach, string.begin), at});
+  TORCH_OPS_HD bool can_split_piece(const Text& text, Range string, int64_t at,
+                                    Covered& covered) const {
+    if (model_.algorithm != Algorithm::kBpe) {
+      return model_.algorithm == Algorithm::kWordPiece &&
+             follows_overlong_word(text, {greater(at - model_.reach, string.begin), at});
     }
-    bool is_clear = model_.algorithm == Algorithm::kBpe;
-    for (int64_t start = at - 1; start > at - model_.reach && is_clear; --start) {
-      const Range bytes{start, lesser(start + model_.reach, string.end)};
-      is_clear = model_.tries.longest_prefix(Tries::kTokens, text.data, bytes).end <= at;
+    for (; covered.tried < at; ++covered.tried) {
+      const Range bytes{covered.tried, lesser(covered.tried + model_.reach, string.end)};
+      covered.end =
+          greater(covered.end, model_.tries.longest_prefix(Tries::kTokens, text.data, bytes).end);
     }
-    return is_clear;
+    return covered.end <= at;
   }
 
   // It counts only what is sure to stay at least one character of the same word.

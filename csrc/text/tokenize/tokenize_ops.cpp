@@ -44,7 +44,7 @@ class ColumnEncoder {
       column_.cut(cuts);
       column_.for_each(MeasureRoom{in_, data_of(rooms), data_of<uint8_t>(uncut)});
     }
-    if (in_stages()) {
+    if (in_stages() && in_.model.reach > 0) {
       column_.cut(cuts, Seams(in_.model));
     } else {
       column_.cut(cuts, NoLastResort{}, data_or_null<uint8_t>(uncut));
