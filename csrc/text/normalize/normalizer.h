@@ -27,6 +27,8 @@ enum Step : uint16_t {
   kAllSteps = (1 << 13) - 1
 };
 
+inline constexpr int32_t kDottedI = 0x130;  // the one character whose lower case is two
+
 struct Normalizer {
   uint32_t steps = 0;
   CharacterMap map{};  // in place of cleaning and of a normal form
@@ -312,7 +314,6 @@ class NormalizerRun {
       return;
     }
     if (own_.has_any(kLower)) {
-      constexpr int32_t kDottedI = 0x130;  // the one character whose lower case is two
       if (code == kDottedI) {
         sink_.put('i', origin);
       }

@@ -14,7 +14,9 @@ TORCH_OPS_HD bool ends_words(int32_t code) {
 // Between a word and one of the model's `cuts`, where no step of it looks across.
 class AfterWords {
  public:
-  explicit AfterWords(const Model& model) : map_(model.normalizer.map) {
+  explicit AfterWords(const Model& model)
+      : map_(model.normalizer.map),
+        changing_(model.pattern == PiecePattern::kNone ? 0 : model.normalizer.active_flags()) {
     for (int k = 0; k < Model::kMostCuts; ++k) {
       cuts_[k] = model.cuts[k];
       leads_[k] = static_cast<uint8_t>(encode(cuts_[k]));
@@ -38,11 +40,16 @@ class AfterWords {
       return false;
     }
     const int32_t last = text.last_of({string.begin, at}).code;
-    return ends_words(last) && (!map_.exists() || map_.replacement_of(last) < 0);
+    // What normalizing makes of a letter may end in a mark or a space, which a pattern joins to
+    // what follows. Lowering does that to the dotted I, and nothing does it to Hangul.
+    const bool may_change =
+        last == kDottedI || (Properties::of(last).has_any(changing_) && !hangul::is_syllable(last));
+    return ends_words(last) && !may_change && (!map_.exists() || map_.replacement_of(last) < 0);
   }
 
  private:
   CharacterMap map_;
+  uint32_t changing_;
   int32_t cuts_[Model::kMostCuts]{};
   uint8_t leads_[Model::kMostCuts]{};  // their first bytes
 };

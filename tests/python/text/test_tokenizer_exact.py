@@ -13,8 +13,10 @@ from support.tokenizing import (
     TRAINED,
     assert_same_tokens,
     both_tokenizers,
+    from_json,
     mixtures,
     runs,
+    saved_tokenizer,
     source_code,
 )
 
@@ -137,6 +139,21 @@ def test_the_stages_of_a_gpu_on_the_cpu(as_on_a_gpu, rng, name):
     texts = [*mixtures(rng, 300), *mixtures(rng, 10, 1500), *hard_texts(600).values()]
     assert_same_tokens(*both_tokenizers(name), texts)
     assert_same_tokens(*both_tokenizers(name, max_length=30), texts, texts[::-1], max_length=30)
+
+
+@pytest.mark.parametrize("normalizer", ["NFC", "NFD", "NFKC", "Lowercase", "BertNormalizer"])
+@pytest.mark.parametrize("name", ["llama 3", "o200k", "prefixed bytes", "unigram"])
+def test_a_letter_that_is_normalized_to_end_in_a_mark_or_a_space(as_on_a_gpu, name, normalizer):
+    tokenizers = pytest.importorskip("tokenizers")
+    theirs = tokenizers.Tokenizer.from_str(saved_tokenizer(name))
+    theirs.normalizer = getattr(tokenizers.normalizers, normalizer)()
+    letters, ends = "\u09df\u095b\xe9\u0130\u4e2d\uac01a7", ["\n", "\u3002", "  a"]
+    texts = [(letter + end) * 100 for letter in letters for end in ends]
+    alphabet = tokenizers.pre_tokenizers.ByteLevel.alphabet()
+    if name != "unigram":
+        trainer = tokenizers.trainers.BpeTrainer(initial_alphabet=alphabet, show_progress=False)
+        theirs.train_from_iterator(texts, trainer)
+    assert_same_tokens(from_json(theirs.to_str(), split_special_tokens=False), theirs, texts)
 
 
 def assert_same_ids_in_runs(rng, name, device):
