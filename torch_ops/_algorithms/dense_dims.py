@@ -157,6 +157,12 @@ def compute(
     arguments, keywords, _ = _translated(name, lead, COMPUTING[name], args, kwargs, 1)
     for operand in operands:
         item_mask(leaf_of(operand))
+    rank = max([dimensions(y) for y in operands if is_column(y)])
+    if lists is None and min([dimensions(y) for y in operands if isinstance(y, Kind)]) < rank:
+        raise ValueError(
+            f"{name} needs a Masked with all {rank} dimensions of its other operand: write "
+            "x[None] or x[:, None]"
+        )
 
     def on_tensors(*parts: Any) -> Tensor:
         count = 1 + len(arguments)

@@ -55,6 +55,14 @@ def _visible(lists: RaggedKind, valid: Tensor | None) -> Tensor | None:
 def _finish(result: Tensor, valid: Tensor | None) -> AnyColumn:
     if valid is not None and result.dim() < valid.dim():
         raise ValueError("dimensions with missing cells cannot be removed: call fill_none first")
+    if valid is not None and valid.dim() > 1:
+        sizes = zip(valid.shape[1:], result.shape[1:], strict=False)
+        changed = [own for own, size in sizes if not surely_equal(own, size)]
+        if not all(map(is_one, changed)):
+            raise ValueError(
+                "dimensions with missing cells cannot be resized: call fill_none first"
+            )
+        valid = valid.expand(result.shape[: valid.dim()]) if changed else valid
     return masked_if(result, valid)
 
 
@@ -170,8 +178,10 @@ def _pointwise_on_masked(function: Function, operands: Sequence[Operand], guard:
     for mask in masks:
         valid = both(valid, mask)
     for place, operand in enumerate(operands):
-        if guard and valid is not None and (masks[place] is not None or has_rows(operand)):
+        if guard and valid is not None and has_rows(operand):
             arguments[place] = _harmless(arguments[place].expand(shape), valid)
+        elif guard and masks[place] is not None:
+            arguments[place] = _harmless(arguments[place], valid_of(operand))
     return _finish(function(*arguments), valid)
 
 

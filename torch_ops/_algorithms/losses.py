@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .._columns.kind import AnyColumn
+from .._columns.kind import AnyColumn, Kind
 from .._columns.rows import dimensions, values_of
 from .._columns.tensors import align_left
 from .._columns.untyped import is_untyped
@@ -179,6 +179,8 @@ def _of_classes(
             "a loss over classes needs a score per class as each item of its input, and a class or "
             "their probabilities as each item of its target"
         )
+    if isinstance(weight, Kind):
+        raise TypeError("the weights of the classes must be a tensor: call fill_none() on them")
     dtypes = []
 
     def each(scores: Tensor, wanted: Tensor) -> Tensor:

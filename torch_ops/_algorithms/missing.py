@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import torch
 from torch import Tensor
@@ -29,6 +29,7 @@ from .._columns.strings import StringsKind, empty_strings, one_string
 from .._columns.tensors import all_true, both, fill_where_not, scalar_like
 from .._columns.untyped import UntypedKind, is_untyped, untyped
 from .._library import ops
+from .elementwise import broadcast_masks
 from .levels import (
     as_one_list,
     column_at,
@@ -41,6 +42,7 @@ from .levels import (
     with_leaf,
 )
 from .line_up import broadcast, line_up, meet_in_first
+from .operands import by_dimensions
 
 Fill: TypeAlias = Any
 """A number, a column of numbers, a string, `[]`, or a dict of these: whichever the column needs."""
@@ -102,9 +104,14 @@ def _filled_numbers(x: AnyColumn, leaf: MaskedKind, value: Fill) -> AnyColumn:
     values, still_valid = leaf.values, None
     if isinstance(value, (Tensor, NumbersKind)):
         if isinstance(x, RaggedKind) and len(value.shape) >= values.dim():
-            value = leaf_of(broadcast(x, value))
+            value = leaf_of(broadcast(*by_dimensions([x, value], x.depth)))
+        if len(value.shape) > values.dim():
+            raise ValueError(
+                f"the fill value has {len(value.shape)} dimensions, more than what it fills"
+            )
         if isinstance(value, MaskedKind):
-            still_valid = ~both(~leaf.valid, ~value.valid)
+            ours, theirs = cast("list[Tensor]", broadcast_masks([leaf, value])[1])
+            still_valid = ~both(~ours, ~theirs)
         value = values_of(value, "fill_none")
     # A float among integers promotes them, as in torch. Anything else must fit.
     is_float = value.is_floating_point() if isinstance(value, Tensor) else isinstance(value, float)

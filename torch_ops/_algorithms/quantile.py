@@ -19,6 +19,8 @@ from .reduce import kept_lists
 
 
 def _shares(q: Any, device: torch.device) -> Tensor:
+    if isinstance(q, Tensor) and q.requires_grad and torch.is_grad_enabled():
+        raise ValueError("quantile has no gradient by q: detach it")
     q = python_numbers("quantile's q", q)
     shares = list(q) if isinstance(q, Sequence) else [q]
     for share in shares:

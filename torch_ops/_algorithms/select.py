@@ -54,7 +54,7 @@ def _signed(positions: Tensor) -> Tensor:
 def as_index(index: AnyColumn) -> AnyColumn:
     leaf = leaf_of(index)
     is_open = isinstance(leaf, UntypedKind) and leaf.dtype != torch.bool
-    if family_of(leaf) == "numbers" and values_of(leaf, "an index").dtype in _WIDE_UNSIGNED:
+    if isinstance(leaf, (Tensor, MaskedKind)) and leaf.dtype in _WIDE_UNSIGNED:
         return pointwise(_signed, (index,))
     return astype(index, torch.int64) if is_open else narrowed(index)
 

@@ -7,11 +7,13 @@ from typing import Any
 
 import torch
 
-from .._columns.kind import AnyColumn
+from .._columns.kind import AnyColumn, Kind
+from .._columns.ragged import visible_content
 from . import attention, dense_dims, derivatives, distinct, layers, losses, pool
 from . import torch_signatures as signatures
 from .elementwise import pointwise
 from .indexing import index_tensor
+from .levels import as_lists, depth_of, merged_levels
 from .operands import Operand
 from .where import where
 
@@ -53,6 +55,9 @@ def _tensor_where(input: Operand, condition: Operand, other: Operand) -> AnyColu
 
 
 def _isin(elements: AnyColumn, test_elements: AnyColumn, *, invert: bool = False) -> AnyColumn:
+    """Unlike the method, it takes all the items of lists as one set."""
+    if depth_of(test_elements) > 0:
+        test_elements = visible_content(merged_levels(as_lists(test_elements)))
     found = distinct.isin(elements, test_elements)
     return pointwise(torch.logical_not, (found,)) if invert else found
 
@@ -115,6 +120,13 @@ BY_ITEM = _POINTWISE | WITH_WEIGHTS
 _NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}  # which torch takes too
 
 
+def _require_plain(name: str, options: Sequence[object]) -> None:
+    if any([isinstance(option, Kind) for option in options]):  # noqa: C419
+        raise TypeError(
+            f"{name} takes a container only as its input: call fill_none() or item() on the others"
+        )
+
+
 def call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     name = function.__name__
     by_place = len(args) > _INPLACE_AT.get(name, len(args)) and args[_INPLACE_AT[name]]
@@ -133,9 +145,11 @@ def call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, An
     if name == "where" and len(args) + len(kwargs) == 3:
         return (_where if function is torch.where else _tensor_where)(*args, **kwargs)
     kwargs = {_NUMPY_NAMES.get(key, key): value for key, value in kwargs.items() if key != "out"}
+    args = (kwargs.pop("input"), *args) if "input" in kwargs else args
+    if name in dense_dims.MOVING or name.endswith("_like") or name == "topk":
+        _require_plain(name, [*args[1:], *kwargs.values()])
     if name in _FUNCTIONS:
         return _FUNCTIONS[name](*args, **kwargs)
-    args = (kwargs.pop("input"), *args) if "input" in kwargs else args
     if name in dense_dims.MOVING:
         return dense_dims.move(name, *args, **kwargs)
     if name in dense_dims.COMPUTING:

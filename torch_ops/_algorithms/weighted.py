@@ -37,6 +37,7 @@ def _weights_of_items(
         weights = with_valid(factors, valid_of(weights))
 
     def expanded(items: Tensor, weight: Tensor) -> Tensor:
+        weight = align_left(weight, items.dim())
         shape = items.shape if per_cell else (*items.shape[:1], *weight.shape[1:])
         return weight.to(dtype).expand(shape)
 

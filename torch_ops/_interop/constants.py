@@ -15,7 +15,7 @@ from .._columns.kind import Kind
 from .._columns.masked import NumbersKind
 from .._columns.rows import family_of, join_rows
 from .._columns.strings import one_string
-from .._columns.untyped import is_untyped
+from .._columns.untyped import is_untyped, untyped
 from .python_lists import column_from_list, placed
 
 
@@ -44,7 +44,12 @@ def as_values(values: Any, x: Kind) -> Any:
     dtype = _float_dtype(x)
     if dtype is None and family_of(leaf_of(x)) == "numbers":
         items = _without_fractions(items) or items
-    is_traced = torch.compiler.is_compiling() and len(items) > 0
+    is_traced = torch.compiler.is_compiling() and not any(
+        isinstance(item, (list, tuple)) for item in items
+    )
+    items = [item for item in items if item is not None] if is_traced else items
+    if is_traced and len(items) == 0:
+        return untyped(None, x.device)
     if is_traced and all(isinstance(item, (str, bytes)) for item in items):
         return join_rows([one_string(item, x.device) for item in items], packed=True)
     if is_traced and all(isinstance(item, (int, float)) for item in items):

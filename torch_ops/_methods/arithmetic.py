@@ -14,6 +14,7 @@ from .._algorithms import elementwise, layers, torch_protocol
 from .._algorithms.compare import compare
 from .._algorithms.elementwise import pointwise
 from .._algorithms.operands import as_operand, astype
+from .._columns.merged import MergedLists
 from .tensor_index import TensorIndex
 from .tensor_methods import Operand, TensorMethods
 
@@ -35,6 +36,8 @@ class Arithmetic(TensorIndex, TensorMethods[Operand]):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         """Serves torch's functions and layers that take containers, and `tensor[container]`."""
+        if any([issubclass(kind, MergedLists) for kind in types]):  # noqa: C419
+            return NotImplemented  # which leaves the call to that class
         return torch_protocol.call(func, args, kwargs or {})
 
     def map(self, function: Callable[..., Tensor], *others: Operand) -> Self:

@@ -46,6 +46,11 @@ def _apply(
 
     operands = [*args, *kwargs.values()]
     lead = next(x for x in _opened(operands) if isinstance(x, MergedLists))
+    has_lists = any([isinstance(x, RaggedKind) for x in _opened(operands)])  # noqa: C419
+    if has_lists and name not in ("to", "type_as", "view_as", "reshape_as"):
+        raise TypeError(
+            f"{name} got lists beside rows that view(-1, ...) has merged: merge both, or neither"
+        )
     if works_on_lists(name, lead, operands):
         result = call([x.lists if isinstance(x, MergedLists) else x for x in operands])
         return Merged(result) if isinstance(result, RaggedKind) else result

@@ -43,6 +43,14 @@ class Empty(Arithmetic["complex | Column"], Container, EmptyKind):
             raise AttributeError(name)
         return getattr(self.values, name)
 
+    def clone(self) -> Empty:
+        """A copy, which has no type either."""
+        return Empty(self.values.clone())
+
+    def contiguous(self) -> Empty:
+        """Itself."""
+        return self
+
     def __getitem__(self, key: Any) -> Column:
         """Rows, as of any column."""
         return indexing.getitem(self, python_lists.as_key(key, self))
@@ -56,7 +64,7 @@ class Empty(Arithmetic["complex | Column"], Container, EmptyKind):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         has_others = any(kind is not Empty and issubclass(kind, Container) for kind in types)
-        if has_others or func.__name__ == "__getitem__":
+        if has_others or func.__name__ in ("__getitem__", "clone", "detach"):
             return torch_protocol.call(func, args, kwargs or {})
         args, kwargs = tree_map_only(
             Empty, lambda x: x.values, (args, kwargs or {}), lambda x: isinstance(x, Empty)

@@ -10,7 +10,7 @@ from torch import Tensor
 from .._algorithms import normalization, text
 from .._algorithms.keys import described, is_integers, narrowed_lists, seen_strings, strings_of
 from .._algorithms.levels import depth_of, last_lists, leaf_of, with_leaf
-from .._algorithms.line_up import beside
+from .._algorithms.line_up import line_up
 from .._algorithms.operands import astype
 from .._columns.kind import AnyColumn, check_depth
 from .._columns.ragged import RaggedKind
@@ -61,7 +61,8 @@ def _paired(texts: AnyColumn, pairs: AnyColumn) -> tuple[AnyColumn, StringsKind]
             f"levels and the texts {depth_of(texts)}"
         )
     if depth_of(texts) > 0:
-        texts, pairs = beside(texts, pairs, "pairs")
+        lined = line_up([texts, pairs], trim=True)
+        texts, pairs = lined.wrap(lined.contents[0]), lined.contents[1]
     seconds = strings_of(pairs, "pairs")
     require_same_size(
         seconds.rows, row_count(leaf_of(texts)), "pairs must have a row for each text"

@@ -135,3 +135,10 @@ def test_choosing_sorting_and_grouping_leave_the_type_open(device):
         assert concatenate([x, large]).tolist() == [[None], [], [2**24 + 1]]
     keys, groups = Ragged.from_list([[], []], device=device).group_by(["a", "b"])
     assert keys["b"].tolist() == groups.tolist() == [[], []]
+
+
+@pytest.mark.parametrize("copied", [lambda x: x.clone(), torch.clone, lambda x: x.contiguous()])
+def test_a_copy_of_no_items_has_no_type(device, copied):
+    nothing, large = Ragged.from_list([[]], device=device).flatten(), 2**24 + 1
+    joined = concatenate([copied(nothing), torch.tensor([large], device=device)])
+    assert joined.tolist() == [large]

@@ -229,3 +229,13 @@ def test_a_row_mask_is_checked_when_compiled():
     assert compiled(x, torch.tensor([True, False, True, True])).tolist() == [[1, 2], [5]]
     with pytest.raises(RuntimeError, match="one entry per row"):
         compiled(x, torch.tensor([True, False]))
+
+
+@pytest.mark.parametrize(
+    ("items", "values"),
+    [(["a", "b"], []), (["a", "b"], ["a", None]), ([1, 2], [None]), ([1, 2], [2, None])],
+)
+def test_isin_traces_with_no_values_or_missing_ones(device, items, values):
+    x = Ragged.from_list([items], device=device)
+    compiled, _ = compile_counting(lambda x: x.isin(values), "aot_eager")
+    assert compiled(x).tolist() == [[item in values for item in items]]

@@ -332,3 +332,11 @@ def test_states_of_format_1_load(device):
         tok.load_state_dict(saved["state"])
         assert tok(saved["texts"]).tolist() == saved["ids"]
         assert tok.decode(saved["ids"]).tolist() == saved["decoded"]
+
+
+def test_one_text_of_each_list_pairs_with_all_of_them(device, tok):
+    texts = Ragged.from_list([["ab", "12 3"], None, ["3"]], device=device)
+    first = texts[texts.local_index().argmin(axis=-1, keepdims=True)]
+    repeated = Ragged.from_list([["ab", "ab"], None, ["3"]], device=device)
+    assert tok(first, texts).tolist() == tok(repeated, texts).tolist()
+    assert tok(texts, first).tolist() == tok(texts, repeated).tolist()

@@ -40,6 +40,7 @@ def install() -> None:
         ("torch._functorch.eager_transforms", transforms.keep_structure_in_forward_mode),
         ("torch.fx.experimental.sym_node", exporting.take_no_shortcuts),
         ("torch.fx.experimental.symbolic_shapes", exporting.let_sizes_be_0),
+        ("torch.nn.functional", torch_calls.pass_the_weight_of_l1_loss),
         ("torch.export._trace", exporting.generalize_examples),
         ("torch.export.exported_program", exporting.decompose_with_open_sizes),
         ("torch.export._unlift", exporting.keep_guards_general),

@@ -1,4 +1,4 @@
-"""Has Dynamo hand containers to torch's functions where eager code does, and nowhere else."""
+"""Has torch hand a call over to its containers whole, and Dynamo just where eager code does."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from ..._columns.kind import Kind
+from ..._columns.merged import MergedLists
 from .scope import container_class, wraps
 
 
@@ -61,3 +63,15 @@ def ask_containers_for_cross_entropy(user_defined: ModuleType) -> None:
             return function.call_function(tx, [input, target, *args], kwargs)
 
         return LambdaVariable(call)
+
+
+def pass_the_weight_of_l1_loss(functional: ModuleType) -> None:
+    """`l1_loss` names its weight among the tensors, but leaves it out of the call."""
+
+    @wraps(functional, "handle_torch_function")
+    def _(
+        original: Callable[..., Any], api: Any, tensors: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        if api is functional.l1_loss and any(isinstance(x, (Kind, MergedLists)) for x in tensors):
+            kwargs["weight"] = tensors[2]
+        return original(api, tensors, *args, **kwargs)
