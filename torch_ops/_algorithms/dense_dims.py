@@ -161,7 +161,7 @@ def compute(
     if lists is None and min([dimensions(y) for y in operands if isinstance(y, Kind)]) < rank:
         raise ValueError(
             f"{name} needs a Masked with all {rank} dimensions of its other operand: write "
-            "x[None] or x[:, None]"
+            "x[:, None], or call fill_none first"
         )
 
     def on_tensors(*parts: Any) -> Tensor:

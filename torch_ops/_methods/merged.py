@@ -145,7 +145,9 @@ class Merged(MergedLists):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        return _apply(func.__name__, func, args, kwargs or {})
+        # Traced, torch's l1_loss loses the weight of plain tensors too.
+        function = losses.l1_loss if func.__name__ == "l1_loss" else func
+        return _apply(func.__name__, function, args, kwargs or {})
 
     __add__, __radd__ = _operator(operator.add), _operator(operator.add, True)
     __sub__, __rsub__ = _operator(operator.sub), _operator(operator.sub, True)

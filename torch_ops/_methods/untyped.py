@@ -64,9 +64,10 @@ class Empty(Arithmetic["complex | Column"], Container, EmptyKind):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         has_others = any(kind is not Empty and issubclass(kind, Container) for kind in types)
-        if has_others or func.__name__ in ("__getitem__", "clone", "detach"):
+        if has_others or func.__name__ == "__getitem__":
             return torch_protocol.call(func, args, kwargs or {})
         args, kwargs = tree_map_only(
             Empty, lambda x: x.values, (args, kwargs or {}), lambda x: isinstance(x, Empty)
         )
-        return func(*args, **kwargs)
+        result = func(*args, **kwargs)
+        return Empty(result) if func.__name__ in ("clone", "detach") else result

@@ -25,7 +25,7 @@ def lists(device):
 
 def test_a_dimension_counts_among_those_of_the_broadcast_operands(square):
     expected = functional.cosine_similarity(square, square[:, None], dim=-1)
-    found = functional.cosine_similarity(masked(square)[None], square[:, None], dim=-1)
+    found = functional.cosine_similarity(masked(square[None]), square[:, None], dim=-1)
     torch.testing.assert_close(found.fill_none(9), expected)
     for pair in ((masked(square), square[:, None]), (masked(square[:, None]), masked(square))):
         with pytest.raises(ValueError, match="all 3 dimensions"):
