@@ -313,13 +313,20 @@ def test_a_program_names_an_input_of_another_rank_or_with_no_container(device):
         export(Calling(torch.mul), (x, w.values)).module()(x, None)
 
 
-def test_keywords_that_forward_does_not_name_are_refused_by_name():
+def test_keywords_that_forward_does_not_name_export_or_are_refused_by_name():
+    """torch 2.11 cannot leave their sizes open, and 2.16 can."""
+
     class Any(torch.nn.Module):
         def forward(self, **inputs):
             return inputs["x"] * 2
 
-    with pytest.raises(TypeError, match=r"takes by \*\*, which is \['x'\]"):
-        export(Any(), (), {"x": Ragged.from_list([[1.0], []])})
+    try:
+        program = export(Any(), (), {"x": Ragged.from_list([[1.0], []])})
+        outcome = program.module()(x=Ragged.from_list([[3.0, 4.0]])).tolist()
+    except TypeError as error:
+        outcome = str(error)
+    is_refused = torch.__version__ < "2.16" and "takes by **, which is ['x']" in outcome
+    assert is_refused or outcome == [[6, 8]]
 
 
 def test_a_transformer_exports_on_lists_padded_to_the_longest(device):
