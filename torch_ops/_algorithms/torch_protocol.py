@@ -145,11 +145,11 @@ def call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, An
     if name == "where" and len(args) + len(kwargs) == 3:
         return (_where if function is torch.where else _tensor_where)(*args, **kwargs)
     kwargs = {_NUMPY_NAMES.get(key, key): value for key, value in kwargs.items() if key != "out"}
-    args = (kwargs.pop("input"), *args) if "input" in kwargs else args
     if name in dense_dims.MOVING or name.endswith("_like") or name == "topk":
-        _require_plain(name, [*args[1:], *kwargs.values()])
+        _require_plain(name, [*args[1:], *[x for key, x in kwargs.items() if key != "input"]])
     if name in _FUNCTIONS:
         return _FUNCTIONS[name](*args, **kwargs)
+    args = (kwargs.pop("input"), *args) if "input" in kwargs else args
     if name in dense_dims.MOVING:
         return dense_dims.move(name, *args, **kwargs)
     if name in dense_dims.COMPUTING:

@@ -104,3 +104,10 @@ def test_gradients_of_single_numbers(lists):
     assert torch.autograd.grad(filled.sum(), values)[0].tolist() == [1, 0, 2]
     with pytest.raises(ValueError, match="no gradient by q"):
         lists.quantile(values[0] / 2)
+
+
+def test_an_input_by_keyword_that_is_not_the_first_argument(lists):
+    wanted = lists + 0.5
+    assert torch.searchsorted(lists, input=wanted).tolist() == [[1, 2], [1]]
+    assert torch.searchsorted(sorted_sequence=lists, input=wanted).tolist() == [[1, 2], [1]]
+    assert torch.unsqueeze(input=lists, dim=-1).shape == (2, None, 1)
